@@ -1,0 +1,1 @@
+"""Any Unity ML-Agents build as a Gymnasium, PettingZoo or Stable-Baselines3 environment."""

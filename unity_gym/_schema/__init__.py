@@ -1,0 +1,26 @@
+"""Message classes for the `.proto` files beside this module.
+
+They come from a compiled descriptor set in a private pool. Unlike generated code, that works with
+any protobuf release, and cannot clash with `mlagents_envs` in the same process. After editing a
+source, run this in this folder:
+
+    python -m grpc_tools.protoc -I. --descriptor_set_out=descriptors.binpb *.proto
+"""
+
+from importlib.resources import files
+from typing import Any
+
+from google.protobuf import descriptor_pb2, message_factory
+
+_descriptors = descriptor_pb2.FileDescriptorSet.FromString(
+    (files(__name__) / "descriptors.binpb").read_bytes()
+)
+_classes: dict[str, Any] = message_factory.GetMessages(list(_descriptors.file))
+
+UnityMessage = _classes["unity_gym.current.UnityMessage"]
+
+EXCHANGE_PATH = "/communicator_objects.UnityToExternalProto/Exchange"
+GO_ON, CLOSING = 200, 400
+STEP, RESET, QUIT = range(3)
+DISCRETE, CONTINUOUS = range(2)
+UNCOMPRESSED, PNG = range(2)
