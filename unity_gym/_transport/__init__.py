@@ -1,0 +1,10 @@
+"""Moves whole messages between Python and a player, in the caller's thread.
+
+`listener` finds the player among whatever connects, `connection` owns its socket, and `http2` (over
+`frames`) turns the bytes into gRPC messages without doing any I/O.
+"""
+
+from unity_gym._transport.connection import Connection
+from unity_gym._transport.listener import Listener
+
+__all__ = ["Connection", "Listener"]

@@ -1,0 +1,57 @@
+"""Opens one port on all the addresses of a host."""
+
+import errno
+import socket
+from contextlib import ExitStack
+
+from unity_gym.errors import LaunchError
+
+# Unity dials "localhost", and its resolver may put either address first.
+_LOOPBACK = ((socket.AF_INET, "127.0.0.1"), (socket.AF_INET6, "::1"))
+_FREE_PORT_ATTEMPTS = 20
+
+
+def listen(host: str | None, port: int | None) -> list[socket.socket]:
+    """Return listening sockets that share a port. None means loopback, and any free port."""
+    if port is not None and not 0 <= port <= 65_535:
+        raise ValueError(f"port must be from 0 to 65535, not {port}.")
+    # A port that was free on the first address can be taken on the second.
+    attempts_left = 1 if port else _FREE_PORT_ATTEMPTS
+    while True:
+        attempts_left -= 1
+        try:
+            return _listen_on_all(host, port or 0)
+        except OSError as error:
+            if error.errno != errno.EADDRINUSE:
+                raise LaunchError(
+                    f"Cannot listen on {host or 'loopback'}, port {port or 'any'}: {error}. "
+                    "`host` must be an address of this machine, and `port` one that you may open."
+                ) from error
+            if not attempts_left:
+                raise LaunchError(
+                    f"Port {port or 'after port'} is in use. Close the env or trainer that has it, "
+                    "or choose another `port`. For a build, leave `port` out to get a free one."
+                ) from error
+
+
+def _listen_on_all(host: str | None, port: int) -> list[socket.socket]:
+    servers: list[socket.socket] = []
+    with ExitStack() as undo:
+        for family, address in _addresses(host):
+            try:
+                server = socket.create_server((address, port), family=family)
+            except OSError as error:
+                if not servers or error.errno == errno.EADDRINUSE:
+                    raise
+                continue  # Many containers have no IPv6.
+            servers.append(undo.enter_context(server))
+            port = server.getsockname()[1]
+        undo.pop_all()
+    return servers
+
+
+def _addresses(host: str | None) -> list[tuple[socket.AddressFamily, str]]:
+    if host is None:
+        return list(_LOOPBACK)
+    found = socket.getaddrinfo(host, None, type=socket.SOCK_STREAM)
+    return sorted({(family, str(address[0])) for family, *_, address in found})

@@ -1,0 +1,31 @@
+"""Messages that travel beside observations and actions.
+
+Names and behavior are those of `mlagents_envs.side_channel`, so a channel written for that package
+needs only its import changed. Pass channels to an env as `side_channels=[...]`. What they queue
+leaves with the next step or reset.
+"""
+
+from unity_gym.side_channels._channel import SideChannel
+from unity_gym.side_channels._engine import EngineConfig, EngineConfigurationChannel
+from unity_gym.side_channels._float_properties import FloatPropertiesChannel
+from unity_gym.side_channels._messages import IncomingMessage, OutgoingMessage
+from unity_gym.side_channels._parameters import EnvironmentParametersChannel
+from unity_gym.side_channels._raw_bytes import RawBytesChannel
+from unity_gym.side_channels._samplers import GaussianSampler, MultiRangeSampler, UniformSampler
+from unity_gym.side_channels._stats import StatsAggregationMethod, StatsSideChannel
+
+__all__ = [
+    "EngineConfig",
+    "EngineConfigurationChannel",
+    "EnvironmentParametersChannel",
+    "FloatPropertiesChannel",
+    "GaussianSampler",
+    "IncomingMessage",
+    "MultiRangeSampler",
+    "OutgoingMessage",
+    "RawBytesChannel",
+    "SideChannel",
+    "StatsAggregationMethod",
+    "StatsSideChannel",
+    "UniformSampler",
+]

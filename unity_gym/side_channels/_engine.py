@@ -1,0 +1,96 @@
+"""Settings of the engine: window, quality and the pace of time."""
+
+import struct
+import uuid
+from enum import IntEnum
+from typing import NamedTuple
+
+from unity_gym.errors import ProtocolError
+from unity_gym.side_channels._channel import SideChannel
+from unity_gym.side_channels._checks import checked_finite, checked_int32
+from unity_gym.side_channels._messages import IncomingMessage
+
+ENGINE_ID = uuid.UUID("e951342c-4f7e-11ea-b238-784f4387d1f7")
+
+
+class EngineConfig(NamedTuple):
+    """The arguments of `EngineConfigurationChannel.set_configuration_parameters`, as a value."""
+
+    width: int | None
+    height: int | None
+    quality_level: int | None
+    time_scale: float | None
+    target_frame_rate: int | None
+    capture_frame_rate: int | None
+
+    @staticmethod
+    def default_config() -> "EngineConfig":
+        """Return a small window, low quality and 20 times real time."""
+        return EngineConfig(80, 80, 1, 20.0, -1, 60)
+
+
+class EngineConfigurationChannel(SideChannel):
+    """Changes the engine's settings. Every build has this channel."""
+
+    class ConfigurationType(IntEnum):
+        """The number that opens each message."""
+
+        SCREEN_RESOLUTION = 0
+        QUALITY_LEVEL = 1
+        TIME_SCALE = 2
+        TARGET_FRAME_RATE = 3
+        CAPTURE_FRAME_RATE = 4
+
+    def __init__(self) -> None:
+        super().__init__(ENGINE_ID)
+
+    def on_message_received(self, msg: IncomingMessage) -> None:
+        """Raise `ProtocolError`: this channel only leads to Unity."""
+        raise ProtocolError("The player sent a message on the one-way engine channel.")
+
+    def set_configuration_parameters(
+        self,
+        width: int | None = None,
+        height: int | None = None,
+        quality_level: int | None = None,
+        time_scale: float | None = None,
+        target_frame_rate: int | None = None,
+        capture_frame_rate: int | None = None,
+    ) -> None:
+        """Queue the settings that are not None: all of them or, if one is invalid, none.
+
+        Args:
+            width: Of the window, in pixels. Needs `height`.
+            height: Of the window, in pixels. Needs `width`.
+            quality_level: An index into the project's quality levels.
+            time_scale: Game seconds per real second. Unity takes anything below 1 as 1.
+            target_frame_rate: The most frames a second to render, or -1 for no cap.
+            capture_frame_rate: Makes each frame count as 1/n seconds, or as its real time if 0.
+        """
+        if (width is None) != (height is None):
+            raise ValueError("width and height must be given together.")
+        kind = self.ConfigurationType
+        payloads = []
+        if width is not None:
+            payloads.append(_integers(kind.SCREEN_RESOLUTION, width=width, height=height))
+        if quality_level is not None:
+            payloads.append(_integers(kind.QUALITY_LEVEL, quality_level=quality_level))
+        if time_scale is not None:
+            scale = checked_finite(time_scale, "time_scale")
+            payloads.append(struct.pack("<if", kind.TIME_SCALE, scale))
+        if target_frame_rate is not None:
+            payloads.append(_integers(kind.TARGET_FRAME_RATE, target_frame_rate=target_frame_rate))
+        if capture_frame_rate is not None:
+            payloads.append(
+                _integers(kind.CAPTURE_FRAME_RATE, capture_frame_rate=capture_frame_rate)
+            )
+        self.message_queue.extend(map(bytearray, payloads))
+
+    def set_configuration(self, config: EngineConfig) -> None:
+        """Queue the settings of `config` that are not None."""
+        self.set_configuration_parameters(**config._asdict())
+
+
+def _integers(kind: int, **values: object) -> bytes:
+    checked = [checked_int32(value, name) for name, value in values.items()]
+    return struct.pack(f"<i{len(checked)}i", kind, *checked)

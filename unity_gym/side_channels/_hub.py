@@ -1,0 +1,81 @@
+"""Routes messages between one player and its channels."""
+
+import uuid
+from collections import OrderedDict, deque
+from collections.abc import Iterable
+
+from unity_gym.side_channels._channel import SideChannel
+from unity_gym.side_channels._framing import Message
+from unity_gym.side_channels._messages import IncomingMessage
+from unity_gym.side_channels._stats import STATS_ID, read_stat
+
+# Most programs never collect the statistics, and may run for days.
+MAX_STAT_KEYS = 1_000
+MAX_VALUES_PER_STAT = 10_000
+
+
+class Hub:
+    """One player's channels, and the statistics that it has sent."""
+
+    has_sent: bool
+    """Whether `take` has ever returned a message."""
+
+    def __init__(self, channels: Iterable[SideChannel]) -> None:
+        self._channels: dict[uuid.UUID, SideChannel] = {}
+        for channel in channels:
+            self._add(channel)
+        self._stats: OrderedDict[str, deque[float]] = OrderedDict()  # Stalest first.
+        self.has_sent = False
+
+    @property
+    def waiting(self) -> bool:
+        """Whether some channel has queued a message."""
+        return bool(self._channels) and any(c.message_queue for c in self._channels.values())
+
+    def take(self) -> list[Message]:
+        """Return the queued messages, channel by channel, and clear the queues."""
+        messages: list[Message] = []
+        for channel_id, channel in self._channels.items():
+            if queue := channel.message_queue:
+                messages += [Message(channel_id, bytes(payload)) for payload in queue]
+                queue.clear()
+                self.has_sent = True
+        return messages
+
+    def deliver(self, messages: Iterable[Message]) -> None:
+        """Hand each message to its channel. Games also send on channels that nobody listens to."""
+        for channel_id, payload in messages:
+            if channel_id == STATS_ID:
+                self._record(*read_stat(IncomingMessage(payload)))
+            if (channel := self._channels.get(channel_id)) is not None:
+                channel.on_message_received(IncomingMessage(payload))
+
+    def pop_stats(self) -> dict[str, list[float]]:
+        """Return the statistics since the last call. Past the bounds, the newest are kept."""
+        stats = {key: list(values) for key, values in self._stats.items()}
+        self._stats.clear()
+        return stats
+
+    def _add(self, channel: SideChannel) -> None:
+        if not isinstance(channel, SideChannel):
+            raise TypeError(
+                f"A side channel must be an instance of unity_gym.side_channels.SideChannel, and "
+                f"{channel!r} is not. One written for mlagents_envs needs only its import changed."
+            )
+        name = type(channel).__name__
+        if not hasattr(channel, "message_queue"):
+            raise TypeError(f"{name}.__init__ must call super().__init__(channel_id).")
+        if (other := self._channels.get(channel.channel_id)) is not None:
+            raise ValueError(
+                f"Two side channels have the id {channel.channel_id}: "
+                f"{type(other).__name__} and {name}."
+            )
+        self._channels[channel.channel_id] = channel
+
+    def _record(self, key: str, value: float) -> None:
+        if key not in self._stats:
+            if len(self._stats) == MAX_STAT_KEYS:
+                self._stats.popitem(last=False)
+            self._stats[key] = deque(maxlen=MAX_VALUES_PER_STAT)
+        self._stats[key].append(value)
+        self._stats.move_to_end(key)

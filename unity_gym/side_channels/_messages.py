@@ -1,0 +1,118 @@
+"""The values inside a payload. They carry no type, so both sides must agree on their order."""
+
+import struct
+import warnings
+from collections.abc import Iterable
+
+from unity_gym.errors import ProtocolError
+from unity_gym.side_channels._checks import checked_ascii, checked_float32, checked_int32
+
+
+class IncomingMessage:
+    """A payload from Unity, to be read in the order in which it was written.
+
+    A read at the very end returns `default_value`, so that a game can append fields without
+    breaking older readers. A value that is cut short is a `ProtocolError`.
+    """
+
+    def __init__(self, buffer: bytes, offset: int = 0) -> None:
+        self.buffer = buffer
+        self.offset = offset
+
+    def read_bool(self, default_value: bool = False) -> bool:
+        """Read one byte as a bool."""
+        return default_value if self._exhausted() else self._take(1, "a bool") != b"\0"
+
+    def read_int32(self, default_value: int = 0) -> int:
+        """Read a signed 32-bit integer."""
+        if self._exhausted():
+            return default_value
+        return int.from_bytes(self._take(4, "an int32"), "little", signed=True)
+
+    def read_float32(self, default_value: float = 0.0) -> float:
+        """Read a 32-bit float."""
+        if self._exhausted():
+            return default_value
+        return float(struct.unpack("<f", self._take(4, "a float32"))[0])
+
+    def read_float32_list(self, default_value: list[float] | None = None) -> list[float]:
+        """Read a count and that many floats. The default's default is an empty list."""
+        if self._exhausted():
+            return [] if default_value is None else default_value
+        count = self.read_int32()
+        data = self._take(4 * count, f"a list of {count} floats")
+        return list(struct.unpack(f"<{count}f", data))
+
+    def read_string(self, default_value: str = "") -> str:
+        """Read a length and that many ASCII characters."""
+        if self._exhausted():
+            return default_value
+        length = self.read_int32()
+        data = self._take(length, f"a string of {length} characters")
+        if not data.isascii():
+            raise ProtocolError(f"A side-channel string is not ASCII: {data[:80]!r}.")
+        return data.decode("ascii")
+
+    def get_raw_bytes(self) -> bytearray:
+        """Return a copy of the whole payload, however much of it has been read."""
+        return bytearray(self.buffer)
+
+    def _exhausted(self) -> bool:
+        return self.offset >= len(self.buffer)
+
+    def _take(self, size: int, what: str) -> bytes:
+        start, end = self.offset, self.offset + size
+        if not start <= end <= len(self.buffer):
+            raise ProtocolError(
+                f"A side-channel message of {len(self.buffer)} bytes cannot hold {what} at byte "
+                f"{start}. Is it read in the order in which the game writes it?"
+            )
+        self.offset = end
+        return bytes(self.buffer[start:end])
+
+
+class OutgoingMessage:
+    """A payload for Unity, built value by value.
+
+    A value that does not fit its type is a `TypeError` or `ValueError`, and writes nothing.
+    """
+
+    def __init__(self) -> None:
+        self.buffer = bytearray()
+
+    def write_bool(self, b: bool) -> None:
+        """Append the truth of `b` as one byte."""
+        self.buffer.append(bool(b))
+
+    def write_int32(self, i: int) -> None:
+        """Append a signed 32-bit integer."""
+        self.buffer += struct.pack("<i", checked_int32(i, "The value"))
+
+    def write_float32(self, f: float) -> None:
+        """Append a number, rounded to a 32-bit float. NaN and the infinities are kept."""
+        self.buffer += struct.pack("<f", checked_float32(f, "The value"))
+
+    def write_float32_list(self, float_list: Iterable[float]) -> None:
+        """Append a count and that many 32-bit floats."""
+        values = [checked_float32(value, "Each value") for value in float_list]
+        self.buffer += struct.pack(f"<i{len(values)}f", len(values), *values)
+
+    def write_string(self, s: str) -> None:
+        """Append a length and that many ASCII characters."""
+        data = checked_ascii(s, "The value").encode("ascii")
+        self.buffer += struct.pack("<i", len(data)) + data
+
+    def set_raw_bytes(self, buffer: bytes | bytearray) -> None:
+        """Make a copy of `buffer` the whole payload. Warns if that discards earlier writes."""
+        if isinstance(buffer, int | str):  # `bytearray(3)` would be three zeros.
+            raise TypeError(f"Raw data must be bytes, not {buffer!r}.")
+        data = bytearray(buffer)
+        if self.buffer:
+            warnings.warn("set_raw_bytes discards what the message already held.", stacklevel=2)
+        self.buffer = data
+
+
+def require_more(message: IncomingMessage, what: str) -> None:
+    """Raise `ProtocolError` at the end of the payload, for a field that has no default."""
+    if message.offset >= len(message.buffer):
+        raise ProtocolError(f"A side-channel message ends before {what}.")

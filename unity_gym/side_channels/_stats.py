@@ -1,0 +1,57 @@
+"""Statistics that the game records with `Academy.Instance.StatsRecorder`."""
+
+import uuid
+from collections import defaultdict
+from enum import Enum
+
+from unity_gym.errors import ProtocolError
+from unity_gym.side_channels._channel import SideChannel
+from unity_gym.side_channels._messages import IncomingMessage, require_more
+
+STATS_ID = uuid.UUID("a1d8f7b7-cec8-50f9-b78b-d3e165a78520")
+
+
+class StatsAggregationMethod(Enum):
+    """How the game would like a statistic's values to be summarized."""
+
+    AVERAGE = 0
+    MOST_RECENT = 1
+    SUM = 2
+    HISTOGRAM = 3
+
+
+Stats = dict[str, list[tuple[float, StatsAggregationMethod]]]
+
+
+class StatsSideChannel(SideChannel):
+    """Collects every statistic with its aggregation method, without bound until they are taken.
+
+    For the values alone, an env's `pop_stats()` needs no channel.
+    """
+
+    def __init__(self) -> None:
+        super().__init__(STATS_ID)
+        self.stats: Stats = defaultdict(list)
+
+    def on_message_received(self, msg: IncomingMessage) -> None:
+        """Add one value to `stats`."""
+        key, value = read_stat(msg)
+        number = msg.read_int32()
+        try:
+            method = StatsAggregationMethod(number)
+        except ValueError:
+            raise ProtocolError(
+                f"Statistic {key!r} has the unknown aggregation method {number}."
+            ) from None
+        self.stats[key].append((value, method))
+
+    def get_and_reset_stats(self) -> Stats:
+        """Return the (value, method) pairs since the last call, by name, oldest first."""
+        stats, self.stats = self.stats, defaultdict(list)
+        return stats
+
+
+def read_stat(message: IncomingMessage) -> tuple[str, float]:
+    key = message.read_string()
+    require_more(message, f"the value of statistic {key!r}")
+    return key, message.read_float32()
