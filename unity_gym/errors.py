@@ -10,6 +10,7 @@ __all__ = [
     "ProtocolError",
     "SceneError",
     "UnityError",
+    "UnityWarning",
 ]
 
 
@@ -35,3 +36,7 @@ class ProtocolError(UnityError):
 
 class SceneError(UnityError):
     """The scene does not fit this kind of env."""
+
+
+class UnityWarning(UserWarning):
+    """The category of every warning that unity_gym gives, for `warnings.filterwarnings`."""

@@ -1,0 +1,41 @@
+"""Settings for all tests, and the players that are made of Unity's own C#."""
+
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+# The tests run side by side, and threads would only make them fight for the cores.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+
+def folder_from(variable, what):
+    if variable not in os.environ:
+        pytest.skip(f"needs {what}: set {variable}, as CONTRIBUTING.md describes")
+    return Path(os.environ[variable])
+
+
+@pytest.fixture(scope="session")
+def real_player():
+    """A function from a scene's name to its build on Unity's ML-Agents runtime, under Mono."""
+    folder = folder_from("UNITY_GYM_REAL_PLAYER", "the ML-Agents runtime under Mono")
+    return lambda scene, version="4.0.0": folder / version / f"{scene}.x86_64"
+
+
+def pytest_sessionfinish(session):
+    """In CI everything is installed, so a skipped test is a test that went missing."""
+    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+    if os.environ.get("UNITY_GYM_NO_SKIPS") and reporter and reporter.stats.get("skipped"):
+        reporter.write_line("\nUNITY_GYM_NO_SKIPS is set, so the skipped tests fail this run.")
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED

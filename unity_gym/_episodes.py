@@ -1,0 +1,199 @@
+"""Ticks as the episodes of slots: every rule about rewards, endings and identity. No I/O."""
+
+from collections import OrderedDict, defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from unity_gym._specs import BehaviorSpec
+from unity_gym._ticks import Index, Observations, Records, Tick
+from unity_gym.errors import ProtocolError
+
+_EVERY_ROW = slice(None)
+
+
+@dataclass(eq=False, slots=True)
+class Ending:
+    """The end of one slot's episode."""
+
+    slot: int
+    behavior: BehaviorSpec
+    observation: Observations  # the final one, with no batch axis
+    reward: float  # since the last decision, the group's included
+    group_reward: float
+    truncated: bool
+
+
+@dataclass(eq=False, slots=True)
+class Decisions:
+    """The slots of one behavior that ask for an action."""
+
+    behavior: BehaviorSpec
+    slots: list[int]
+    observations: Observations
+    rewards: NDArray[np.float64]  # the group's included; 0 at an episode's start
+    group_rewards: NDArray[np.float64]
+    masks: NDArray[np.bool_]
+    starts: list[int]  # the rows that open an episode
+    record_rows: Index  # where they are among the behavior's records in the tick
+
+
+@dataclass(eq=False, slots=True)
+class Turn:
+    """What one tick means. A slot's ending comes before its decision."""
+
+    endings: list[Ending]
+    decisions: list[Decisions]
+    revived: set[int]  # the slots that a new id has just taken over
+
+
+@dataclass(slots=True)
+class Seat:
+    """Who holds a slot, or held it last."""
+
+    agent_id: int
+    behavior: BehaviorSpec
+    group: int
+    vacant: bool = False  # its episode has ended, and nobody has asked from it since
+
+
+class _Asking(NamedTuple):
+    records: Records
+    ids: list[int]
+    rows: Index
+
+
+class _Done(NamedTuple):
+    records: Records
+    row: int
+    cut_row: int | None  # the same agent's decision earlier in this tick, which never takes effect
+
+
+class Episodes:
+    """Follows one player's agents, and gives each a slot that outlives its ids."""
+
+    def __init__(self) -> None:
+        self.seats: list[Seat] = []  # by slot
+        self._slot_of: dict[int, int] = {}  # by id
+        self._playing: dict[int, int] = {}  # the same, for ids whose episode has had a decision
+        # Vacant slots, longest first, by behavior key and by (key, group).
+        self._vacancies: defaultdict[object, OrderedDict[int, None]] = defaultdict(OrderedDict)
+
+    def advance(self, tick: Tick) -> Turn:
+        """Return the endings and decisions in the next tick."""
+        done: list[_Done] = []
+        asking = [a for records in tick.records.values() if (a := _sorted_out(records, done)).ids]
+        # Endings first, in every behavior: an id can end in one and ask from another. An ending
+        # that cuts a decision came after that decision, and so after the agent's other ending.
+        done.sort(key=lambda report: report.cut_row is not None)
+        turn = Turn([ending for report in done if (ending := self._end(report))], [], set())
+        slots = [list(map(self._playing.get, batch.ids)) for batch in asking]
+        if any(None in known for known in slots):
+            self._seat(asking, turn.revived)
+        for batch, known in zip(asking, slots, strict=True):
+            turn.decisions.append(self._decisions(batch, known))
+        return turn
+
+    def is_playing(self, slot: int) -> bool:
+        """Whether the slot's episode has had a decision, and has not ended."""
+        return self.seats[slot].agent_id in self._playing
+
+    def postpone(self, slots: Iterable[int]) -> None:
+        """Disregard these slots' decisions so far: the next one opens the episode."""
+        for slot in slots:
+            self._playing.pop(self.seats[slot].agent_id, None)
+
+    def reset(self) -> None:
+        """Note a reset of the scene, which cuts every episode without a word and keeps the ids."""
+        self._playing.clear()
+
+    def _end(self, report: _Done) -> Ending | None:
+        records, row, cut_row = report
+        agent_id = int(records.ids[row])
+        if agent_id not in self._slot_of:
+            return None
+        slot = self._slot_of[agent_id]
+        self._vacate(slot, records.behavior, int(records.group_ids[row]))
+        if self._playing.pop(agent_id, None) is None:
+            return None  # no action led here
+        rows = [row] if cut_row is None else [cut_row, row]
+        group_reward = sum(float(records.group_rewards[each]) for each in rows)
+        reward = sum(float(records.rewards[each]) for each in rows) + group_reward
+        final = tuple(sensor[row] for sensor in records.observations)
+        truncated = bool(records.truncated[row])
+        return Ending(slot, records.behavior, final, reward, group_reward, truncated)
+
+    def _seat(self, asking: list[_Asking], revived: set[int]) -> None:
+        """Give a slot to every agent that is opening an episode."""
+        seats = [
+            Seat(agent_id, records.behavior, group)
+            for records, ids, rows in asking
+            for agent_id, group in zip(ids, records.group_ids[rows].tolist(), strict=True)
+            if agent_id not in self._playing
+        ]
+        # Known ids first, or a newcomer would take the slot of an agent that is only restarting.
+        seats.sort(key=lambda seat: seat.agent_id not in self._slot_of)
+        for seat in seats:
+            slot = self._slot_of.get(seat.agent_id)
+            if slot is None:
+                own_group, any_group = (self._vacancies[queue] for queue in _queues(seat))
+                slot = next(iter(own_group or any_group), len(self.seats))
+            if slot == len(self.seats):
+                self.seats.append(seat)
+            else:
+                self._leave_queues(slot)
+                previous, self.seats[slot] = self.seats[slot], seat
+                if previous.agent_id != seat.agent_id:
+                    del self._slot_of[previous.agent_id]
+                    revived.add(slot)
+            self._slot_of[seat.agent_id] = slot
+
+    def _decisions(self, batch: _Asking, known: list[int | None]) -> Decisions:
+        records, ids, rows = batch
+        group_rewards = records.group_rewards[rows].astype(np.float64)
+        rewards = records.rewards[rows] + group_rewards
+        starts = [row for row, slot in enumerate(known) if slot is None] if None in known else []
+        if starts:
+            # Earned before any action of this episode, or left over from before a reset.
+            rewards[starts] = group_rewards[starts] = 0
+            self._playing.update((ids[row], self._slot_of[ids[row]]) for row in starts)
+        slots = list(map(self._playing.__getitem__, ids))
+        observations = tuple(sensor[rows] for sensor in records.observations)
+        masks = records.masks[rows]
+        return Decisions(
+            records.behavior, slots, observations, rewards, group_rewards, masks, starts, rows
+        )
+
+    def _vacate(self, slot: int, behavior: BehaviorSpec, group: int) -> None:
+        self._leave_queues(slot)
+        seat = self.seats[slot]
+        seat.behavior, seat.group, seat.vacant = behavior, group or seat.group, True
+        for queue in _queues(seat):
+            self._vacancies[queue][slot] = None
+
+    def _leave_queues(self, slot: int) -> None:
+        for queue in _queues(self.seats[slot]):
+            self._vacancies[queue].pop(slot, None)
+            if not self._vacancies[queue]:
+                del self._vacancies[queue]  # games can make new groups without end
+
+
+def _queues(seat: Seat) -> tuple[object, object]:
+    return (seat.behavior.key, seat.group), seat.behavior.key
+
+
+def _sorted_out(records: Records, done: list[_Done]) -> _Asking:
+    """Return the records that ask for an action, and add those that end an episode to `done`."""
+    ids, flags = records.ids.tolist(), records.done.tolist()
+    if True not in flags and len(set(ids)) == len(ids):
+        return _Asking(records, ids, _EVERY_ROW)
+    asking: dict[int, int] = {}
+    for row, (agent_id, ended) in enumerate(zip(ids, flags, strict=True)):
+        if ended:
+            done.append(_Done(records, row, asking.pop(agent_id, None)))
+        elif asking.setdefault(agent_id, row) != row:
+            raise ProtocolError(f"Agent {agent_id} asked for two actions in one tick.")
+    return _Asking(records, list(asking), np.array(list(asking.values()), np.intp))

@@ -1,0 +1,6 @@
+"""Bytes to ticks and actions to bytes, with no I/O. Generations differ only in here."""
+
+from unity_gym._protocol.conversation import Conversation, Greeting
+from unity_gym._protocol.grpc import GRPC_PATHS, GrpcConversation
+
+__all__ = ["GRPC_PATHS", "Conversation", "Greeting", "GrpcConversation"]

@@ -1,0 +1,68 @@
+"""What the layers above may ask of any generation's protocol."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+from unity_gym._options import DecodingOptions
+from unity_gym._specs import BehaviorSpec
+from unity_gym._ticks import Actions, Tick
+from unity_gym._warnings import Warnings
+from unity_gym.side_channels._framing import Message
+
+
+@dataclass(frozen=True)
+class Greeting:
+    """What a player is told before its first tick."""
+
+    seed: int
+    num_areas: int
+    messages: Sequence[Message]
+
+
+class Conversation(ABC):
+    """One connection's dialogue: `feed` until a tick comes, then `step` or `reset`, and so on.
+
+    Attributes:
+        protocol_version: As the player reports it; empty until it has.
+        package_version: The ML-Agents package's; empty where the player does not say.
+        behaviors: Those that have reported so far, by key.
+        inbox: Side-channel messages from the player, for the reader to clear.
+        has_shaken_hands: Whether only the first tick remains to come, or has come.
+    """
+
+    def __init__(
+        self,
+        send: Callable[[bytes], None],
+        greeting: Greeting,
+        decoding: DecodingOptions,
+        warnings: Warnings,
+    ) -> None:
+        self._send = send
+        self._greeting = greeting
+        self._decoding = decoding
+        self._warnings = warnings
+        self.protocol_version = ""
+        self.package_version = ""
+        self.behaviors: dict[str, BehaviorSpec] = {}
+        self.inbox: list[Message] = []
+        self.has_shaken_hands = False
+
+    @abstractmethod
+    def feed(self, data: bytes | memoryview) -> Tick | None:
+        """Take in what the player sent, and return the tick if that completes one.
+
+        Raises `ProtocolError` if it is malformed, and `ConnectionError` if it says goodbye.
+        """
+
+    @abstractmethod
+    def step(self, actions: Mapping[str, Actions], messages: Sequence[Message]) -> None:
+        """Answer the last tick with an action for each of its decisions."""
+
+    @abstractmethod
+    def reset(self, messages: Sequence[Message]) -> None:
+        """Answer the last tick by resetting the scene."""
+
+    @abstractmethod
+    def quit(self) -> None:
+        """Answer the last tick by asking the player to exit."""

@@ -1,0 +1,42 @@
+"""How the generations of ML-Agents differ, as data."""
+
+import re
+from dataclasses import dataclass
+
+from unity_gym.errors import ProtocolError
+
+NEWEST = "1.5.0"
+
+
+@dataclass(frozen=True)
+class Generation:
+    """The habits of one build's protocol."""
+
+    split_actions: bool  # continuous and discrete actions have a field each
+    samplers: bool
+    declares_channels_first: bool  # where a sensor's dimension properties do not tell
+    sends_channels_first: bool  # packages 3.0.0-exp.1 to 4.0.0 declare it, but do not
+
+
+def identify(protocol_version: str, package_version: str) -> Generation:
+    """Return the generation that reports these versions, or raise `ProtocolError`."""
+    protocol, package = _numbers(protocol_version), _numbers(package_version)
+    # Within major version 1, Unity promises to use only the capabilities that we declare.
+    if protocol[:1] != (1,):
+        raise ProtocolError(
+            f"The player speaks ML-Agents protocol {protocol_version!r} (package "
+            f"{package_version!r}), and unity_gym speaks 1.0.0 to {NEWEST}. Update unity_gym, or "
+            "rebuild the game with a package that speaks one of those."
+        )
+    return Generation(
+        split_actions=protocol >= (1, 3),
+        samplers=protocol > (1, 0, 0) or package >= (1, 2),
+        declares_channels_first=package >= (3,),
+        sends_channels_first=package > (4, 0, 0),
+    )
+
+
+def _numbers(version: str) -> tuple[int, ...]:
+    """Return (3, 0, 0) for "3.0.0-exp.1", and () for what is no version."""
+    match = re.match(r"(\d{1,9})\.(\d{1,9})\.(\d{1,9})", version)
+    return tuple(map(int, match.groups())) if match else ()

@@ -1,0 +1,90 @@
+"""The dialogue over gRPC, in which Unity calls and we hold each call until we have an answer."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from google.protobuf.message import DecodeError
+
+from unity_gym import _schema as schema
+from unity_gym._protocol.conversation import Conversation
+from unity_gym._protocol.generations import NEWEST, Generation, identify
+from unity_gym._protocol.records import RecordReader
+from unity_gym._protocol.replies import encode_reply
+from unity_gym._ticks import Actions, Tick
+from unity_gym._version import __version__
+from unity_gym.errors import ProtocolError
+from unity_gym.side_channels._framing import Message, pack, unpack
+from unity_gym.side_channels._parameters import PARAMETERS_ID, read_parameter
+
+GRPC_PATHS = (schema.EXCHANGE_PATH,)
+
+
+class GrpcConversation(Conversation):
+    """Two calls of handshake, and then a tick in every call."""
+
+    _calls = 0
+    _generation: Generation
+    _reader: RecordReader
+
+    def feed(self, data: bytes | memoryview) -> Tick | None:
+        """Take in one whole request."""
+        try:
+            request = schema.UnityMessage.FromString(data)
+        except DecodeError as error:
+            raise ProtocolError(
+                f"The player sent a message that is not ML-Agents': {error}"
+            ) from None
+        if request.header.status != schema.GO_ON:
+            raise ConnectionAbortedError("The player said that it is closing.")
+        self._calls += 1
+        if self._calls == 1:
+            self._shake_hands(request.unity_output.init_output)
+        elif self._calls == 2:
+            self.has_shaken_hands = True
+            self.reset(self._greeting.messages)
+        else:
+            output = request.unity_output
+            if side_channel := output.rl_output.side_channel:
+                self.inbox += unpack(side_channel)
+            return self._reader.read(output)
+        return None
+
+    def step(self, actions: Mapping[str, Actions], messages: Sequence[Message]) -> None:
+        """Send the actions and the messages."""
+        self._send(encode_reply(self._generation, schema.STEP, actions, self._pack(messages)))
+
+    def reset(self, messages: Sequence[Message]) -> None:
+        """Send the messages, which Unity handles before it resets."""
+        self._send(encode_reply(self._generation, schema.RESET, {}, self._pack(messages)))
+
+    def quit(self) -> None:
+        """Send the closing status."""
+        self._send(schema.UnityMessage(header={"status": schema.CLOSING}).SerializeToString())
+
+    def _shake_hands(self, hello: Any) -> None:
+        self._generation = identify(hello.communication_version, hello.package_version)
+        self.protocol_version = hello.communication_version
+        self.package_version = hello.package_version
+        self._reader = RecordReader(self._generation, self._decoding, self.behaviors)
+        reply = schema.UnityMessage(header={"status": schema.GO_ON})
+        welcome = reply.unity_input.init_input
+        welcome.seed = self._greeting.seed
+        welcome.num_areas = self._greeting.num_areas
+        welcome.communication_version = NEWEST
+        welcome.package_version = __version__
+        for capability in welcome.capabilities.DESCRIPTOR.fields:
+            setattr(welcome.capabilities, capability.name, True)
+        self._send(reply.SerializeToString())
+
+    def _pack(self, messages: Sequence[Message]) -> bytes:
+        if not self._generation.samplers and any(map(_is_sampler, messages)):
+            self._warnings.once(
+                "samplers",
+                f"This build's ML-Agents package, {self.package_version}, ignores parameter "
+                "samplers, which came in 1.2.0. Draw the values in Python, and set numbers.",
+            )
+        return pack(messages) if messages else b""
+
+
+def _is_sampler(message: Message) -> bool:
+    return message.channel_id == PARAMETERS_ID and read_parameter(message.payload)[1] is None

@@ -1,0 +1,102 @@
+"""Compressed observations: RGB images end to end, and the channels that a sensor makes of them."""
+
+import io
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+_PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
+
+
+class BadImageError(Exception):
+    """The bytes are not the images that the sensor promised."""
+
+
+def size(data: bytes) -> tuple[int, int]:
+    """Return the height and width of the newest image in `data`, without decoding it."""
+    with _opened(_split(data)[-1]) as image:
+        return image.height, image.width
+
+
+def decode(data: bytes, shape: tuple[int, ...], mapping: Sequence[int] = ()) -> NDArray[np.uint8]:
+    """Return the pixels of one observation, in `shape`: height, width, channel.
+
+    `mapping` names the output channel of each decoded one, or -1 to drop it.
+    """
+    height, width, channels = shape
+    if not mapping:
+        mapping = [0, 0, 0] if channels == 1 else range(channels)
+    files = _split(data)[: -(-len(mapping) // 3)]
+    frames = [_rgb(file, height, width) for file in files]
+    decoded = frames[0] if len(frames) == 1 else np.concatenate(frames, axis=2)
+    missing = len(mapping) - decoded.shape[2]
+    if missing > 0:
+        if isinstance(mapping, range):
+            raise BadImageError(f"it has {decoded.shape[2]} channels, not {channels}.")
+        # Until package 4.1.0, an empty place in a stack is one black PNG however many it needs.
+        decoded = np.pad(decoded, ((0, 0), (0, 0), (missing, 0)))
+    if list(mapping) == list(range(channels)):
+        return decoded[..., :channels]
+    return _mapped(decoded, mapping, channels)
+
+
+def png_length(data: bytes | bytearray, start: int = 0) -> int | None:
+    """Return the length of the PNG at `start`, or None if `data` ends before it does."""
+    # Only walking the chunks is safe: "IEND" and the signature also occur inside compressed data.
+    chunk = start + len(_PNG_SIGNATURE)
+    while chunk + 12 <= len(data):
+        kind = data[chunk + 4 : chunk + 8]
+        chunk += 12 + int.from_bytes(data[chunk : chunk + 4], "big")
+        if kind == b"IEND" and chunk <= len(data):
+            return chunk - start
+    return None
+
+
+def _split(data: bytes) -> list[bytes]:
+    if not data.startswith(_PNG_SIGNATURE):
+        return [data]
+    files, start = [], 0
+    while start < len(data):
+        length = png_length(data, start)
+        if length is None:
+            raise BadImageError("a PNG is cut short.")
+        files.append(data[start : start + length])
+        start += length
+    return files
+
+
+@contextmanager
+def _opened(file: bytes) -> Iterator[Image.Image]:
+    try:
+        with Image.open(io.BytesIO(file), formats=["PNG"]) as image:
+            yield image
+    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
+        raise BadImageError(f"it cannot be decoded ({error}).") from None
+
+
+def _rgb(file: bytes, height: int, width: int) -> NDArray[np.uint8]:
+    with _opened(file) as image:
+        if sorted(image.size) == sorted((width, height)):
+            pixels = np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
+            if image.size == (width, height):
+                return pixels
+            # A grid declares its sides swapped, and the blanks of a stack follow the declaration.
+            if not pixels.any():
+                return pixels.swapaxes(0, 1)
+        raise BadImageError(f"it is {image.height} by {image.width}, not {height} by {width}.")
+
+
+def _mapped(decoded: NDArray[np.uint8], mapping: Sequence[int], channels: int) -> NDArray[np.uint8]:
+    if set(mapping) - {-1} != set(range(channels)):
+        raise BadImageError(f"its channel mapping {mapping} does not give {channels} channels.")
+    pixels = np.empty((*decoded.shape[:2], channels), np.uint8)
+    for channel in range(channels):
+        sources = [source for source, target in enumerate(mapping) if target == channel]
+        total = sum(decoded[..., source].astype(np.uint32) for source in sources)
+        pixels[..., channel] = (total + len(sources) // 2) // len(
+            sources
+        )  # the nearest to the mean
+    return pixels

@@ -1,0 +1,149 @@
+"""An env's players, and the choice of how each of them is reset."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+from gymnasium.error import ResetNeeded
+
+from unity_gym._options import Options, checked_integer
+from unity_gym._runner.policies import Casting
+from unity_gym._runner.scene import Scene
+from unity_gym._simulation import await_first_ticks, close_all
+from unity_gym._spaces import Formats
+from unity_gym._specs import check_sensor_choices
+from unity_gym._warnings import Warnings
+from unity_gym.side_channels._parameters import checked_parameters
+
+
+class ResetNeededError(ResetNeeded, ValueError):
+    """A caller's mistake, as Gymnasium names it."""
+
+
+class Fleet:
+    """Owns the scenes of one env. A driver reads them, inside `opening` and `resetting`.
+
+    Attributes:
+        is_intact: False from the start of a step or reset until its driver has finished it.
+    """
+
+    def __init__(self, options: Options, players: int = 1, *, for_sb3: bool = False) -> None:
+        self._players = checked_integer("num_processes", players, 1)
+        channels = options.player.side_channels
+        if players > 1 and channels and not callable(channels):
+            raise ValueError(
+                "A side channel serves one player. With several, pass a function that makes new "
+                "ones: side_channels=lambda index: [MyChannel()]."
+            )
+        self.options = options
+        self.warnings = Warnings()
+        self.casting = Casting(options.env, players, self.warnings)
+        self.scenes: list[Scene] = []
+        self.is_intact = False
+        self._formats = Formats(options.env, for_sb3=for_sb3)
+        self._is_unused = True  # no reset has been handed out
+        self._has_stepped = False  # since the last reset
+
+    @contextmanager
+    def opening(self) -> Iterator[None]:
+        """Start the players for the driver to take stock of, and end them if anything fails."""
+        try:
+            for index in range(self._players):
+                scene = Scene(self.options, index, self.casting, self._formats, self.warnings)
+                self.scenes.append(scene)
+            self._await_launches()
+            yield
+            behaviors = [behavior for scene in self.scenes for behavior in scene.behaviors]
+            check_sensor_choices(self.options.decoding.sensors, behaviors)
+            self.casting.warn_of_no_ops(behaviors)
+        except BaseException:
+            self.close()
+            raise
+        self.is_intact = True
+
+    @contextmanager
+    def resetting(
+        self, seed: int | None, options: Mapping[str, Any] | None
+    ) -> Iterator[list[Scene]]:
+        """Begin each scene's reset, and give the driver those that it must read anew.
+
+        The others are unused, and still at the turn that `opening` saw.
+        """
+        self._check_open()
+        seed = self._usable_seed(seed)
+        self.set_parameters((options or {}).get("parameters") or {})
+        was_intact, self.is_intact = self.is_intact, False
+        begun = [scene for scene in self.scenes if self._begin_reset(scene, seed, was_intact)]
+        self._is_unused = self._has_stepped = False
+        self._await_launches()
+        yield begun
+        self.is_intact = True
+
+    def check_can_step(self) -> None:
+        """Raise `ValueError` unless the last reset or step ran to its end."""
+        if self._is_unused or not self.is_intact:
+            self._check_open()
+            why = "" if self._is_unused else " The last step or reset did not finish."
+            raise ResetNeededError(f"Call reset() before step().{why}")
+
+    def begin_step(self) -> None:
+        """Note that actions are about to be sent."""
+        self.is_intact, self._has_stepped = False, True
+
+    def set_parameters(self, parameters: Mapping[str, Any]) -> None:
+        """Queue environment parameters for every player."""
+        checked = checked_parameters(parameters)
+        for scene in self.scenes:
+            scene.session.set_parameters(checked)
+
+    def pop_stats(self) -> dict[str, list[float]]:
+        """Return the statistics of all players since the last call."""
+        stats: dict[str, list[float]] = {}
+        for scene in self.scenes:
+            for name, values in scene.session.pop_stats().items():
+                stats.setdefault(name, []).extend(values)
+        return stats
+
+    def close(self) -> None:
+        """End every player."""
+        self.is_intact = False
+        close_all([scene.session for scene in self.scenes])
+
+    def _check_open(self) -> None:
+        self.scenes[0].session.check_open()
+
+    def _await_launches(self) -> None:
+        await_first_ticks([scene.session for scene in self.scenes], self.options.player.timeout)
+
+    def _usable_seed(self, seed: int | None) -> int | None:
+        if seed is None:
+            return None
+        seed = checked_integer("seed", seed, 0)
+        if self.options.build is not None and self.options.env.relaunch_on_seed:
+            return seed
+        if not (self._is_unused and seed == self.options.player.seed):
+            self.warnings.once(
+                "seed",
+                "Unity takes a seed only as it starts, and this env does not relaunch it, so "
+                "reset(seed=...) seeds only the Python side. Pass seed= when you make the env.",
+            )
+        return None
+
+    def _begin_reset(self, scene: Scene, seed: int | None, was_intact: bool) -> bool:
+        session, mode = scene.session, self.options.env.scene_reset
+        is_untouched = self._is_unused and was_intact and not session.has_mail
+        if is_untouched and seed in (None, session.seed):
+            return False
+        if seed is not None:
+            scene.relaunch(seed)
+            return True
+        if not was_intact:
+            scene.recover()
+        is_unitys_job = was_intact and self._has_stepped and not session.has_mail
+        if mode != "always" and is_unitys_job and scene.is_between_episodes():
+            scene.carry_on()
+        elif mode == "relaunch" or not session.is_answerable:
+            scene.relaunch()
+        else:
+            scene.reset()
+        return True

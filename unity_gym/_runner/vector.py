@@ -1,0 +1,158 @@
+"""Steps the rows of several players as one."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from unity_gym._options import Options, check_choice
+from unity_gym._runner.arrivals import Sighting, await_agents, take_census
+from unity_gym._runner.fleet import Fleet
+from unity_gym._runner.rows import Rows, check_equal_spaces
+from unity_gym._runner.scene import Scene
+from unity_gym._runner.steps import Step, joined
+from unity_gym._spaces import Format
+from unity_gym._ticks import Actions
+
+
+class VectorRunner:
+    """A fixed row for each exposed agent, player after player.
+
+    With `next_step`, an ending step shows the final observation, and the step after it ignores
+    that row's action and shows a first one. Otherwise an ending comes with the next first one.
+    """
+
+    format: Format
+
+    def __init__(
+        self,
+        options: Options,
+        players: int,
+        *,
+        idle: str = "error",
+        next_step: bool = False,
+        for_sb3: bool = False,
+    ) -> None:
+        check_choice("idle", idle, "error", "repeat")
+        self.fleet = Fleet(options, players, for_sb3=for_sb3)
+        self._expected = options.env.expected_agents
+        self._repeats_idle = idle == "repeat"
+        self._next_step = next_step
+        self._rows: dict[Scene, Rows] = {}
+        self._restarting: dict[Rows, list[int]] = {}  # the rows whose ending was just shown
+        self._busy: list[Rows] | None = None  # between `send` and `receive`
+        with self.fleet.opening():
+            for scene in self.fleet.scenes:
+                self._begin(scene)
+        self.size = sum(len(rows.slots) for rows in self._rows.values())
+
+    def reset(self, seed: int | None, options: Mapping[str, Any] | None) -> Step:
+        """Reset every player that needs it, and return each row's first observation."""
+        with self.fleet.resetting(seed, options) as begun:
+            self._busy = None
+            self._restarting.clear()
+            for scene in begun:
+                self._begin(scene)
+            return self._step()
+
+    def send(self, actions: Any) -> None:
+        """Check a batch of actions, and set every player going."""
+        if self._busy is not None:
+            raise ValueError("A step is under way: call step_wait() or reset() first.")
+        self.fleet.check_can_step()
+        checked = self.format.actions.from_batch(actions, self.size)
+        replies, first = {}, 0
+        for scene, rows in self._rows.items():
+            own = slice(first, first := first + len(rows.slots))
+            restarting = self._restarting.get(rows, ())
+            # A player whose rows all restart has their true first observations waiting.
+            if len(restarting) < len(rows.slots):
+                part = Actions(checked.continuous[own], checked.discrete[own])
+                replies[rows] = scene.reply(rows.orders(part, restarting))
+        self.fleet.begin_step()
+        for rows, reply in replies.items():
+            rows.scene.send(reply)
+        self._busy = list(replies)
+
+    def receive(self) -> Step:
+        """Read on until every player's step is whole, and return it."""
+        if self._busy is None:
+            raise ValueError("No step is under way: call step_async() first.")
+        busy, self._busy = self._busy, None
+        while busy:
+            busy = [rows for rows in busy if not self._receive(rows)]
+        step = self._step()
+        self.fleet.is_intact = True
+        return step
+
+    def _receive(self, rows: Rows) -> bool:
+        is_whole = rows.receive()
+        if not is_whole:
+            rows.read_on()
+        return is_whole
+
+    def _step(self) -> Step:
+        steps = [rows.step() for rows in self._rows.values()]
+        if any(rows.has_surplus for rows in self._rows.values()):
+            self.fleet.warnings.once(
+                "surplus",
+                "An agent came after the rows were fixed. It has no row, and follows policies= "
+                "or the no-op. Set expected_agents to wait for it, or use UnityParallelEnv.",
+            )
+        if self._next_step:
+            steps = list(map(self._showing_endings, self._rows.values(), steps))
+        return joined(steps)
+
+    def _showing_endings(self, rows: Rows, step: Step) -> Step:
+        # An idle row is still restarting, until it has asked.
+        waiting = [row for row in self._restarting.get(rows, ()) if not step.deciding[row]]
+        self._restarting[rows] = waiting + list(step.endings)
+        if not step.endings:
+            return step
+        shown = step.copy()  # the turn's own arrays may be shown next
+        for row, ending in step.endings.items():
+            for sensor, final in zip(shown.observations, ending.observation, strict=True):
+                sensor[row] = final
+            shown.deciding[row], shown.masks[row] = False, True
+            step.rewards[row] = step.group_rewards[row] = 0
+        return shown
+
+    def _begin(self, scene: Scene) -> None:
+        """Bring a scene from a launch or a reset to the turn in which its rows first ask."""
+        if scene.is_new:
+            seen = self._take_stock(scene)
+            scene.is_new = False
+        else:
+            seen = self._await_rows(scene)
+        self._rows[scene].begin(seen)
+
+    def _await_rows(self, scene: Scene) -> dict[int, Sighting]:
+        count = (self._expected or 1) if self._repeats_idle else len(self._rows[scene].slots)
+        return await_agents(scene, max(1, count - scene.away))
+
+    def _take_stock(self, scene: Scene) -> dict[int, Sighting]:
+        """Give rows to a new player's slots."""
+        size = len(self._rows[scene].slots) if scene in self._rows else None
+        never_resets = self.fleet.options.env.scene_reset == "relaunch"
+        if self._expected or (size and never_resets):
+            return self._seat(scene, await_agents(scene, size or self._expected or 1), size)
+        # A relaunch takes the census too, or the same seed would not give the same run.
+        seen = take_census(scene)
+        if size and len(seen) < size:
+            seen = await_agents(scene, size)
+        self._seat(scene, seen, size)
+        if never_resets:
+            scene.relaunch(scene.session.seed)
+            return self._take_stock(scene)
+        scene.reset()
+        return self._await_rows(scene)
+
+    def _seat(
+        self, scene: Scene, seen: dict[int, Sighting], size: int | None
+    ) -> dict[int, Sighting]:
+        seated = {slot: seen[slot] for slot in sorted(seen)[:size]}
+        behaviors = {sighting.batch.behavior: None for sighting in seated.values()}
+        if not self._rows:
+            check_equal_spaces(behaviors)
+            self.format = scene.format_of(next(iter(behaviors)))
+        check_equal_spaces({self.format.behavior: None, **behaviors})
+        self._rows[scene] = Rows(scene, self.format.behavior, seated, self._repeats_idle)
+        return seen

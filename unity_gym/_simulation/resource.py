@@ -1,0 +1,33 @@
+"""What every class that owns players has in common."""
+
+from abc import ABC, abstractmethod
+from functools import partial
+from typing import Any, Literal, TypeVar
+
+_Self = TypeVar("_Self", bound="Resource")
+
+
+class Resource(ABC):
+    """A context manager that pickles as its arguments: a copy starts players of its own."""
+
+    _arguments: tuple[tuple[Any, ...], dict[str, Any]]
+
+    def __new__(cls: type[_Self], *args: Any, **kwargs: Any) -> _Self:
+        resource = super().__new__(cls)
+        resource._arguments = args, kwargs
+        return resource
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        args, kwargs = self._arguments
+        return partial(type(self), *args, **kwargs), ()
+
+    def __enter__(self: _Self) -> _Self:
+        return self
+
+    def __exit__(self, *error: object) -> Literal[False]:
+        self.close()
+        return False
+
+    @abstractmethod
+    def close(self) -> None:
+        """End the players that this object started. Calling it again does nothing."""

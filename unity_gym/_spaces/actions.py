@@ -1,0 +1,97 @@
+"""A behavior's actions as an action space, and its masks in that space's terms."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+from numpy.typing import NDArray
+
+from unity_gym._actions import checked_choices, checked_floats
+from unity_gym._specs import ActionSpec
+from unity_gym._ticks import Actions
+
+
+class ActionFormat:
+    """Box, Discrete or MultiDiscrete, and a Dict of two of them for hybrid actions.
+
+    `flatten_branches` makes one Discrete of all the branches, with the last varying fastest. With
+    `for_sb3`, which has no Dict actions, hybrid ones are a Box with a score for each choice.
+    """
+
+    space: spaces.Space[Any]
+    open_mask: NDArray[np.bool_]  # a flat mask that allows everything
+
+    def __init__(
+        self, spec: ActionSpec, *, flatten_branches: bool = False, for_sb3: bool = False
+    ) -> None:
+        self.spec = spec
+        is_hybrid = bool(spec.continuous and spec.branches)
+        self.is_scored = is_hybrid and for_sb3
+        self._is_dict = is_hybrid and not for_sb3
+        self.joins_branches = flatten_branches and len(spec.branches) > 1 and not self.is_scored
+        # A behavior with no actions at all gets one choice, since no space may be empty.
+        sizes = [math.prod(spec.branches)] if self.joins_branches else spec.branches or [1]
+        self._sizes = np.array(sizes, np.int64)
+        self._choice_shape = (len(sizes),) if len(sizes) > 1 else ()
+        discrete: spaces.Space[Any] = (
+            spaces.MultiDiscrete(self._sizes) if self._choice_shape else spaces.Discrete(sizes[0])
+        )
+        floats = spec.continuous + (sum(spec.branches) if self.is_scored else 0)
+        self._float_shape = (floats,)
+        continuous = spaces.Box(-1, 1, self._float_shape, np.float32)
+        if self._is_dict:
+            self.space = spaces.Dict(continuous=continuous, discrete=discrete)
+        else:
+            self.space = continuous if spec.continuous else discrete
+        self.open_mask = self.flat_masks(np.ones((1, sum(spec.branches)), np.bool_))[0]
+
+    def from_batch(self, actions: Any, rows: int) -> Actions:
+        """Check the actions of `rows` agents and return them in Unity's form."""
+        return self._convert(actions, (rows,), rows)
+
+    def from_single(self, action: Any) -> Actions:
+        """Check one agent's action and return it in Unity's form, as one row."""
+        return self._convert(action, (), 1)
+
+    def flat_masks(self, allowed: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        """Return a new array with a row of this space's choices for each row of Unity's."""
+        if not self.joins_branches:
+            return allowed.copy()
+        joint = np.ones((len(allowed), 1), np.bool_)
+        for branch in self.spec.branch_slices:
+            joint = (joint[:, :, None] & allowed[:, None, branch]).reshape(len(allowed), -1)
+        return joint
+
+    def sample_mask(self, flat: NDArray[np.int8]) -> Any:
+        """Return one row of `flat_masks` in the form that `space.sample` takes."""
+        if self.is_scored:
+            return flat
+        mask = tuple(flat[part] for part in self.spec.branch_slices) if self._choice_shape else flat
+        return {"continuous": None, "discrete": mask} if self._is_dict else mask
+
+    def _convert(self, actions: Any, batch_shape: tuple[int, ...], rows: int) -> Actions:
+        floats = choices = actions
+        if self._is_dict:
+            if not isinstance(actions, Mapping) or actions.keys() != {"continuous", "discrete"}:
+                raise ValueError('Hybrid actions are a dict of "continuous" and "discrete".')
+            floats, choices = actions["continuous"], actions["discrete"]
+        if not self.spec.continuous:
+            return Actions(
+                np.empty((rows, 0), np.float32), self._choices(choices, batch_shape, rows)
+            )
+        floats = checked_floats(floats, batch_shape + self._float_shape).reshape(rows, -1)
+        if self.is_scored:
+            floats, scores = np.split(floats, [self.spec.continuous], axis=1)
+            best = [scores[:, branch].argmax(axis=1) for branch in self.spec.branch_slices]
+            return Actions(floats, np.stack(best, axis=1).astype(np.int32))
+        if self._is_dict:
+            return Actions(floats, self._choices(choices, batch_shape, rows))
+        return Actions(floats, np.empty((rows, 0), np.int32))
+
+    def _choices(self, given: Any, batch_shape: tuple[int, ...], rows: int) -> NDArray[np.int32]:
+        choices = checked_choices(given, batch_shape + self._choice_shape, self._sizes)
+        if self.joins_branches:
+            choices = np.stack(np.unravel_index(choices, self.spec.branches), axis=-1)
+        return choices.reshape(rows, -1)[:, : len(self.spec.branches)].astype(np.int32)

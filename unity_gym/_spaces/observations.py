@@ -1,0 +1,86 @@
+"""A behavior's sensors as an observation space."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+from numpy.typing import NDArray
+
+from unity_gym._specs import SensorSpec
+from unity_gym._ticks import Observations
+
+_SMALLEST_SB3_IMAGE = 36  # the side below which its default CNN crashes
+
+
+class ObservationFormat:
+    """One sensor is a Box, and several are a Dict, unless `flatten` joins them into one Box.
+
+    With `for_sb3`, pixels too few for its CNN become floats, and a `flatten` of None means true
+    for behaviors that have no images.
+    """
+
+    space: spaces.Space[Any]
+
+    def __init__(
+        self, sensors: Sequence[SensorSpec], *, flatten: bool | None = False, for_sb3: bool = False
+    ) -> None:
+        images = [
+            len(sensor.shape) == 3 and min(sensor.shape[:2]) >= _SMALLEST_SB3_IMAGE
+            for sensor in sensors
+        ]
+        if flatten is None:
+            flatten = for_sb3 and not any(images)
+        self.sensors = tuple(sensors)
+        self.is_flat = flatten or not sensors
+        self._keys = [sensor.key for sensor in sensors]
+        self._scaled = [
+            sensor.dtype == np.uint8 and (self.is_flat or (for_sb3 and not is_image))
+            for sensor, is_image in zip(sensors, images, strict=True)
+        ]
+        boxes = list(map(_box, sensors, self._scaled))
+        if self.is_flat:
+            low = np.concatenate([np.empty(0, np.float32), *(box.low.ravel() for box in boxes)])
+            high = np.concatenate([np.empty(0, np.float32), *(box.high.ravel() for box in boxes)])
+            self.space = spaces.Box(low, high, dtype=np.float32)
+        elif len(boxes) == 1:
+            self.space = boxes[0]
+        else:
+            self.space = spaces.Dict(
+                list(zip(self._keys, boxes, strict=True))
+            )  # a list keeps order
+        self._is_as_decoded = (
+            len(sensors) == 1 and not self._scaled[0] and self.space.shape == sensors[0].shape
+        )
+
+    def batch(self, observations: Observations, rows: int) -> Any:
+        """Return `rows` observations as a vector env gives them. It may share the given arrays."""
+        if self._is_as_decoded:
+            return observations[0]
+        return self._convert(observations, (rows,))
+
+    def single(self, observation: Observations) -> Any:
+        """Return one agent's observation, in arrays of its own."""
+        return self._convert(tuple(map(np.array, observation)), ())
+
+    def _convert(self, observations: Observations, batch_shape: tuple[int, ...]) -> Any:
+        arrays: list[NDArray[Any]] = [
+            array / np.float32(255) if scaled else array
+            for array, scaled in zip(observations, self._scaled, strict=True)
+        ]
+        if self.is_flat:
+            columns = [
+                array.reshape(*batch_shape, math.prod(sensor.shape))
+                for array, sensor in zip(arrays, self.sensors, strict=True)
+            ]
+            return np.concatenate([np.empty((*batch_shape, 0), np.float32), *columns], axis=-1)
+        return arrays[0] if len(arrays) == 1 else dict(zip(self._keys, arrays, strict=True))
+
+
+def _box(sensor: SensorSpec, scaled: bool) -> spaces.Box:
+    if scaled:
+        return spaces.Box(0, 1, sensor.shape, np.float32)
+    if sensor.dtype == np.uint8:
+        return spaces.Box(0, 255, sensor.shape, np.uint8)
+    return spaces.Box(-np.inf, np.inf, sensor.shape, np.float32)

@@ -1,0 +1,130 @@
+"""What a behavior observes and does."""
+
+import re
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+# Stable-Baselines3 makes each Dict key an attribute of a torch ModuleDict, which has these already.
+_TORCH_ATTRIBUTES = re.compile(
+    "_.*|(register|named|get|set)_.*|.*state_dict|T_destination|add_module|apply|bfloat16|buffers"
+    "|call_super_init|children|clear|compile|cpu|cuda|double|dump_patches|eval|extra_repr|float"
+    "|forward|half|ipu|items|keys|modules|mtia|parameters|pop|requires_grad_|share_memory|to"
+    "|to_empty|train|training|type|update|values|xpu|zero_grad"
+)
+
+
+@dataclass(frozen=True)
+class SensorSpec:
+    """One observation of a behavior.
+
+    Attributes:
+        name: The name in Unity. It may be empty or repeated, and may differ between agents.
+        key: Its key in a Dict observation: unique within the behavior, and safe for trainers.
+        position: Its place among all the behavior's sensors, in Unity's order.
+        shape: The shape for one agent. Rank 3 is always height, width, channel.
+        dtype: uint8 for what Unity compresses, and otherwise float32.
+        is_goal: Whether the game marks it as a goal signal.
+    """
+
+    name: str
+    key: str
+    position: int
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+    is_goal: bool = False
+
+    @property
+    def stack(self) -> int:
+        """How many frames lie along the last axis, oldest first, as far as the name tells."""
+        stacked = re.match(r"StackingSensor_size([1-9]\d*)_", self.name)
+        return int(stacked[1]) if stacked else 1
+
+    @property
+    def may_be_camera(self) -> bool:
+        """Whether it could be a rendered picture. The protocol does not say for certain."""
+        return len(self.shape) == 3 and "GridSensor" not in self.name
+
+    def is_called(self, choice: str | int) -> bool:
+        """Whether `choice` is this sensor's name, key or position."""
+        return choice in (self.name, self.key, self.position)
+
+
+@dataclass(frozen=True)
+class ActionSpec:
+    """The number of continuous actions, and the number of choices in each discrete branch."""
+
+    continuous: int = 0
+    branches: tuple[int, ...] = ()
+
+    @cached_property
+    def branch_slices(self) -> tuple[slice, ...]:
+        """Where each branch lies in a flat mask."""
+        ends = np.cumsum(self.branches, dtype=int).tolist()
+        return tuple(slice(end - size, end) for size, end in zip(self.branches, ends, strict=True))
+
+
+@dataclass(frozen=True)
+class BehaviorSpec:
+    """One team of one kind of agent.
+
+    Attributes:
+        key: Unity's name for it, such as `"Striker?team=1"`.
+        sensors: The sensors that are decoded, in Unity's order.
+        actions: What its agents can do.
+        skipped_sensors: Those that the `sensors` option leaves out.
+    """
+
+    key: str
+    sensors: tuple[SensorSpec, ...]
+    actions: ActionSpec
+    skipped_sensors: tuple[SensorSpec, ...] = ()
+
+    @cached_property
+    def name(self) -> str:
+        """The key without its team."""
+        return split_key(self.key)[0]
+
+    @cached_property
+    def team(self) -> int:
+        """The team's number; 0 in builds that have no teams."""
+        return split_key(self.key)[1]
+
+    @cached_property
+    def layout(self) -> Hashable:
+        """Equal for behaviors that can share spaces. Sensors' names do not count."""
+        return tuple((sensor.shape, sensor.dtype) for sensor in self.sensors), self.actions
+
+
+def split_key(key: str) -> tuple[str, int]:
+    """Return the behavior's name and team from a key such as `"Striker?team=1"`."""
+    with_team = re.fullmatch(r"(.*)\?team=(-?\d+)", key, re.DOTALL)
+    return (with_team[1], int(with_team[2])) if with_team else (key, 0)
+
+
+def sensor_keys(names: Sequence[str]) -> list[str]:
+    """Return a distinct Dict key for each name, changed only as far as trainers need."""
+    keys: list[str] = []
+    for position, name in enumerate(names):
+        # torch refuses a dot, and a slash starts a new group in Minari's files.
+        key = re.sub(r"[./]", "_", name) or f"obs_{position}"
+        if _TORCH_ATTRIBUTES.fullmatch(key):
+            key = f"obs_{key}"
+        while key in keys:
+            key = f"{key}_{position}"
+        keys.append(key)
+    return keys
+
+
+def check_sensor_choices(
+    choices: Iterable[str | int] | None, behaviors: Iterable[BehaviorSpec]
+) -> None:
+    """Raise `ValueError` if one of `choices` names no sensor of any of the behaviors."""
+    sensors = {b.key: b.sensors + b.skipped_sensors for b in behaviors}
+    for choice in choices or ():
+        if not any(sensor.is_called(choice) for own in sensors.values() for sensor in own):
+            keys = {behavior: [sensor.key for sensor in own] for behavior, own in sensors.items()}
+            raise ValueError(f"No sensor is called {choice!r}. The scene has {keys}.")
