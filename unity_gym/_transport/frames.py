@@ -54,6 +54,13 @@ class FrameReader:
             self._make_room()
         return self._buffer[self._end :]
 
+    def peek(self, count: int) -> memoryview:
+        """Return the `count` bytes just written to `space()`, or none if they continue others.
+
+        A caller that deals with all of them itself does not call `frames`.
+        """
+        return self._buffer[: 0 if self._end else count]
+
     def frames(self, count: int) -> Iterator[Frame]:
         """Yield the frames completed by the `count` bytes just written to `space()`."""
         end = self._end = self._end + count

@@ -31,6 +31,7 @@ from unity_gym._transport.frames import (
     frame,
     unpadded,
 )
+from unity_gym._transport.usual_call import match_usual_call
 from unity_gym.errors import ProtocolError
 
 _WORD = struct.Struct(">I")
@@ -96,6 +97,8 @@ class Http2Server:
 
     def received(self, count: int) -> None:
         """Take in the `count` bytes just written to `space()`."""
+        if self._state == _CLOSED and self.path and self._take_usual_call(count):
+            return
         try:
             for kind, flags, stream, payload in self._reader.frames(count):
                 if self._required_kind is not None:
@@ -148,6 +151,28 @@ class Http2Server:
 
     # Requests
 
+    def _take_usual_call(self, count: int) -> bool:
+        """Take a shortcut if nothing at all is special, and otherwise change nothing."""
+        if not (call := match_usual_call(self._reader.peek(count))):
+            return False
+        stream, stream_increment, connection_increment, message = call
+        stream_window = self._peer_initial_window + stream_increment
+        connection_window = self._connection_window + connection_increment
+        bytes_since_top_up = self._bytes_since_top_up + _PREFIX.size + len(message)
+        if not (
+            stream & 1
+            and self._stream < stream <= MAX_UINT31
+            and self._peer_initial_window < stream_window <= MAX_UINT31
+            and self._connection_window < connection_window <= MAX_UINT31
+            and bytes_since_top_up < _TOP_UP_BYTES
+            and len(message) <= self._max_message_bytes
+        ):
+            return False
+        self._state, self._stream, self.request = _HELD, stream, message
+        self._stream_window, self._connection_window = stream_window, connection_window
+        self._bytes_since_top_up = bytes_since_top_up
+        return True
+
     def _on_headers(self, flags: int, stream: int, block: memoryview) -> None:
         if flags & PADDED:
             block = unpadded(block)
@@ -188,10 +213,11 @@ class Http2Server:
 
     def _read_path(self) -> str:
         try:
-            headers = hpack.Decoder(_MAX_HEADER_BYTES).decode(bytes(self._header_block))
+            headers = hpack.Decoder(_MAX_HEADER_BYTES).decode(bytes(self._header_block), raw=True)
         except hpack.HPACKError as error:
             raise _malformed("headers that are not valid HPACK") from error
-        path = next((str(value) for name, value in headers if name == ":path"), "")
+        paths = (value for name, value in headers if name == b":path")
+        path = next(paths, b"").decode(errors="replace")
         if path not in self._paths:
             raise ProtocolError(f"The peer called {path[:200]!r}, which is no ML-Agents method.")
         return path
@@ -219,10 +245,9 @@ class Http2Server:
         if self._body or not (unfinished := self._reader.unfinished()):
             return
         kind, flags, _, data = unfinished
-        if kind == DATA and flags & PADDED:
-            # Up to data[0] of the last bytes that have come may be padding.
-            data = data[1:][: max(0, len(data) - 1 - data[0])] if data else data
-        if kind == DATA:
+        if kind == DATA and data:
+            if flags & PADDED:  # The last bytes that have come may be padding already.
+                data = data[1 : max(1, len(data) - data[0])]
             self._check_start_of_body(data)
 
     def _check_start_of_body(self, body: bytearray | memoryview) -> None:
@@ -241,7 +266,6 @@ class Http2Server:
             self._body = bytearray()
 
     def _declared_size(self, body: bytearray | memoryview) -> int:
-        size: int
         compressed, size = _PREFIX.unpack_from(body)
         if compressed:
             raise _malformed("a compressed gRPC message, which ML-Agents never does")
@@ -250,7 +274,7 @@ class Http2Server:
                 f"The player's message has {size:,} bytes, over the limit of "
                 f"{self._max_message_bytes:,}. If that is intended, raise `max_message_bytes`."
             )
-        return size
+        return int(size)
 
     # Control frames
 

@@ -29,8 +29,10 @@ def listen(host: str | None, port: int | None) -> list[socket.socket]:
                 ) from error
             if not attempts_left:
                 raise LaunchError(
-                    f"Port {port or 'after port'} is in use. Close the env or trainer that has it, "
-                    "or choose another `port`. For a build, leave `port` out to get a free one."
+                    f"Port {port} is in use. Close the env or trainer that has it, or choose "
+                    "another `port`. For a build, leave `port` out to get a free one."
+                    if port
+                    else "No port is free. Close the envs that are no longer in use."
                 ) from error
 
 
