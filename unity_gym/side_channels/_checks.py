@@ -5,6 +5,8 @@ import operator
 import struct
 from typing import Any
 
+import numpy as np
+
 
 def checked_int32(value: Any, name: str) -> int:
     try:
@@ -17,6 +19,8 @@ def checked_int32(value: Any, name: str) -> int:
 
 
 def checked_float32(value: Any, name: str) -> float:
+    if isinstance(value, np.ndarray | np.generic) and value.size == 1:
+        value = value.item()
     try:
         if isinstance(value, str | bytes | bytearray):  # `float` would parse these.
             raise TypeError
