@@ -1,0 +1,11 @@
+"""The games that `builtin:NAME` can name."""
+
+from collections.abc import Callable
+
+from unity_gym._builtin.academy import Academy
+from unity_gym._builtin.scenes import balance, gridworld
+
+SCENES: dict[str, Callable[[Academy], None]] = {
+    "balance": balance.build,
+    "gridworld": gridworld.build,
+}
