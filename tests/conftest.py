@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.scripted import Script
+
 settings.register_profile(
     "seeded",
     derandomize=True,
@@ -39,3 +41,15 @@ def pytest_sessionfinish(session):
     if os.environ.get("UNITY_GYM_NO_SKIPS") and reporter and reporter.stats.get("skipped"):
         reporter.write_line("\nUNITY_GYM_NO_SKIPS is set, so the skipped tests fail this run.")
         session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+
+@pytest.fixture
+def scripted(monkeypatch):
+    """A function that makes a `Script`, which from then on stands in for every build."""
+
+    def install(ticks, keys=(), by_key=None, **actions):
+        script = Script(ticks, {None: actions, **(by_key or {})}, keys)
+        monkeypatch.setattr("unity_gym._simulation.session.Link", script.launch)
+        return script
+
+    return install

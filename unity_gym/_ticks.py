@@ -69,6 +69,3 @@ class Actions:
 
     continuous: NDArray[np.float32]
     discrete: NDArray[np.int32]
-
-    def __len__(self) -> int:
-        return len(self.discrete)

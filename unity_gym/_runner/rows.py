@@ -101,7 +101,8 @@ class Rows:
     def step(self) -> Step:
         """Return the step that the latest turn made whole."""
         batch, _, rows, _ = self._asks[0]
-        if rows is _ALL and not self._last:
+        # The turn's own arrays can be given away, unless a reset may show them again.
+        if rows is _ALL and not self._last and len(batch.starts) < len(self.slots):
             deciding = np.ones(len(self.slots), np.bool_)
             step = Step(
                 batch.observations, batch.masks, batch.rewards, batch.group_rewards, deciding, {}

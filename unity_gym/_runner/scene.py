@@ -91,9 +91,9 @@ class Scene:
         reply = {}
         for key, records in self.session.tick.records.items():
             order = ordered.get(key)
-            is_for_all = order and isinstance(order.rows, slice)
-            if is_for_all and order and order.actions and len(order.actions) == len(records):
-                reply[key] = order.actions
+            rows, chosen = order or (None, None)
+            if chosen and isinstance(rows, slice) and len(chosen.discrete) == len(records):
+                reply[key] = chosen
                 continue
             # Every record gets the no-op first: a decision that the tick also ends keeps it.
             actions = no_op(records.behavior.actions, records.masks)

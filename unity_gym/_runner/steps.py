@@ -25,17 +25,6 @@ class Step:
     deciding: NDArray[np.bool_]
     endings: dict[int, Ending]  # by row
 
-    def copy(self) -> "Step":
-        """Return the same step in new arrays."""
-        return Step(
-            tuple(sensor.copy() for sensor in self.observations),
-            self.masks.copy(),
-            self.rewards.copy(),
-            self.group_rewards.copy(),
-            self.deciding.copy(),
-            self.endings,
-        )
-
     def flags(self) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
         """Return which rows terminated, and which were truncated."""
         terminated, truncated = (np.zeros(len(self.rewards), np.bool_) for _ in range(2))

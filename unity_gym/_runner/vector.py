@@ -98,22 +98,19 @@ class VectorRunner:
                 "or the no-op. Set expected_agents to wait for it, or use UnityParallelEnv.",
             )
         if self._next_step:
-            steps = list(map(self._showing_endings, self._rows.values(), steps))
+            for rows, step in zip(self._rows.values(), steps, strict=True):
+                self._show_endings(rows, step)
         return joined(steps)
 
-    def _showing_endings(self, rows: Rows, step: Step) -> Step:
+    def _show_endings(self, rows: Rows, step: Step) -> None:
         # An idle row is still restarting, until it has asked.
         waiting = [row for row in self._restarting.get(rows, ()) if not step.deciding[row]]
         self._restarting[rows] = waiting + list(step.endings)
-        if not step.endings:
-            return step
-        shown = step.copy()  # the turn's own arrays may be shown next
+        step.masks = step.masks.copy()  # the turn's own still have to choose the no-ops
         for row, ending in step.endings.items():
-            for sensor, final in zip(shown.observations, ending.observation, strict=True):
+            for sensor, final in zip(step.observations, ending.observation, strict=True):
                 sensor[row] = final
-            shown.deciding[row], shown.masks[row] = False, True
-            step.rewards[row] = step.group_rewards[row] = 0
-        return shown
+            step.deciding[row], step.masks[row] = False, True
 
     def _begin(self, scene: Scene) -> None:
         """Bring a scene from a launch or a reset to the turn in which its rows first ask."""

@@ -86,12 +86,15 @@ class Link:
 
     def timeout_error(self, stage: Stage, seconds: float, hint: str) -> PlayerTimeoutError:
         """Describe a player that has been silent for `seconds`."""
+        if stage is Stage.CONNECTING and self._listener.last_refusal:
+            hint = f"Something connected, but was turned away: {self._listener.last_refusal}"
         if self._player:
             return self._player.timeout_error(stage, seconds, hint)
         if stage is Stage.CONNECTING:
             return PlayerTimeoutError(
                 f"No player connected to port {self._listener.port} within {seconds:g} s. Press "
-                "Play only once unity_gym is listening, and check the port in the project settings."
+                "Play only once unity_gym is listening, and check the port in the project "
+                f"settings. {hint}".rstrip()
             )
         return PlayerTimeoutError(
             f"The player sent nothing for {seconds:g} s. It may be paused, or have no enabled "

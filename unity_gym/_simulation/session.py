@@ -149,9 +149,8 @@ class Session:
         """Tell a waiting player to exit, without waiting until it has."""
         if self._state is _State.OUR_TURN and self._link.is_ours:
             self._state = _State.BROKEN
-            with suppress(ConnectionError):
-                self.conversation.quit()
-                self._quit_by = time.monotonic() + _QUIT_SECONDS
+            self.conversation.quit()
+            self._quit_by = time.monotonic() + _QUIT_SECONDS
 
     def close(self) -> None:
         """End the player for good."""
@@ -163,7 +162,7 @@ class Session:
     def _greet(self) -> None:
         options = self._options.player
         channels = options.side_channels
-        self._hub = Hub(channels(self._index) if callable(channels) else channels)
+        self._hub.replace(channels(self._index) if callable(channels) else channels)
         seed = player_seed(self.seed, self._index, self._relaunches)
         self._unsent_parameters.clear()
         # The user's own channels come last, so that their settings win.
@@ -240,13 +239,10 @@ class Session:
             raise ValueError("The last step did not finish. Call reset() before stepping again.")
         messages = self._take_mail() if self.has_mail else ()
         self._state = _State.BROKEN
-        try:
-            if actions is None:
-                self.conversation.reset(messages)
-            else:
-                self.conversation.step(actions, messages)
-        except ConnectionError:
-            pass  # the next `receive` finds the player gone, and says why
+        if actions is None:
+            self.conversation.reset(messages)
+        else:
+            self.conversation.step(actions, messages)
         self._state = _State.PLAYERS_TURN
 
     def _take_mail(self) -> list[Message]:

@@ -21,11 +21,15 @@ class Hub:
     """Whether `take` has ever returned a message."""
 
     def __init__(self, channels: Iterable[SideChannel]) -> None:
+        self._stats: OrderedDict[str, deque[float]] = OrderedDict()  # Stalest first.
+        self.has_sent = False
+        self.replace(channels)
+
+    def replace(self, channels: Iterable[SideChannel]) -> None:
+        """Serve these channels from now on. The statistics stay."""
         self._channels: dict[uuid.UUID, SideChannel] = {}
         for channel in channels:
             self._add(channel)
-        self._stats: OrderedDict[str, deque[float]] = OrderedDict()  # Stalest first.
-        self.has_sent = False
 
     @property
     def waiting(self) -> bool:

@@ -1,0 +1,86 @@
+"""Random populations, periods, ends and resets: nothing is lost, doubled or misdelivered."""
+
+import random
+from collections import Counter
+
+import numpy as np
+import pytest
+
+from tests.world import Link, World
+from unity_gym import UnityVectorEnv
+from unity_gym._options import Options
+from unity_gym._runner import Fleet, Order
+from unity_gym._ticks import Actions
+
+
+def outcome(truncated):
+    return "truncated" if truncated else "terminated"
+
+
+@pytest.mark.parametrize("seeds", [range(start, start + 50) for start in (0, 50, 100)], ids=str)
+def test_slots_show_every_transition_once_and_every_action_reaches_its_agent(scripted, seeds):
+    outcomes = Counter()
+    for seed in seeds:
+        world, chance = World(seed), random.Random(seed)
+        scripted(world.ticks)
+        fleet = Fleet(Options("scene", {}))
+        shown, answered, latest, slot_of_id = [], [], {}, {}
+        with fleet.opening():
+            (scene,) = fleet.scenes
+            for _ in range(60):
+                turn, orders = scene.receive(), {}
+                for end in turn.endings:
+                    token, earned = end.observation[0].item(), (end.reward, end.group_reward)
+                    shown.append(Link(latest.pop(end.slot), token, *earned, outcome(end.truncated)))
+                slots = [slot for batch in turn.decisions for slot in batch.slots]
+                assert len(set(slots)) == len(slots)
+                for batch in turn.decisions:
+                    for row, slot in enumerate(batch.slots):
+                        assert (row in batch.starts) == (slot not in latest)
+                        token = batch.observations[0][row].item()
+                        earned = batch.rewards[row], batch.group_rewards[row]
+                        shown.append(Link(latest.get(slot), token, *earned, "asks"))
+                        latest[slot] = token
+                        # An id keeps its slot, unless a new id took it while it was vacant.
+                        assert slot_of_id.get(world.ids[token], slot) == slot
+                        slot_of_id = {i: s for i, s in slot_of_id.items() if s != slot}
+                        slot_of_id[world.ids[token]] = slot
+                    echo = Actions(batch.observations[0], np.empty((len(batch.slots), 0), np.int32))
+                    orders[batch] = Order(slice(None), echo)
+                truth = list(world.truth)
+                if chance.random() < 0.05:
+                    scene.reset()
+                    latest.clear()
+                else:
+                    answered += [t for batch in orders for t in batch.observations[0].ravel()]
+                    scene.send(scene.reply(orders))
+        assert Counter(shown) == Counter(truth), seed
+        assert {token: action for token, action in world.actions.items() if action} == {
+            token: token for token in answered
+        }, seed
+        outcomes.update(link.outcome for link in shown)
+    assert min(outcomes[kind] for kind in ("asks", "terminated", "truncated")) > 100
+
+
+def test_vector_rows_show_every_transition_once(scripted):
+    for seed in range(60):
+        world = World(seed, in_step=True)
+        scripted(world.ticks)
+        with UnityVectorEnv("scene") as env:
+            observations, _ = env.reset()
+            assert env.num_envs == len(world.agents)
+            already, shown, answered = len(world.truth), [], []
+            for _ in range(40):
+                before = observations.ravel().tolist()
+                answered += before
+                observations, rewards, terminated, truncated, info = env.step(observations)
+                for row, token in enumerate(observations.ravel().tolist()):
+                    earned = rewards[row], info["group_reward"][row]
+                    if terminated[row] or truncated[row]:
+                        final = info["final_obs"][row].item()
+                        shown.append(Link(before[row], final, *earned, outcome(truncated[row])))
+                        shown.append(Link(None, token, 0, 0, "asks"))
+                    else:
+                        shown.append(Link(before[row], token, *earned, "asks"))
+        assert Counter(shown) == Counter(world.truth[already:]), seed
+        assert [world.actions[token] for token in answered] == answered, seed

@@ -1,0 +1,44 @@
+"""Importing is quiet."""
+
+import pickle
+import subprocess
+import sys
+
+import pytest
+
+from unity_gym import errors
+
+QUIET_IMPORT = """
+import importlib, pkgutil, sys
+
+def refuse(event, arguments):
+    assert not event.startswith(("socket.", "subprocess.")), event
+
+sys.addaudithook(refuse)
+import unity_gym
+heavy = {"torch", "stable_baselines3", "typer", "rich", "h2", "grpc"} & sys.modules.keys()
+assert not heavy, heavy
+for module in pkgutil.walk_packages(unity_gym.__path__, "unity_gym."):
+    if not module.name.endswith(("__main__", *unity_gym._EXTRAS)):
+        importlib.import_module(module.name)
+        print(module.name)
+"""
+
+
+def test_importing_opens_no_socket_and_loads_no_extra():
+    done = subprocess.run([sys.executable, "-c", QUIET_IMPORT], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert "unity_gym._transport.listener" in done.stdout
+
+
+def test_a_missing_extra_is_named():
+    script = "import sys, unity_gym; sys.modules['stable_baselines3'] = None; unity_gym.sb3"
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert "needs the sb3 extra" in done.stderr
+
+
+@pytest.mark.parametrize("name", sorted(set(errors.__all__) - {"UnityWarning"}))
+def test_errors_cross_processes_whole(name):
+    error = pickle.loads(pickle.dumps(getattr(errors, name)("cause\nand cure")))
+    assert (type(error).__name__, str(error)) == (name, "cause\nand cure")
+    assert isinstance(error, errors.UnityError)

@@ -1,0 +1,26 @@
+"""The `unity-gym` command."""
+
+from typing import Annotated
+
+import typer
+
+from unity_gym._cli.run import run
+from unity_gym._version import __version__
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app.command()(run)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"unity-gym {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _main(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Try out a Unity ML-Agents build."""
