@@ -1,0 +1,62 @@
+"""The command line and the environment that a player starts with."""
+
+import os
+import sys
+import sysconfig
+from collections.abc import Mapping
+from pathlib import Path
+
+_BUILTIN_PREFIX = "builtin:"
+_PROXY_VARIABLES = ("grpc_proxy", "https_proxy", "http_proxy", "all_proxy")
+_LOOPBACK = "localhost,127.0.0.1"
+
+
+def is_builtin(build: object) -> bool:
+    """Tell whether `build` has the form `"builtin:NAME"`."""
+    return isinstance(build, str) and build.startswith(_BUILTIN_PREFIX)
+
+
+def builtin_program(build: str) -> list[str]:
+    """Return the start of the command that plays `"builtin:NAME"`."""
+    return [sys.executable, "-m", "unity_gym._builtin", build.removeprefix(_BUILTIN_PREFIX)]
+
+
+def builtin_variables() -> dict[str, str]:
+    """Return the variables that make another Python import this very copy of the package."""
+    # The package may lie in site-packages, whose backports must not shadow the standard library.
+    folders = [sysconfig.get_path("stdlib"), str(Path(__file__).parents[2])]
+    if inherited := os.environ.get("PYTHONPATH"):
+        folders.append(inherited)
+    # Without PYTHONSAFEPATH, -m searches the working directory before all of these.
+    return {"PYTHONPATH": os.pathsep.join(folders), "PYTHONSAFEPATH": "1"}
+
+
+def player_flags(*, port: int, seed: int, graphics: bool, legacy_flags: bool) -> list[str]:
+    """Return flags that serve every generation: each skips the ones that it does not know."""
+    headless = [] if graphics else ["-batchmode", "-nographics"]
+    legacy = ["--port", str(port), "--seed", str(seed)] if legacy_flags else []
+    return [*headless, *legacy, "--mlagents-port", str(port)]
+
+
+def proxy_variables(environment: Mapping[str, str]) -> list[str]:
+    """Return the names of the variables in `environment` that select a proxy."""
+    return sorted(
+        name for name, value in environment.items() if value and name.lower() in _PROXY_VARIABLES
+    )
+
+
+def bypass_proxy(environment: Mapping[str, str]) -> dict[str, str]:
+    """Return a copy in which only loopback is newly exempt: gRPC proxies even localhost."""
+    result = dict(environment)
+    if not (proxies := proxy_variables(environment)):
+        return result
+    exempt = environment.get("no_proxy") or environment.get("NO_PROXY", "")
+    if exempt == "*":
+        # gRPC does not know this wildcard, and other programs know it only when it stands alone.
+        return {name: value for name, value in result.items() if name not in proxies}
+    result["no_proxy"] = f"{exempt},{_LOOPBACK}".lstrip(",")
+    # Newer gRPC prefers no_grpc_proxy, and Windows has only the upper-case spellings.
+    for name in environment:
+        if name.lower() in ("no_proxy", "no_grpc_proxy"):
+            result[name] = f"{environment[name] or exempt},{_LOOPBACK}".lstrip(",")
+    return result

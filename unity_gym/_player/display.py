@@ -1,0 +1,79 @@
+"""A virtual screen, for players that must render on a Linux machine that has none."""
+
+import os
+import shutil
+import socket
+import sys
+import tempfile
+import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from unity_gym._player.process import ProcessTree
+from unity_gym.errors import LaunchError
+
+XVFB_ADVICE = (
+    "Install Xvfb (`apt-get install xvfb` on Debian and Ubuntu, "
+    "`dnf install xorg-x11-server-Xvfb` on Fedora), or set DISPLAY."
+)
+_START_SECONDS = 30
+
+
+def lacks_display() -> bool:
+    """Tell whether this is Linux with neither an X nor a Wayland display."""
+    has_display = os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")
+    return sys.platform == "linux" and not has_display
+
+
+def can_show_graphics() -> bool:
+    """Tell whether a player started with graphics will have a screen, real or virtual."""
+    return not lacks_display() or shutil.which("Xvfb") is not None
+
+
+@contextmanager
+def display_variables() -> Iterator[dict[str, str]]:
+    """Yield the variables that give a player a screen; none if it has one, or Xvfb is missing.
+
+    The players of one process share a server, which ends when the last of them leaves.
+    """
+    if not (lacks_display() and can_show_graphics()):
+        yield {}
+        return
+    server = _servers.get(os.getpid())
+    if server is None or server.process.exit_code() is not None:
+        server = _servers[os.getpid()] = _Xvfb()
+    # This frame's reference is what keeps the server alive.
+    yield {"DISPLAY": f":{server.number}"}
+
+
+class _Xvfb:
+    def __init__(self) -> None:
+        # With -displayfd it picks a free number itself, and prints it when it is ready.
+        # Without -noreset it drops arriving clients whenever its last one has left.
+        command = ["Xvfb", "-displayfd", "1", "-screen", "0", "1280x1024x24"]
+        command += ["-nolisten", "tcp", "-noreset"]
+        ours, theirs = socket.socketpair()
+        with ours, theirs, tempfile.TemporaryFile() as complaints:
+            self.process = ProcessTree(
+                command,
+                environment=os.environ,
+                stdout=theirs.fileno(),
+                stderr=complaints.fileno(),
+                gentle=True,
+            )
+            theirs.close()
+            ours.settimeout(_START_SECONDS)
+            self.number = ""
+            with suppress(TimeoutError), ours.makefile() as announcement:
+                self.number = announcement.readline().strip()
+            if not self.number.isdigit():
+                self.process.close()
+                complaints.seek(0)
+                raise LaunchError(
+                    "Xvfb did not start. Set DISPLAY, or pass graphics=False. It printed:\n"
+                    + complaints.read(2000).decode(errors="replace").strip()
+                )
+
+
+# By process id: a forked child must not rely on a server that its parent may end.
+_servers: "weakref.WeakValueDictionary[int, _Xvfb]" = weakref.WeakValueDictionary()

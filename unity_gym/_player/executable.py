@@ -1,0 +1,141 @@
+"""From the path that a user has at hand to the file that must be run."""
+
+import os
+import re
+import shlex
+import sys
+from pathlib import Path
+
+from unity_gym.errors import LaunchError
+
+_SYSTEM_BY_SUFFIX = {".x86_64": "Linux", ".x86": "Linux", ".app": "macOS", ".exe": "Windows"}
+_SYSTEM_BY_MAGIC = {
+    b"\x7fELF": "Linux",
+    b"\xcf\xfa\xed\xfe": "macOS",
+    b"\xca\xfe\xba\xbe": "macOS",
+    b"MZ": "Windows",
+}
+_NEVER_A_PLAYER = re.compile(r"^(\.|UnityCrashHandler)|\.(so(\.\d+)*|dylib|dll)$", re.IGNORECASE)
+
+
+def find_executable(build: str | os.PathLike[str], platform: str = sys.platform) -> Path:
+    """Return the absolute path of the program that a file, stem, folder or `.app` stands for.
+
+    `platform` is a value of `sys.platform`. Raises `LaunchError` unless there is exactly one such
+    program and that platform can run it.
+    """
+    if not os.fspath(build):
+        raise LaunchError("The build's path is empty. Give its file, its folder or its .app.")
+    system = {"darwin": "macOS", "win32": "Windows"}.get(platform, "Linux")
+    try:
+        found = _locate(Path(build).expanduser().absolute(), system)
+        if _is_bundle(found):
+            _require_system(found, "macOS", system)
+            found = _inside_bundle(found)
+        _require_system(found, _system_by_content(found) or system, system)
+    except (OSError, RuntimeError) as error:  # RuntimeError is an unknown ~user.
+        raise LaunchError(f"Cannot read the build {os.fspath(build)}: {error}") from error
+    if system != "Windows" and not found.stat().st_mode & 0o111:
+        raise LaunchError(
+            f"{found} is not executable; archives often lose that permission. Run:\n"
+            f"  chmod +x {shlex.quote(str(found))}"
+        )
+    return found
+
+
+def data_folder(executable: Path) -> Path:
+    """Return where a Linux or Windows player looks for its assets."""
+    has_ending = executable.suffix.lower() in _SYSTEM_BY_SUFFIX
+    return executable.with_name(f"{executable.stem if has_ending else executable.name}_Data")
+
+
+def _locate(path: Path, system: str) -> Path:
+    # Not with_suffix(): the stem "Game.v2" has a dot of its own.
+    spellings = {Path(f"{path}{suffix}"): owner for suffix, owner in _SYSTEM_BY_SUFFIX.items()}
+    native = [path, *(name for name, owner in spellings.items() if owner == system)]
+    for candidate in native:
+        if candidate.is_file() or _is_bundle(candidate):
+            return candidate
+    if builds := _builds_in(path):
+        return _only_one(_likeliest(builds, system), path)
+    for candidate, owner in spellings.items():
+        if candidate.exists():
+            _require_system(candidate, owner, system)
+
+    message = f"Found no build. Tried:{_listed(native)}"
+    if path.is_dir():
+        message += f"\n  every file in {path}"
+        nearby = [build for folder in sorted(path.iterdir()) for build in _builds_in(folder)]
+    else:
+        nearby = _builds_in(path.parent)
+    if nearby:
+        message += f"\nBuilds nearby:{_listed(nearby)}"
+    raise LaunchError(message)
+
+
+def _builds_in(folder: Path) -> list[Path]:
+    return [
+        entry
+        for entry in _possible_players(folder)
+        if _is_bundle(entry)
+        or (
+            entry.is_file()
+            and (entry.suffix.lower() in _SYSTEM_BY_SUFFIX or data_folder(entry).is_dir())
+        )
+    ]
+
+
+def _possible_players(folder: Path) -> list[Path]:
+    if not (folder.is_dir() and os.access(folder, os.R_OK | os.X_OK)):
+        return []
+    return sorted(entry for entry in folder.iterdir() if not _NEVER_A_PLAYER.search(entry.name))
+
+
+def _likeliest(builds: list[Path], system: str) -> list[Path]:
+    def rank(build: Path) -> tuple[bool, bool, bool]:
+        is_native = _SYSTEM_BY_SUFFIX.get(build.suffix.lower(), "Linux") == system
+        # Unity's "universal" Linux builds hold one game twice.
+        has_64_bit_twin = build.suffix == ".x86" and build.with_suffix(".x86_64") in builds
+        return is_native, data_folder(build).is_dir(), not has_64_bit_twin
+
+    best = max(map(rank, builds))
+    return [build for build in builds if rank(build) == best]
+
+
+def _is_bundle(path: Path) -> bool:
+    return path.suffix.lower() == ".app" and path.is_dir()
+
+
+def _inside_bundle(bundle: Path) -> Path:
+    # The program is named after the product, which need not be the bundle's name.
+    folder = bundle / "Contents" / "MacOS"
+    programs = [entry for entry in _possible_players(folder) if entry.is_file()]
+    if not programs:
+        raise LaunchError(f"There is no program in {folder}. Copy or unpack the whole .app again.")
+    namesakes = [program for program in programs if program.name == bundle.stem]
+    return _only_one(namesakes or programs, folder)
+
+
+def _only_one(candidates: list[Path], folder: Path) -> Path:
+    if len(candidates) > 1:
+        raise LaunchError(f"{folder} holds several builds. Name one of them:{_listed(candidates)}")
+    return candidates[0]
+
+
+def _system_by_content(file: Path) -> str | None:
+    """Return the system that a binary was made for, or `None` for a script."""
+    with file.open("rb") as stream:
+        head = stream.read(4)
+    return next((name for magic, name in _SYSTEM_BY_MAGIC.items() if head.startswith(magic)), None)
+
+
+def _require_system(build: Path, made_for: str, system: str) -> None:
+    if made_for != system:
+        raise LaunchError(
+            f"{build} is a build for {made_for}, and this is {system}. "
+            f"Build the game for {system} in Unity's build settings."
+        )
+
+
+def _listed(paths: list[Path]) -> str:
+    return "".join(f"\n  {path}" for path in paths)

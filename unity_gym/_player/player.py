@@ -1,0 +1,132 @@
+"""One running player, with its log and its screen."""
+
+import os
+from collections.abc import Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+from unity_gym._player.command import (
+    builtin_program,
+    builtin_variables,
+    bypass_proxy,
+    is_builtin,
+    player_flags,
+    proxy_variables,
+)
+from unity_gym._player.diagnosis import Diagnosis, Stage
+from unity_gym._player.display import can_show_graphics, display_variables
+from unity_gym._player.executable import find_executable
+from unity_gym._player.logs import Logs
+from unity_gym._player.process import Cleanup, ProcessTree
+from unity_gym.errors import PlayerExitedError, PlayerTimeoutError
+
+# A dying player's socket closes a moment before its exit code is known.
+_EXIT_CODE_SECONDS = 0.4
+
+
+class Player:
+    """Starts a build in the caller's working directory, without waiting for it to connect.
+
+    The player and its descendants end at `close()`, when this object is collected, or when Python
+    exits or is killed. A copy in a forked child has no effect on them. `legacy_flags=False` leaves
+    out `--port` and `--seed`, for a game that reads them for its own ends.
+
+    Raises `LaunchError` if the build cannot be found or started.
+    """
+
+    pid: int
+    log_path: Path
+
+    def __init__(
+        self,
+        build: str | os.PathLike[str],
+        *,
+        port: int,
+        seed: int,
+        args: Sequence[str] = (),
+        graphics: bool = False,
+        log_dir: str | os.PathLike[str] | None = None,
+        index: int = 0,
+        legacy_flags: bool = True,
+    ) -> None:
+        if isinstance(args, str):
+            raise TypeError(f"args must be a list with one item per argument, not {args!r}.")
+        args = [str(arg) for arg in args]
+        flags = player_flags(port=port, seed=seed, graphics=graphics, legacy_flags=legacy_flags)
+        environment = bypass_proxy(os.environ)
+        if is_builtin(build):
+            executable, program = None, builtin_program(str(build))
+            environment |= builtin_variables()
+        else:
+            executable = find_executable(build)
+            program = [str(executable)]
+        needs_screen = graphics and executable is not None
+
+        # Unwound by hand: an exception's traceback must not keep the shared screen alive.
+        stack = ExitStack()
+        self._cleanup = Cleanup(self, stack)
+        try:
+            self._logs = Logs(log_dir, index, args)
+            stack.callback(self._logs.close)
+            self._diagnosis = Diagnosis(
+                name=executable.name if executable else str(build),
+                command=[*program, *flags, *self._logs.flags, *args],
+                executable=executable,
+                logs=self._logs,
+                proxies=proxy_variables(environment),
+                lacks_screen=needs_screen and not can_show_graphics(),
+            )
+            if needs_screen:
+                environment |= stack.enter_context(display_variables())
+            self._process = self._start(environment)
+            stack.callback(self._process.close)
+        except BaseException:
+            self._cleanup()
+            raise
+        self.pid = self._process.pid
+        self.log_path = self._logs.path
+
+    def has_exited(self) -> bool:
+        """Tell, without waiting, whether the process has ended."""
+        return self._process.exit_code() is not None
+
+    def exited_error(self, stage: Stage) -> PlayerExitedError:
+        """Describe a player that died, hung up or said goodbye. Call it before `close()`."""
+        self._keep_logs()
+        return self._diagnosis.exited(stage, self._process.exit_code(wait=_EXIT_CODE_SECONDS))
+
+    def timeout_error(self, stage: Stage, seconds: float, hint: str = "") -> PlayerTimeoutError:
+        """Describe a player that was silent for `seconds`. Call it before `close()`."""
+        self._keep_logs()
+        return self._diagnosis.timed_out(stage, seconds, hint)
+
+    def log_tail(self) -> str:
+        """Return the last lines of the log and of the player's output, safe to print."""
+        return self._logs.tail()
+
+    def close(self, grace: float = 0.0) -> None:
+        """Give the player `grace` seconds to leave, then end it and its descendants.
+
+        Bounded and repeatable. Temporary logs are removed, unless an error has named them.
+        """
+        try:
+            self._process.exit_code(wait=grace)
+        finally:
+            self._cleanup()
+
+    def _start(self, environment: dict[str, str]) -> ProcessTree:
+        try:
+            with self._logs.output_path.open("ab") as output:
+                return ProcessTree(
+                    self._diagnosis.command,
+                    environment=environment,
+                    stdout=output.fileno(),
+                    stderr=output.fileno(),
+                    scratch=self._logs.scratch,
+                )
+        except OSError as error:
+            raise self._diagnosis.not_started(error) from error
+
+    def _keep_logs(self) -> None:
+        self._logs.keep()
+        self._process.spare_scratch()

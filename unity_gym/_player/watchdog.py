@@ -1,0 +1,114 @@
+"""POSIX: a process that ends a child's whole family on request, or when Python dies."""
+
+import os
+import signal
+import subprocess
+import sys
+import weakref
+from contextlib import suppress
+from pathlib import Path
+from typing import IO
+
+assert sys.platform != "win32"
+
+# Python holds the only writing end of the script's input, and the kernel closes it however Python
+# dies. It is a shell because that starts in a millisecond and outlives `killall python`.
+# Walking /proc finds descendants that left the group, as `timeout` and `setsid` do; each is
+# stopped first, so that it starts no more.
+_SCRIPT = """
+trap '' HUP INT TERM
+signal=$1 scratch=$2
+end() {
+    kill -s STOP "$1"
+    for thread in /proc/"$1"/task/*; do
+        children=
+        read -r children < "$thread/children"
+        for child in $children; do end "$child"; done
+    done
+    kill -s "$signal" -- "-$1" "$1"
+    [ "$signal" = KILL ] || kill -s CONT -- "-$1" "$1"
+}
+if read -r leader; then
+    while read -r order; do
+        scratch=
+        [ "$order" = end ] && break
+    done
+    end "$leader"
+fi
+[ -z "$scratch" ] || command -p rm -rf -- "$scratch"
+"""
+_PATIENCE = 2.0
+
+_lifelines: "weakref.WeakSet[IO[bytes]]" = weakref.WeakSet()
+
+
+def _drop_lifelines() -> None:
+    for lifeline in _lifelines:
+        lifeline.close()
+
+
+# A forked child's copies would hide its parent's death from the watchdogs.
+os.register_at_fork(after_in_child=_drop_lifelines)
+
+
+class Watchdog:
+    """Guards one child, which must lead a session of its own.
+
+    If Python dies, the folder `scratch` is removed too. `gentle` sends SIGTERM in place of SIGKILL,
+    for a program that can be trusted to leave and has files to remove.
+    """
+
+    def __init__(self, scratch: Path | None, *, gentle: bool) -> None:
+        self._shell = subprocess.Popen(
+            ["/bin/sh", "-c", _SCRIPT, "watchdog", "TERM" if gentle else "KILL", scratch or ""],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            bufsize=0,
+            cwd="/",
+            env={},
+            start_new_session=True,
+        )
+        assert self._shell.stdin
+        self._lifeline = self._shell.stdin
+        _lifelines.add(self._lifeline)
+
+    def adopt(self, child: "subprocess.Popen[bytes]") -> None:
+        """Start guarding `child`."""
+        self._send(str(child.pid))
+
+    def spare_scratch(self) -> None:
+        """Leave the scratch folder in place, whatever happens."""
+        self._send("keep")
+
+    def end(self, child: "subprocess.Popen[bytes]") -> None:
+        """End `child` and its descendants, or those that it left behind."""
+        if child.poll() is None:
+            self._send("end")
+            with suppress(subprocess.TimeoutExpired):
+                if self._shell.wait(_PATIENCE) >= 0:
+                    child.wait(_PATIENCE)
+        # The kernel reuses no id while its group has members. So if the child is gone and some
+        # process has its id, the group is a stranger's.
+        if child.returncode is None or not _exists(child.pid):
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(child.pid, signal.SIGKILL)
+
+    def close(self) -> None:
+        """Dismiss the watchdog, which then signals nobody."""
+        self._shell.kill()
+        self._shell.wait()
+        self._lifeline.close()
+
+    def _send(self, line: str) -> None:
+        if not self._lifeline.closed:
+            with suppress(BrokenPipeError):
+                self._lifeline.write(f"{line}\n".encode())
+
+
+def _exists(pid: int) -> bool:
+    try:
+        os.getpgid(pid)
+    except ProcessLookupError:
+        return False
+    return True
