@@ -1,24 +1,15 @@
 """The built-in academy against recordings of the ML-Agents runtime."""
 
-import base64
-import json
 from contextlib import suppress
-from pathlib import Path
 
 import pytest
 
 from tests.builtin.probe_scenes import SCENES
+from tests.builtin.transcripts import recorded
 from unity_gym._builtin import Academy
 from unity_gym._builtin.communicator import GrpcCommunicator
 from unity_gym._builtin.messages import TrainerLeft
 from unity_gym._schema import UnityMessage
-
-TRANSCRIPTS = Path(__file__).parents[1] / "transcripts"
-
-
-def recorded(scene, side):
-    lines = (TRANSCRIPTS / scene / "exchanges.jsonl").read_text().splitlines()
-    return [base64.b64decode(json.loads(line)[side]) for line in lines]
 
 
 def requests_sent(build_scene, responses):

@@ -6,6 +6,7 @@ import struct
 from h2.config import H2Configuration
 from h2.connection import H2Connection
 from h2.events import ConnectionTerminated, DataReceived, StreamEnded, StreamReset
+from h2.exceptions import ProtocolError
 
 from unity_gym._builtin.messages import TrainerLeft
 from unity_gym._schema import EXCHANGE_PATH
@@ -45,6 +46,9 @@ class GrpcClient:
                 self._flush_and_receive()
         except ConnectionError as error:
             raise TrainerLeft("the connection closed") from error
+        except ProtocolError as error:
+            # A server that is stopping may send frames after its GOAWAY, and h2 refuses those.
+            raise TrainerLeft(f"the connection broke ({error})") from error
         if not self._response:
             raise TrainerLeft("the call ended without a reply")
         return bytes(self._response[_PREFIX.size :])
