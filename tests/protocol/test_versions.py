@@ -33,6 +33,9 @@ def test_an_unknown_version_is_refused_with_both_sides_versions(version):
 )
 def test_actions_go_in_the_fields_that_the_version_reads(protocol, is_split):
     talk, sent = greeted(protocol)
+    talk.feed(
+        tick([asks(0, key="a"), asks(1, key="b")], [brain("a", 2), brain("b", 0, (3, 1, 301))])
+    )
     steering = Actions(np.float32([[0.7, -4.5]]), np.empty((1, 0), np.int32))
     choosing = Actions(np.empty((1, 0), np.float32), np.int32([[2, 0, 300]]))
     talk.step({"a": steering, "b": choosing}, [])

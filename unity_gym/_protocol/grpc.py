@@ -10,6 +10,7 @@ from unity_gym._protocol.conversation import Conversation
 from unity_gym._protocol.generations import NEWEST, Generation, identify
 from unity_gym._protocol.records import RecordReader
 from unity_gym._protocol.replies import encode_reply
+from unity_gym._protocol.step_forms import StepForms
 from unity_gym._ticks import Actions, Tick
 from unity_gym._version import __version__
 from unity_gym.errors import ProtocolError
@@ -25,6 +26,7 @@ class GrpcConversation(Conversation):
     _calls = 0
     _generation: Generation
     _reader: RecordReader
+    _forms: StepForms
 
     def feed(self, data: bytes | memoryview) -> Tick | None:
         """Take in one whole request."""
@@ -51,7 +53,10 @@ class GrpcConversation(Conversation):
 
     def step(self, actions: Mapping[str, Actions], messages: Sequence[Message]) -> None:
         """Send the actions and the messages."""
-        self._send(encode_reply(self._generation, schema.STEP, actions, self._pack(messages)))
+        if messages:
+            self._send(encode_reply(self._generation, schema.STEP, actions, self._pack(messages)))
+        else:
+            self._send(self._forms.encode(actions))
 
     def reset(self, messages: Sequence[Message]) -> None:
         """Send the messages, which Unity handles before it resets."""
@@ -66,6 +71,7 @@ class GrpcConversation(Conversation):
         self.protocol_version = hello.communication_version
         self.package_version = hello.package_version
         self._reader = RecordReader(self._generation, self._decoding, self.behaviors)
+        self._forms = StepForms(self._generation, self.behaviors)
         reply = schema.UnityMessage(header={"status": schema.GO_ON})
         welcome = reply.unity_input.init_input
         welcome.seed = self._greeting.seed
@@ -83,7 +89,7 @@ class GrpcConversation(Conversation):
                 f"This build's ML-Agents package, {self.package_version}, ignores parameter "
                 "samplers, which came in 1.2.0. Draw the values in Python, and set numbers.",
             )
-        return pack(messages) if messages else b""
+        return pack(messages)
 
 
 def _is_sampler(message: Message) -> bool:

@@ -18,6 +18,7 @@ _descriptors = descriptor_pb2.FileDescriptorSet.FromString(
 _classes: dict[str, Any] = message_factory.GetMessages(list(_descriptors.file))
 
 UnityMessage = _classes["unity_gym.current.UnityMessage"]
+AgentAction = _classes["unity_gym.current.AgentAction"]
 
 EXCHANGE_PATH = "/communicator_objects.UnityToExternalProto/Exchange"
 GO_ON, CLOSING = 200, 400

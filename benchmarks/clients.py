@@ -1,0 +1,70 @@
+"""One client in a process of its own. For each line of input, it times that many steps.
+
+Imports are local, because the peer's environment has no unity_gym and ours has no peer.
+"""
+
+import socket
+import sys
+import time
+
+
+def peer(build, args):
+    import numpy as np
+    from mlagents_envs.environment import UnityEnvironment
+
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    env = UnityEnvironment(build, base_port=port, no_graphics=True, additional_args=args)
+    env.reset()
+    ((name, spec),) = env.behavior_specs.items()
+    np.random.seed(0)
+    actions = spec.action_spec.random_action(len(env.get_steps(name)[0]))
+
+    def step():
+        env.set_actions(name, actions)
+        env.step()
+        env.get_steps(name)
+
+    return step, env.close
+
+
+def floor(build, args):
+    """An exchange with nothing decoded, checked or encoded."""
+    from unity_gym import Simulation
+
+    simulation = Simulation(build, args=args, graphics=False)
+    session, replies = simulation._session, []
+    connection = session._link.connection
+    session.conversation._send = lambda reply: (replies.append(reply), connection.send(reply))
+    simulation.step()
+
+    def step():
+        connection.send(replies[0])
+        while not connection.wait(1) or connection.read() is None:
+            pass
+
+    return step, simulation.close
+
+
+def vector(build, args):
+    from unity_gym import UnityVectorEnv
+
+    env = UnityVectorEnv(build, args=args, graphics=False)
+    env.reset()
+    actions = env.action_space.sample()
+    return lambda: env.step(actions), env.close
+
+
+def main(client, build, *args):
+    step, close = globals()[client](build, list(args))
+    for line in sys.stdin:
+        steps, cpu, wall = int(line), time.process_time(), time.perf_counter()
+        for _ in range(steps):
+            step()
+        cpu, wall = time.process_time() - cpu, time.perf_counter() - wall
+        print("timed", cpu / steps * 1e6, wall / steps * 1e6, flush=True)
+    close()
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,25 @@
+"""PPO on a scene with many agents. Each of them is a row of the same batch.
+
+python examples/ppo.py [BUILD]
+"""
+
+import sys
+
+from stable_baselines3 import PPO
+from stable_baselines3.common.evaluation import evaluate_policy
+
+from unity_gym.sb3 import UnityVecEnv
+
+build = sys.argv[1] if len(sys.argv) > 1 else "builtin:balance"
+
+# A scene that does not replicate its training area ignores num_areas, and keeps its own agents.
+with UnityVecEnv(build, num_areas=8, seed=0) as env:
+    print(f"{env.num_envs} agents see {env.observation_space.shape} and do {env.action_space}")
+
+    # n_steps counts for each row, so with many rows a small number still fills a batch.
+    model = PPO("MlpPolicy", env, n_steps=128, seed=0)
+
+    before, _ = evaluate_policy(model, env, n_eval_episodes=40, deterministic=False)
+    model.learn(20_000)
+    after, _ = evaluate_policy(model, env, n_eval_episodes=40)
+    print(f"mean return: {before:.2f} before, {after:.2f} after")

@@ -1,0 +1,34 @@
+"""The shortcut for replies gives the bytes of the general encoder."""
+
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+
+from unity_gym import Actions, ActionSpec, BehaviorSpec
+from unity_gym._protocol.generations import identify
+from unity_gym._protocol.replies import encode_reply
+from unity_gym._protocol.step_forms import StepForms
+
+BRANCHES = st.lists(st.sampled_from([1, 3, 128]), max_size=140) | st.just([2, 129])
+SPECS = st.builds(ActionSpec, st.integers(0, 40), BRANCHES.map(tuple))
+
+
+@given(
+    specs=st.dictionaries(st.text(max_size=5), SPECS, max_size=3),
+    protocol=st.sampled_from(["1.5.0", "1.5.0", "1.0.0"]),
+    seed=st.integers(0, 2**32),
+)
+def test_a_filled_form_equals_the_general_encoding(specs, protocol, seed):
+    generation, random = identify(protocol, "2.0.1"), np.random.default_rng(seed)
+    forms = StepForms(generation, {key: BehaviorSpec(key, (), spec) for key, spec in specs.items()})
+    for rows in (1, 1, 9, 1, 9):
+        actions = {
+            key: Actions(
+                random.normal(size=(rows, spec.continuous)).astype(np.float32),
+                (random.random((rows, len(spec.branches))) ** 0.01 * spec.branches).astype(
+                    np.int32
+                ),
+            )
+            for key, spec in specs.items()
+        }
+        assert forms.encode(actions) == encode_reply(generation, 0, actions, b"")
