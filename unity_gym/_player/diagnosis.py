@@ -62,7 +62,7 @@ _NO_DISPLAY = re.compile(
     r"|No available video device|video driver did not add any displays",
     re.IGNORECASE,
 )
-_CSHARP_EXCEPTION = re.compile(r"^[\w.]+Exception(:|$)")
+_CSHARP_EXCEPTION = re.compile(r"^[\w.]*Exception(:|$)")
 
 
 @dataclass(frozen=True)
@@ -80,13 +80,14 @@ class Diagnosis:
         """Explain why the system refused to run the command."""
         is_about_player = error.filename == self.command[0]
         cause = _START_FAILURES.get(error.errno or 0, "") if is_about_player else ""
-        return LaunchError(f"Cannot start {self.command[0]}: {error.strerror or error}. {cause}")
+        message = f"Cannot start {self.command[0]}: {error.strerror or error}. {cause}"
+        return LaunchError(message.rstrip())
 
     def exited(self, stage: Stage, code: int | None) -> PlayerExitedError:
         """Explain an exit; `code` is `None` if the process has only hung up so far."""
         hints = list(self._hints(stage))
         if code == -9:
-            hints.append("The system sends SIGKILL when memory runs out.")
+            hints.append("Unless someone killed it, the machine probably ran out of memory.")
         if code == 0 and stage is Stage.CONNECTING:
             hints.append("A wrapper script must wait for the game, not leave it in the background.")
         return PlayerExitedError(self._report(f"{_ending(code)} {stage.value}", hints))
@@ -103,6 +104,8 @@ class Diagnosis:
         return PlayerTimeoutError(self._report(f"{silence} within {seconds:g} s", hints))
 
     def _hints(self, stage: Stage) -> Iterator[str]:
+        if not self.executable:
+            return
         lines = self.logs.recent_lines()
         if library := _first_match(_MISSING_LIBRARY, lines):
             yield (
@@ -111,10 +114,15 @@ class Diagnosis:
             )
         elif exception := _first_match(_CSHARP_EXCEPTION, lines):
             yield f"The game threw a C# exception: {exception.string}"
-        if stage is not Stage.CONNECTING or not self.executable:
+        if stage is not Stage.CONNECTING:
             return
-        if self.lacks_screen or _first_match(_NO_DISPLAY, lines):
+        if self.lacks_screen:
             yield f"There is no display to draw on. {XVFB_ADVICE} Or pass graphics=False."
+        elif _first_match(_NO_DISPLAY, lines):
+            yield (
+                "It could not open the display. Correct DISPLAY, unset it to have Xvfb started, "
+                "or pass graphics=False."
+            )
         if folder := _missing_data_folder(self.executable):
             yield (
                 f"There is no {folder.name} folder beside it. Unless it is a wrapper script, it "

@@ -1,0 +1,53 @@
+"""Shell scripts that stand in for builds, and ways to watch their processes."""
+
+import shutil
+import sys
+import time
+
+import psutil
+import pytest
+
+IDLE = "exec sleep 120"
+
+needs_xvfb = pytest.mark.skipif(
+    sys.platform != "linux" or not shutil.which("Xvfb"), reason="needs Xvfb on Linux"
+)
+
+
+def write_script(path, body):
+    """Write a player whose `body` finds the value of -logFile in `$log`."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    find_log = 'for arg; do [ "$previous" = -logFile ] && log=$arg; previous=$arg; done'
+    path.write_text(f"#!/bin/sh\n{find_log}\n{body}\n")
+    path.chmod(0o755)
+    return path
+
+
+def eventually(condition):
+    """Return the first true value of `condition()`, or fail after a generous wait."""
+    deadline = time.monotonic() + 20
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "the condition never came true"
+        time.sleep(0.005)
+    return value
+
+
+def finished(player):
+    eventually(player.has_exited)
+    return player
+
+
+def is_running(process):
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+def all_end(processes):
+    return eventually(lambda: not any(map(is_running, processes)))
+
+
+def announced_process(player):
+    """Return the process whose id the player prints, once it has."""
+    return psutil.Process(int(eventually(player.log_tail)))
