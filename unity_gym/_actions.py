@@ -20,7 +20,7 @@ def no_op(spec: ActionSpec, masks: NDArray[np.bool_]) -> Actions:
 def checked_floats(values: object, shape: tuple[int, ...]) -> NDArray[np.float32]:
     """Return `values` as float32, or raise `ValueError` unless they are finite and of `shape`."""
     floats = _numbers(values, shape, "continuous").astype(np.float32, copy=False)
-    if not np.isfinite(floats).all():
+    if 0 in np.isfinite(floats).tobytes():  # several times faster than `.all()` on a small array
         raise ValueError(
             "Continuous actions must be finite float32 numbers, but these hold NaN or infinity. "
             "That usually means that training has diverged."
@@ -36,7 +36,7 @@ def checked_choices(
     valid = (numbers >= 0) & (numbers < sizes)
     if numbers.dtype.kind == "f":
         valid &= numbers == np.floor(numbers)
-    if not valid.all():
+    if 0 in valid.tobytes():
         raise ValueError(
             f"Discrete actions must be whole numbers from 0 to below {sizes.tolist()}, "
             f"but one is {numbers[~valid].flat[0]}."

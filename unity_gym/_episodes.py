@@ -3,7 +3,7 @@
 from collections import OrderedDict, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -60,10 +60,7 @@ class Seat:
     vacant: bool = False  # its episode has ended, and nobody has asked from it since
 
 
-class _Asking(NamedTuple):
-    records: Records
-    ids: list[int]
-    rows: Index
+_Asking: TypeAlias = tuple[Records, list[int], Index]  # the ids that ask, and their rows
 
 
 class _Done(NamedTuple):
@@ -84,17 +81,27 @@ class Episodes:
 
     def advance(self, tick: Tick) -> Turn:
         """Return the endings and decisions in the next tick."""
+        turn = Turn([], [], set())
         done: list[_Done] = []
-        asking = [a for records in tick.records.values() if (a := _sorted_out(records, done)).ids]
-        # Endings first, in every behavior: an id can end in one and ask from another. An ending
-        # that cuts a decision came after that decision, and so after the agent's other ending.
-        done.sort(key=lambda report: report.cut_row is not None)
-        turn = Turn([ending for report in done if (ending := self._end(report))], [], set())
-        slots = [list(map(self._playing.get, batch.ids)) for batch in asking]
-        if any(None in known for known in slots):
-            self._seat(asking, turn.revived)
-        for batch, known in zip(asking, slots, strict=True):
-            turn.decisions.append(self._decisions(batch, known))
+        asking = [_sorted_out(records, done) for records in tick.records.values()]
+        if done:
+            # Endings first, in every behavior: an id can end in one and ask from another. One that
+            # cuts a decision came after that decision, and so after the agent's other ending.
+            done.sort(key=lambda report: report.cut_row is not None)
+            turn.endings.extend(filter(None, map(self._end, done)))
+        is_seated = False
+        for records, ids, rows in asking:
+            slots: list[Any] = list(map(self._playing.get, ids))
+            starts = []
+            if None in slots:
+                if not is_seated:
+                    self._seat(asking, turn.revived)
+                    is_seated = True
+                starts = [row for row, slot in enumerate(slots) if slot is None]
+                for row in starts:
+                    slots[row] = self._playing[ids[row]] = self._slot_of[ids[row]]
+            if slots:
+                turn.decisions.append(_decisions(records, rows, slots, starts))
         return turn
 
     def is_playing(self, slot: int) -> bool:
@@ -112,19 +119,20 @@ class Episodes:
 
     def _end(self, report: _Done) -> Ending | None:
         records, row, cut_row = report
-        agent_id = int(records.ids[row])
+        agent_id = records.ids.item(row)
         if agent_id not in self._slot_of:
             return None
         slot = self._slot_of[agent_id]
-        self._vacate(slot, records.behavior, int(records.group_ids[row]))
+        self._vacate(slot, records.behavior, records.group_ids.item(row))
         if self._playing.pop(agent_id, None) is None:
             return None  # no action led here
-        rows = [row] if cut_row is None else [cut_row, row]
-        group_reward = sum(float(records.group_rewards[each]) for each in rows)
-        reward = sum(float(records.rewards[each]) for each in rows) + group_reward
-        final = tuple(sensor[row] for sensor in records.observations)
-        truncated = bool(records.truncated[row])
-        return Ending(slot, records.behavior, final, reward, group_reward, truncated)
+        reward, group_reward = records.rewards.item(row), records.group_rewards.item(row)
+        if cut_row is not None:
+            reward += records.rewards.item(cut_row)
+            group_reward += records.group_rewards.item(cut_row)
+        final = tuple([sensor[row] for sensor in records.observations])
+        truncated = records.truncated.item(row)
+        return Ending(slot, records.behavior, final, reward + group_reward, group_reward, truncated)
 
     def _seat(self, asking: list[_Asking], revived: set[int]) -> None:
         """Give a slot to every agent that is opening an episode."""
@@ -151,22 +159,6 @@ class Episodes:
                     revived.add(slot)
             self._slot_of[seat.agent_id] = slot
 
-    def _decisions(self, batch: _Asking, known: list[int | None]) -> Decisions:
-        records, ids, rows = batch
-        group_rewards = records.group_rewards[rows].astype(np.float64)
-        rewards = records.rewards[rows] + group_rewards
-        starts = [row for row, slot in enumerate(known) if slot is None] if None in known else []
-        if starts:
-            # Earned before any action of this episode, or left over from before a reset.
-            rewards[starts] = group_rewards[starts] = 0
-            self._playing.update((ids[row], self._slot_of[ids[row]]) for row in starts)
-        slots = list(map(self._playing.__getitem__, ids))
-        observations = tuple(sensor[rows] for sensor in records.observations)
-        masks = records.masks[rows]
-        return Decisions(
-            records.behavior, slots, observations, rewards, group_rewards, masks, starts, rows
-        )
-
     def _vacate(self, slot: int, behavior: BehaviorSpec, group: int) -> None:
         self._leave_queues(slot)
         seat = self.seats[slot]
@@ -189,11 +181,25 @@ def _sorted_out(records: Records, done: list[_Done]) -> _Asking:
     """Return the records that ask for an action, and add those that end an episode to `done`."""
     ids, flags = records.ids.tolist(), records.done.tolist()
     if True not in flags and len(set(ids)) == len(ids):
-        return _Asking(records, ids, _EVERY_ROW)
+        return records, ids, _EVERY_ROW
     asking: dict[int, int] = {}
     for row, (agent_id, ended) in enumerate(zip(ids, flags, strict=True)):
         if ended:
             done.append(_Done(records, row, asking.pop(agent_id, None)))
         elif asking.setdefault(agent_id, row) != row:
             raise ProtocolError(f"Agent {agent_id} asked for two actions in one tick.")
-    return _Asking(records, list(asking), np.array(list(asking.values()), np.intp))
+    return records, list(asking), np.array(list(asking.values()), np.intp)
+
+
+def _decisions(records: Records, rows: Index, slots: list[int], starts: list[int]) -> Decisions:
+    observations, masks = records.observations, records.masks
+    if rows is not _EVERY_ROW:
+        observations, masks = tuple(sensor[rows] for sensor in observations), masks[rows]
+    group_rewards = records.group_rewards[rows].copy()
+    rewards = records.rewards[rows] + group_rewards
+    if starts:
+        # Earned before any action of this episode, or left over from before a reset.
+        rewards[starts] = group_rewards[starts] = 0
+    return Decisions(
+        records.behavior, slots, observations, rewards, group_rewards, masks, starts, rows
+    )

@@ -34,8 +34,8 @@ class Records:
     behavior: BehaviorSpec
     ids: NDArray[np.int32]
     observations: Observations
-    rewards: NDArray[np.float32]
-    group_rewards: NDArray[np.float32]
+    rewards: NDArray[np.float64]
+    group_rewards: NDArray[np.float64]
     group_ids: NDArray[np.int32]
     done: NDArray[np.bool_]
     truncated: NDArray[np.bool_]
@@ -69,3 +69,7 @@ class Actions:
 
     continuous: NDArray[np.float32]
     discrete: NDArray[np.int32]
+
+    def take(self, rows: Index) -> "Actions":
+        """Return some of the rows."""
+        return Actions(self.continuous[rows], self.discrete[rows])

@@ -24,7 +24,7 @@ class UnityVectorEnv(BaseEnv, VectorEnv[Any, Any, Any]):
     Args:
         autoreset_mode: With SAME_STEP, an ending step returns the next episode's first observation,
             and `info["final_obs"]` has the last. NEXT_STEP, which Gymnasium's observation wrappers
-            need, spends each episode's first decision on a no-op.
+            need, spends an episode's first decision on a no-op if other rows of its player go on.
         idle: What to do if only some agents ask: raise a `SceneError`, or `"repeat"` the others'
             last observation, with reward 0 and `info["deciding"]` false.
     """
@@ -53,12 +53,13 @@ class UnityVectorEnv(BaseEnv, VectorEnv[Any, Any, Any]):
         self.num_envs = self._runner.size
         self.single_observation_space = self._format.observations.space
         self.single_action_space = self._format.actions.space
-        self.observation_space = batch_space(self.single_observation_space, self.num_envs)
+        self.observation_space = self._format.observations.batched_space(self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
         self.render_mode = parsed.player.render_mode
         self._viewfinder = Viewfinder(self._format.behavior.sensors, self.render_mode)
         self.metadata = {**self._viewfinder.metadata(), "autoreset_mode": mode}
         self._masks = np.tile(self._format.actions.open_mask, (self.num_envs, 1))
+        self._every_row = np.ones(self.num_envs, bool)
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -109,9 +110,7 @@ class UnityVectorEnv(BaseEnv, VectorEnv[Any, Any, Any]):
     def _shown(self, step: Step) -> tuple[Any, dict[str, Any]]:
         self._viewfinder.show(step.observations)
         self._masks = self._format.actions.flat_masks(step.masks)
-        info = self._info(
-            self._masks, step.group_rewards, step.deciding, np.ones(self.num_envs, bool)
-        )
+        info = self._info(self._masks, step.group_rewards, step.deciding, self._every_row.copy())
         return self._format.observations.batch(step.observations, self.num_envs), info
 
     def _info(

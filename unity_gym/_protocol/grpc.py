@@ -48,7 +48,7 @@ class GrpcConversation(Conversation):
             output = request.unity_output
             if side_channel := output.rl_output.side_channel:
                 self.inbox += unpack(side_channel)
-            return self._reader.read(output)
+            return self._reader.read(output, data)
         return None
 
     def step(self, actions: Mapping[str, Actions], messages: Sequence[Message]) -> None:

@@ -1,6 +1,7 @@
 """Compressed observations: RGB images end to end, and the channels that a sensor makes of them."""
 
 import io
+import struct
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
@@ -9,6 +10,8 @@ from numpy.typing import NDArray
 from PIL import Image
 
 _PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
+_CHUNK_HEAD, _CHECKSUM_BYTES = struct.Struct(">I4s"), 4
+_USUAL_HEAD = struct.Struct(">8sI4sIIBB3x")  # up to the bit depth and colour type; not interlaced
 
 
 class BadImageError(Exception):
@@ -46,13 +49,21 @@ def decode(data: bytes, shape: tuple[int, ...], mapping: Sequence[int] = ()) -> 
 def png_length(data: bytes | bytearray, start: int = 0) -> int | None:
     """Return the length of the PNG at `start`, or None if `data` ends before it does."""
     # Only walking the chunks is safe: "IEND" and the signature also occur inside compressed data.
-    chunk = start + len(_PNG_SIGNATURE)
-    while chunk + 12 <= len(data):
-        kind = data[chunk + 4 : chunk + 8]
-        chunk += 12 + int.from_bytes(data[chunk : chunk + 4], "big")
-        if kind == b"IEND" and chunk <= len(data):
-            return chunk - start
+    for kind, _, end in _chunks(data, start):
+        if kind == b"IEND":
+            return end + _CHECKSUM_BYTES - start
     return None
+
+
+def _chunks(data: bytes | bytearray, start: int = 0) -> Iterator[tuple[bytes, int, int]]:
+    """Yield the kind of each whole chunk of a PNG, and where its content begins and ends."""
+    start += len(_PNG_SIGNATURE)
+    while start + _CHUNK_HEAD.size <= len(data):
+        length, kind = _CHUNK_HEAD.unpack_from(data, start)
+        content = start + _CHUNK_HEAD.size
+        start = content + length + _CHECKSUM_BYTES
+        if start <= len(data):
+            yield kind, content, content + length
 
 
 def _split(data: bytes) -> list[bytes]:
@@ -68,6 +79,18 @@ def _split(data: bytes) -> list[bytes]:
     return files
 
 
+def _usual_rgb(file: bytes, height: int, width: int) -> NDArray[np.uint8] | None:
+    """Decode Unity's own kind of PNG without `Image.open`, which costs as much as the pixels do."""
+    if not file.startswith(_USUAL_HEAD.pack(_PNG_SIGNATURE, 13, b"IHDR", width, height, 8, 2)):
+        return None
+    compressed = b"".join([file[a:b] for kind, a, b in _chunks(file) if kind == b"IDAT"])
+    try:
+        image = Image.frombytes("RGB", (width, height), compressed, "zip", "RGB")
+    except ValueError:
+        return None
+    return np.ndarray((height, width, 3), np.uint8, image.tobytes())
+
+
 @contextmanager
 def _opened(file: bytes) -> Iterator[Image.Image]:
     try:
@@ -78,6 +101,8 @@ def _opened(file: bytes) -> Iterator[Image.Image]:
 
 
 def _rgb(file: bytes, height: int, width: int) -> NDArray[np.uint8]:
+    if (usual := _usual_rgb(file, height, width)) is not None:
+        return usual
     with _opened(file) as image:
         if sorted(image.size) == sorted((width, height)):
             pixels = np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
@@ -96,7 +121,6 @@ def _mapped(decoded: NDArray[np.uint8], mapping: Sequence[int], channels: int) -
     for channel in range(channels):
         sources = [source for source, target in enumerate(mapping) if target == channel]
         total = sum(decoded[..., source].astype(np.uint32) for source in sources)
-        pixels[..., channel] = (total + len(sources) // 2) // len(
-            sources
-        )  # the nearest to the mean
+        count = len(sources)
+        pixels[..., channel] = (total + count // 2) // count  # the nearest to the mean
     return pixels

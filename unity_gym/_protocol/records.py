@@ -1,22 +1,18 @@
 """The agents' reports in a gRPC request, as a tick."""
 
-from collections.abc import Sequence
-from operator import attrgetter
 from typing import Any
-
-import numpy as np
-from numpy.typing import NDArray
 
 from unity_gym import _schema as schema
 from unity_gym._options import DecodingOptions
+from unity_gym._protocol.columns import ColumnReader
 from unity_gym._protocol.generations import Generation
 from unity_gym._protocol.selection import select_sensors
-from unity_gym._protocol.sensors import SensorReader, sensor_readers
+from unity_gym._protocol.sensors import sensor_readers
 from unity_gym._specs import ActionSpec, BehaviorSpec
-from unity_gym._ticks import Records, Tick
+from unity_gym._ticks import Tick
 from unity_gym.errors import ProtocolError
 
-_scalars = attrgetter("id", "reward", "group_reward", "group_id", "done", "max_step_reached")
+_MANY_RECORDS = 8  # from here on, parsing the request a second time saves more than it costs
 
 
 class RecordReader:
@@ -29,63 +25,47 @@ class RecordReader:
         self._decoding = decoding
         self._behaviors = behaviors
         self._action_specs: dict[str, ActionSpec] = {}
-        self._sensors: dict[str, list[SensorReader]] = {}
+        self._readers: dict[str, ColumnReader] = {}
 
-    def read(self, output: Any) -> Tick:
-        """Return the tick in a `UnityOutput`."""
+    def read(self, output: Any, request: bytes | memoryview) -> Tick:
+        """Return the tick in a `UnityOutput`, which was parsed from `request`."""
         if output.HasField("init_output"):
             for brain in output.init_output.brain_parameters:
                 self._action_specs[brain.brain_name] = _action_spec(brain)
-        lists = {entry.key: list(entry.value.records) for entry in output.rl_output.agent_infos}
-        reporting = {key: records for key, records in lists.items() if records}
-        if not reporting.keys() <= self._behaviors.keys():
-            self._learn({key: rs[0] for key, rs in reporting.items() if key not in self._behaviors})
-        return Tick({key: self._columns(key, rs) for key, rs in reporting.items()}, tuple(lists))
+        entries = output.rl_output.agent_infos[:]
+        by_key, keys, merged = {}, [], None
+        for place, entry in enumerate(entries):
+            keys.append(key := entry.key)
+            if not (records := entry.value.records[:]):
+                continue
+            if key not in self._readers:
+                self._learn(entries)
+            reader = self._readers[key]
+            if len(records) >= _MANY_RECORDS and reader.can_merge:
+                merged = merged or _merged_entries(request)
+                by_key[key] = reader.read_merged(records, merged[place].value.merged)
+            else:
+                by_key[key] = reader.read(records)
+        return Tick(by_key, tuple(keys))
 
-    def _learn(self, first_records: dict[str, Any]) -> None:
-        found = []
-        for key, record in first_records.items():
+    def _learn(self, entries: list[Any]) -> None:
+        found, sensors = [], {}
+        for entry in entries:
+            if (key := entry.key) in self._readers or not entry.value.records:
+                continue
             if key not in self._action_specs:
                 raise ProtocolError(f"The player sent agents of {key!r} but not its parameters.")
-            readers = sensor_readers(key, record.observations, self._generation, self._decoding)
-            self._sensors[key] = readers
-            found.append(BehaviorSpec(key, tuple(r.spec for r in readers), self._action_specs[key]))
-        self._behaviors.update(select_sensors(found, self._behaviors, self._decoding.sensors))
-
-    def _columns(self, key: str, records: list[Any]) -> Records:
-        behavior, readers = self._behaviors[key], self._sensors[key]
-        by_agent = [record.observations for record in records]
-        if any(len(observations) != len(readers) for observations in by_agent):
-            raise ProtocolError(
-                f"Agents of {key!r} do not all have {len(readers)} sensors. In Unity, give agents "
-                "with different sensors different behavior names."
-            )
-        ids, rewards, group_rewards, groups, done, limit = zip(*map(_scalars, records), strict=True)
-        ended = np.array(done)
-        return Records(
-            behavior,
-            np.array(ids, np.int32),
-            tuple(
-                readers[sensor.position].read([agent[sensor.position] for agent in by_agent])
-                for sensor in behavior.sensors
-            ),
-            np.array(rewards, np.float32),
-            np.array(group_rewards, np.float32),
-            np.array(groups, np.int32),
-            ended,
-            ended & np.array(limit),
-            _allowed(records, sum(behavior.actions.branches)),
-        )
+            observations = entry.value.records[0].observations
+            sensors[key] = sensor_readers(key, observations, self._generation, self._decoding)
+            specs = tuple(reader.spec for reader in sensors[key])
+            found.append(BehaviorSpec(key, specs, self._action_specs[key]))
+        for key, behavior in select_sensors(found, self._behaviors, self._decoding.sensors).items():
+            self._behaviors[key] = behavior
+            self._readers[key] = ColumnReader(behavior, sensors[key])
 
 
-def _allowed(records: Sequence[Any], choices: int) -> NDArray[np.bool_]:
-    if not choices:
-        return np.empty((len(records), 0), np.bool_)
-    # Unity flags what is forbidden, and sends nothing until the agent first uses a mask.
-    unmasked = bytes(choices)
-    masks = (record.action_mask for record in records)
-    forbidden = b"".join(mask if len(mask) == choices else unmasked for mask in masks)
-    return np.logical_not(np.frombuffer(forbidden, np.uint8)).reshape(-1, choices)
+def _merged_entries(request: bytes | memoryview) -> Any:
+    return schema.MergedMessage.FromString(request).unity_output.rl_output.agent_infos
 
 
 def _action_spec(brain: Any) -> ActionSpec:

@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,8 @@ from unity_gym.errors import ProtocolError
 
 _CHANNELS_FIRST, _CHANNELS_LAST = [1, 2, 2], [2, 2, 1]  # as dimension properties
 _GOAL_SIGNAL = 1
+_FLOAT = np.dtype("<f4")
+_float_data = attrgetter("float_data.data")
 
 
 class SensorReader:
@@ -32,11 +35,11 @@ class SensorReader:
         decoding: DecodingOptions,
     ) -> None:
         self._label = f"Sensor {key!r} of {behavior!r}"
-        self._declared = list(first.shape)
-        if not 1 <= len(self._declared) <= 3 or min(self._declared) < 0:
-            raise ProtocolError(f"{self._label} declares the shape {self._declared}.")
-        self._float_bytes = 4 * math.prod(self._declared)
-        shape = tuple(self._declared)
+        self.declared_shape = list(first.shape)
+        if not 1 <= len(self.declared_shape) <= 3 or min(self.declared_shape) < 0:
+            raise ProtocolError(f"{self._label} declares the shape {self.declared_shape}.")
+        self._float_bytes = 4 * math.prod(self.declared_shape)
+        shape = tuple(self.declared_shape)
         compressed = first.compression_type != schema.UNCOMPRESSED
         self._channels_first = False
         if len(shape) == 3:
@@ -48,49 +51,55 @@ class SensorReader:
             self._channels_first = order == "chw" if order else by_version
         if compressed:
             shape = self._image_shape(first)
+        self._is_float = not compressed
         dtype = np.dtype(np.uint8 if compressed else np.float32)
         is_goal = first.observation_type == _GOAL_SIGNAL
         self.spec = SensorSpec(first.name, key, position, shape, dtype, is_goal)
 
     def read(self, observations: Sequence[Any]) -> NDArray[Any]:
         """Return a new array with a row for each observation."""
-        if observations[0].shape != self._declared:
-            raise self._changed(observations[0])
-        if self.spec.dtype == np.float32:
-            floats = [observation.float_data.data for observation in observations]
-            if set(map(len, floats)) == {self._float_bytes}:
-                return self._from_floats(floats)
+        if self._is_float and observations[0].shape[:] == self.declared_shape:
+            floats = self.from_floats(list(map(_float_data, observations)))
+            if floats is not None:
+                return floats
         rows = np.empty((len(observations), *self.spec.shape), self.spec.dtype)
         for row, observation in zip(rows, observations, strict=True):
             row[...] = self._read_one(observation)
         return rows
 
+    def from_floats(self, agents: list[bytes]) -> NDArray[np.float32] | None:
+        """Return a new array of the agents' packed floats, or None if any has too few or many."""
+        if set(map(len, agents)) != {self._float_bytes}:
+            return None
+        floats = bytearray().join(agents)
+        if not self._channels_first:
+            return np.ndarray((len(agents), *self.spec.shape), _FLOAT, floats)
+        height, width, channels = self.spec.shape
+        planes = np.ndarray((len(agents), channels, height, width), _FLOAT, floats)
+        return np.ascontiguousarray(planes.transpose(0, 2, 3, 1))
+
     def _read_one(self, observation: Any) -> NDArray[Any]:
-        if observation.shape != self._declared:
-            raise self._changed(observation)
+        if observation.shape[:] != self.declared_shape:
+            raise ProtocolError(
+                f"{self._label} had the shape {self.declared_shape}, and now has "
+                f"{observation.shape[:]}. In Unity, all agents of a behavior need the same "
+                "sensors, sorted alike by name."
+            )
         # Compression is set for each agent, so one can differ from the first.
         if observation.compression_type != schema.UNCOMPRESSED:
             pixels = self._from_images(observation)
-            return pixels if self.spec.dtype == np.uint8 else pixels / np.float32(255)
+            return pixels / np.float32(255) if self._is_float else pixels
         data = observation.float_data.data
-        if len(data) != self._float_bytes:
+        if (floats := self.from_floats([data])) is None:
             raise ProtocolError(
-                f"{self._label} has the shape {self._declared}, but sent {len(data) / 4:g} floats."
+                f"{self._label} has the shape {self.declared_shape}, but sent {len(data) / 4:g} "
+                "floats."
             )
-        floats: NDArray[np.float32] = self._from_floats([data])[0]
-        return np.rint(floats.clip(0, 1) * 255) if self.spec.dtype == np.uint8 else floats
-
-    def _from_floats(self, agents: list[bytes]) -> NDArray[np.float32]:
-        floats = np.frombuffer(bytearray().join(agents), "<f4")
-        if not self._channels_first:
-            return floats.reshape(len(agents), *self.spec.shape)
-        height, width, channels = self.spec.shape
-        planes = floats.reshape(len(agents), channels, height, width)
-        return np.ascontiguousarray(planes.transpose(0, 2, 3, 1))
+        return floats if self._is_float else np.rint(floats.clip(0, 1) * 255)
 
     def _from_images(self, observation: Any) -> NDArray[np.uint8]:
         try:
-            data, mapping = observation.compressed_data, list(observation.channel_mapping)
+            data, mapping = observation.compressed_data, observation.channel_mapping[:]
             return images.decode(data, self.spec.shape, mapping)
         except images.BadImageError as error:
             raise ProtocolError(f"{self._label} sent a bad image: {error}") from None
@@ -101,19 +110,13 @@ class SensorReader:
             height, width = images.size(first.compressed_data)
         except images.BadImageError as error:
             raise ProtocolError(f"{self._label} sent a bad image: {error}") from None
-        rest = list((Counter(self._declared) - Counter([height, width])).elements())
-        if len(self._declared) != 3 or len(rest) != 1:
+        rest = list((Counter(self.declared_shape) - Counter([height, width])).elements())
+        if len(self.declared_shape) != 3 or len(rest) != 1:
             raise ProtocolError(
-                f"{self._label} has the shape {self._declared}, but sent an image that is "
+                f"{self._label} has the shape {self.declared_shape}, but sent an image that is "
                 f"{height} high and {width} wide."
             )
         return height, width, rest[0]
-
-    def _changed(self, observation: Any) -> ProtocolError:
-        return ProtocolError(
-            f"{self._label} had the shape {self._declared}, and now has {list(observation.shape)}. "
-            "In Unity, all agents of a behavior need the same sensors, sorted alike by name."
-        )
 
 
 def sensor_readers(

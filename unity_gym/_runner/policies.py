@@ -42,7 +42,8 @@ class Casting:
     """Tells, from an env's options, which behaviors are exposed and which policy has the rest."""
 
     def __init__(self, options: EnvOptions, players: int, warnings: Warnings) -> None:
-        self._exposed = options.behavior and set(options.behavior)
+        self._exposed = set(options.behavior or ())
+        self.exposes_all = not self._exposed
         self._policies = options.policies
         self._players = players
         self._warnings = warnings
@@ -50,7 +51,7 @@ class Casting:
 
     def exposes(self, behavior: BehaviorSpec) -> bool:
         """Whether the caller drives this behavior's agents."""
-        return not self._exposed or behavior.key in self._exposed or behavior.name in self._exposed
+        return self.exposes_all or behavior.key in self._exposed or behavior.name in self._exposed
 
     def policy(self, behavior: BehaviorSpec) -> Callable[[PolicyBatch], Any] | None:
         """Return the policy for the behavior's team, or else for its name."""

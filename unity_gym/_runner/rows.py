@@ -47,6 +47,8 @@ class Rows:
         self._row_of = {slot: row for row, slot in enumerate(self.slots)}
         self._asks: list[_Ask] = []
         self._asking = 0
+        self._everyone = np.ones(len(self.slots), np.bool_)
+        self._alike: set[str] = set()  # the behaviors that are known to fit the rows
         self._last = self._blank() if repeats_idle else None
         self._remember(seen)
 
@@ -73,10 +75,10 @@ class Rows:
         if postponed:
             actions = self._with_no_ops(actions, postponed)
             self.scene.episodes.postpone(self.slots[row] for row in postponed)
-        return {
-            batch: Order(picks, Actions(actions.continuous[rows], actions.discrete[rows]))
-            for batch, picks, rows, _ in self._asks
-        }
+        orders = {}
+        for batch, picks, rows, _ in self._asks:
+            orders[batch] = Order(picks, actions if rows is _ALL else actions.take(rows))
+        return orders
 
     def receive(self) -> bool:
         """Take in the next turn, and say whether it makes the step whole."""
@@ -103,19 +105,20 @@ class Rows:
         batch, _, rows, _ = self._asks[0]
         # The turn's own arrays can be given away, unless a reset may show them again.
         if rows is _ALL and not self._last and len(batch.starts) < len(self.slots):
-            deciding = np.ones(len(self.slots), np.bool_)
+            deciding = self._everyone.copy()
             step = Step(
                 batch.observations, batch.masks, batch.rewards, batch.group_rewards, deciding, {}
             )
         else:
             step = self._gathered()
-        for row in [row for row in self.endings if step.deciding[row]]:
-            ending = step.endings[row] = self.endings.pop(row)
-            step.rewards[row], step.group_rewards[row] = ending.reward, ending.group_reward
+        for row in list(self.endings):
+            if step.deciding[row]:
+                ending = step.endings[row] = self.endings.pop(row)
+                step.rewards[row], step.group_rewards[row] = ending.reward, ending.group_reward
         return step
 
     def _find_asks(self) -> int:
-        self._asks = []
+        self._asks, self._asking = [], 0
         for batch in self.scene.exposed():
             if batch.slots == self.slots:
                 ask = _Ask(batch, _ALL, _ALL, self.slots)
@@ -125,10 +128,11 @@ class Rows:
                 ask = _Ask(batch, picks, [self._row_of[slot] for slot in slots], slots)
                 self.has_surplus |= len(picks) < len(batch.slots)
             if ask.slots:
-                if batch.behavior is not self._behavior:
+                if batch.behavior.key not in self._alike:
                     check_equal_spaces([self._behavior, batch.behavior])
+                    self._alike.add(batch.behavior.key)
                 self._asks.append(ask)
-        self._asking = sum(len(ask.slots) for ask in self._asks)
+                self._asking += len(ask.slots)
         return self._asking
 
     def _is_whole(self) -> bool:
@@ -177,9 +181,10 @@ class Rows:
         return SceneError(
             f"Only {self._asking} of the scene's {len(self.slots)} agents asked for a decision, so "
             "there is no exact step with a row for each. They decide at different rates or in "
-            "turns, or some are disabled or gone. The ways out: UnityAECEnv or UnityParallelEnv, "
-            "which are exact on any scene; behavior= to choose agents that decide together; or "
-            'idle="repeat", which fills the other rows with their last observation.'
+            "turns, or some are disabled, gone or ended just as they asked. The ways out: "
+            "UnityAECEnv or UnityParallelEnv, which are exact on any scene; behavior= to choose "
+            'agents that decide together; or idle="repeat", which fills the other rows with their '
+            "last observation."
         )
 
 

@@ -15,7 +15,7 @@ from unity_gym._runner.policies import Casting
 from unity_gym._simulation import Session
 from unity_gym._spaces import Format, Formats
 from unity_gym._specs import BehaviorSpec
-from unity_gym._ticks import Actions, Index, Tick
+from unity_gym._ticks import Actions, Index, Records, Tick
 from unity_gym._warnings import Warnings
 from unity_gym.errors import SceneError
 
@@ -67,6 +67,8 @@ class Scene:
 
     def exposed(self) -> list[Decisions]:
         """Return the turn's decisions that are the caller's to make."""
+        if self.casting.exposes_all:
+            return self.turn.decisions
         return [batch for batch in self.turn.decisions if self.casting.exposes(batch.behavior)]
 
     def receive(self) -> Turn:
@@ -86,25 +88,13 @@ class Scene:
 
     def reply(self, orders: Mapping[Decisions, Order]) -> dict[str, Actions]:
         """Return the actions that answer the turn, with policies or no-ops where no order is."""
-        ordered = {batch.behavior.key: order for batch, order in orders.items()}
-        batches = {batch.behavior.key: batch for batch in self.turn.decisions}
         reply = {}
+        for batch, (rows, chosen) in orders.items():
+            if chosen and isinstance(rows, slice) and isinstance(batch.record_rows, slice):
+                reply[batch.behavior.key] = chosen  # the caller's, for every record
         for key, records in self.session.tick.records.items():
-            order = ordered.get(key)
-            rows, chosen = order or (None, None)
-            if chosen and isinstance(rows, slice) and len(chosen.discrete) == len(records):
-                reply[key] = chosen
-                continue
-            # Every record gets the no-op first: a decision that the tick also ends keeps it.
-            actions = no_op(records.behavior.actions, records.masks)
-            if batch := batches.get(key):
-                places = np.arange(len(records))[batch.record_rows]
-                for rows, chosen in filter(None, (order, self._policy_order(batch, order))):
-                    if chosen:
-                        actions.continuous[places[rows]] = chosen.continuous
-                        actions.discrete[places[rows]] = chosen.discrete
-            if (asking := ~records.done).any():
-                reply[key] = Actions(actions.continuous[asking], actions.discrete[asking])
+            if key not in reply and not records.done.all():
+                reply[key] = self._mixed_actions(records, orders)
         return reply
 
     def send(self, reply: Mapping[str, Actions]) -> None:
@@ -168,6 +158,18 @@ class Scene:
         self._waited, self._hint = 0.0, hint
         seats = self.episodes.seats
         self.away = sum(seat.vacant and self.casting.exposes(seat.behavior) for seat in seats)
+
+    def _mixed_actions(self, records: Records, orders: Mapping[Decisions, Order]) -> Actions:
+        # Every record gets the no-op first: a decision that the tick also ends keeps it.
+        actions = no_op(records.behavior.actions, records.masks)
+        for batch in self.turn.decisions:
+            if batch.behavior is records.behavior:
+                places, order = np.arange(len(records))[batch.record_rows], orders.get(batch)
+                for rows, chosen in filter(None, (order, self._policy_order(batch, order))):
+                    if chosen:
+                        actions.continuous[places[rows]] = chosen.continuous
+                        actions.discrete[places[rows]] = chosen.discrete
+        return actions.take(~records.done)
 
     def _policy_order(self, batch: Decisions, order: Order | None) -> Order | None:
         if self.casting.policy(batch.behavior) is None:

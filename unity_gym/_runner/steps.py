@@ -27,7 +27,7 @@ class Step:
 
     def flags(self) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
         """Return which rows terminated, and which were truncated."""
-        terminated, truncated = (np.zeros(len(self.rewards), np.bool_) for _ in range(2))
+        terminated, truncated = np.zeros(len(self.rewards), bool), np.zeros(len(self.rewards), bool)
         for row, ending in self.endings.items():
             (truncated if ending.truncated else terminated)[row] = True
         return terminated, truncated

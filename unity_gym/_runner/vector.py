@@ -10,7 +10,6 @@ from unity_gym._runner.rows import Rows, check_equal_spaces
 from unity_gym._runner.scene import Scene
 from unity_gym._runner.steps import Step, joined
 from unity_gym._spaces import Format
-from unity_gym._ticks import Actions
 
 
 class VectorRunner:
@@ -61,12 +60,12 @@ class VectorRunner:
         checked = self.format.actions.from_batch(actions, self.size)
         replies, first = {}, 0
         for scene, rows in self._rows.items():
-            own = slice(first, first := first + len(rows.slots))
-            restarting = self._restarting.get(rows, ())
+            count, restarting = len(rows.slots), self._restarting.get(rows, ())
             # A player whose rows all restart has their true first observations waiting.
-            if len(restarting) < len(rows.slots):
-                part = Actions(checked.continuous[own], checked.discrete[own])
-                replies[rows] = scene.reply(rows.orders(part, restarting))
+            if len(restarting) < count:
+                own = checked if count == self.size else checked.take(slice(first, first + count))
+                replies[rows] = scene.reply(rows.orders(own, restarting))
+            first += count
         self.fleet.begin_step()
         for rows, reply in replies.items():
             rows.scene.send(reply)
@@ -77,29 +76,27 @@ class VectorRunner:
         if self._busy is None:
             raise ValueError("No step is under way: call step_async() first.")
         busy, self._busy = self._busy, None
-        while busy:
-            busy = [rows for rows in busy if not self._receive(rows)]
+        # Players that have to read on go to the back, and work while the others are served.
+        for rows in busy:
+            if not rows.receive():
+                rows.read_on()
+                busy.append(rows)
         step = self._step()
         self.fleet.is_intact = True
         return step
 
-    def _receive(self, rows: Rows) -> bool:
-        is_whole = rows.receive()
-        if not is_whole:
-            rows.read_on()
-        return is_whole
-
     def _step(self) -> Step:
-        steps = [rows.step() for rows in self._rows.values()]
-        if any(rows.has_surplus for rows in self._rows.values()):
-            self.fleet.warnings.once(
-                "surplus",
-                "An agent came after the rows were fixed. It has no row, and follows policies= "
-                "or the no-op. Set expected_agents to wait for it, or use UnityParallelEnv.",
-            )
-        if self._next_step:
-            for rows, step in zip(self._rows.values(), steps, strict=True):
-                self._show_endings(rows, step)
+        steps = []
+        for rows in self._rows.values():
+            steps.append(rows.step())
+            if self._next_step:
+                self._show_endings(rows, steps[-1])
+            if rows.has_surplus:
+                self.fleet.warnings.once(
+                    "surplus",
+                    "An agent came after the rows were fixed. It has no row, and follows policies= "
+                    "or the no-op. Set expected_agents to wait for it, or use UnityParallelEnv.",
+                )
         return joined(steps)
 
     def _show_endings(self, rows: Rows, step: Step) -> None:

@@ -19,6 +19,8 @@ _classes: dict[str, Any] = message_factory.GetMessages(list(_descriptors.file))
 
 UnityMessage = _classes["unity_gym.current.UnityMessage"]
 AgentAction = _classes["unity_gym.current.AgentAction"]
+MergedMessage = _classes["unity_gym.current.MergedMessage"]
+Observation = _classes["unity_gym.current.Observation"]
 
 EXCHANGE_PATH = "/communicator_objects.UnityToExternalProto/Exchange"
 GO_ON, CLOSING = 200, 400

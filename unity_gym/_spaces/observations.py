@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from gymnasium import spaces
+from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
 from unity_gym._specs import SensorSpec
@@ -47,12 +48,17 @@ class ObservationFormat:
         elif len(boxes) == 1:
             self.space = boxes[0]
         else:
-            self.space = spaces.Dict(
-                list(zip(self._keys, boxes, strict=True))
-            )  # a list keeps order
+            # A list keeps its order, where a dict would be sorted.
+            self.space = spaces.Dict(list(zip(self._keys, boxes, strict=True)))
         self._is_as_decoded = (
             len(sensors) == 1 and not self._scaled[0] and self.space.shape == sensors[0].shape
         )
+
+    def batched_space(self, rows: int) -> spaces.Space[Any]:
+        """Return the space of `batch`. Gymnasium's own batching would sort a Dict's keys."""
+        if isinstance(self.space, spaces.Dict):
+            return spaces.Dict([(key, batch_space(box, rows)) for key, box in self.space.items()])
+        return batch_space(self.space, rows)
 
     def batch(self, observations: Observations, rows: int) -> Any:
         """Return `rows` observations as a vector env gives them. It may share the given arrays."""
