@@ -7,6 +7,7 @@ import sys
 
 from sb3_contrib import MaskablePPO
 from sb3_contrib.common.maskable.evaluation import evaluate_policy
+from stable_baselines3.common.utils import safe_mean
 
 from unity_gym.sb3 import UnityVecEnv
 
@@ -18,6 +19,9 @@ with UnityVecEnv(build, num_areas=8, parameters={"size": 3}, seed=0) as env:
     model = MaskablePPO("CnnPolicy", env, n_steps=64, n_epochs=4, seed=0)
 
     before, _ = evaluate_policy(model, env, n_eval_episodes=200, deterministic=False)
-    model.learn(15_000)
+    while model.num_timesteps < 8_000:
+        model.learn(1024, reset_num_timesteps=False)
+        recent = safe_mean([episode["r"] for episode in model.ep_info_buffer])
+        print(f"{model.num_timesteps:6} steps: recent return {recent:.2f}")
     after, _ = evaluate_policy(model, env, n_eval_episodes=200, deterministic=False)
     print(f"mean return: {before:.2f} before, {after:.2f} after")

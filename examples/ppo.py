@@ -7,6 +7,7 @@ import sys
 
 from stable_baselines3 import PPO
 from stable_baselines3.common.evaluation import evaluate_policy
+from stable_baselines3.common.utils import safe_mean
 
 from unity_gym.sb3 import UnityVecEnv
 
@@ -20,6 +21,9 @@ with UnityVecEnv(build, num_areas=8, seed=0) as env:
     model = PPO("MlpPolicy", env, n_steps=128, seed=0)
 
     before, _ = evaluate_policy(model, env, n_eval_episodes=40, deterministic=False)
-    model.learn(20_000)
-    after, _ = evaluate_policy(model, env, n_eval_episodes=40)
+    while model.num_timesteps < 12_000:
+        model.learn(2048, reset_num_timesteps=False)
+        recent = safe_mean([episode["r"] for episode in model.ep_info_buffer])
+        print(f"{model.num_timesteps:6} steps: recent return {recent:.2f}")
+    after, _ = evaluate_policy(model, env, n_eval_episodes=40, deterministic=False)
     print(f"mean return: {before:.2f} before, {after:.2f} after")
