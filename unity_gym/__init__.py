@@ -5,9 +5,11 @@ from types import ModuleType
 
 from unity_gym import errors, side_channels
 from unity_gym._envs import registration as _registration
+from unity_gym._envs.aec import UnityAECEnv, env
+from unity_gym._envs.parallel import UnityParallelEnv, parallel_env
 from unity_gym._envs.single import UnityEnv
 from unity_gym._envs.vector import UnityVectorEnv
-from unity_gym._runner import PolicyBatch
+from unity_gym._runner import AgentIdentity, PolicyBatch
 from unity_gym._simulation import Simulation
 from unity_gym._specs import ActionSpec, BehaviorSpec, SensorSpec
 from unity_gym._ticks import Actions, Records, Tick
@@ -16,23 +18,28 @@ from unity_gym._version import __version__
 __all__ = [
     "ActionSpec",
     "Actions",
+    "AgentIdentity",
     "BehaviorSpec",
     "PolicyBatch",
     "Records",
     "SensorSpec",
     "Simulation",
     "Tick",
+    "UnityAECEnv",
     "UnityEnv",
+    "UnityParallelEnv",
     "UnityVectorEnv",
     "__version__",
+    "env",
     "errors",
+    "parallel_env",
     "side_channels",
 ]
 
 _EXTRAS = ("sb3",)
 
 # A pickle names its class's module, and must still open after private modules have moved.
-for _class in (Simulation, UnityEnv, UnityVectorEnv):
+for _class in (Simulation, UnityEnv, UnityVectorEnv, UnityParallelEnv, UnityAECEnv):
     _class.__module__ = __name__
 _registration.register()
 

@@ -74,6 +74,7 @@ class Episodes:
 
     def __init__(self) -> None:
         self.seats: list[Seat] = []  # by slot
+        self.has_abandoned = False  # since the last reset, an episode was ended by us, not Unity
         self._slot_of: dict[int, int] = {}  # by id
         self._playing: dict[int, int] = {}  # the same, for ids whose episode has had a decision
         # Vacant slots, longest first, by behavior key and by (key, group).
@@ -113,9 +114,17 @@ class Episodes:
         for slot in slots:
             self._playing.pop(self.seats[slot].agent_id, None)
 
+    def abandon(self, slot: int) -> None:
+        """Take a silent agent to be gone. If it asks after all, that opens a new episode."""
+        seat = self.seats[slot]
+        self.has_abandoned = True
+        self._playing.pop(seat.agent_id, None)
+        self._vacate(slot, seat.behavior, seat.group)
+
     def reset(self) -> None:
         """Note a reset of the scene, which cuts every episode without a word and keeps the ids."""
         self._playing.clear()
+        self.has_abandoned = False
 
     def _end(self, report: _Done) -> Ending | None:
         records, row, cut_row = report

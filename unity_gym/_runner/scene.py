@@ -39,6 +39,7 @@ class Scene:
         turn: The latest turn, which the next `send` answers.
         is_new: The slots are new, and no driver has taken stock of them yet.
         away: How many exposed agents had ended, and not come back, when the last reset began.
+        just_left: How many of those had ended in the very last turn.
     """
 
     turn: Turn
@@ -108,7 +109,8 @@ class Scene:
             raise SceneError(
                 f"The player kept running for {self._timeout:g} s, but the agents that this env "
                 "waits for did not ask for a decision. If they are gone for good, use "
-                f"UnityParallelEnv; if they are slow, raise timeout. {self._hint}".rstrip()
+                "UnityParallelEnv, with max_silent_ticks if they left without an ending; if they "
+                f"are slow, raise timeout. {self._hint}".rstrip()
             )
         self.session.step(self.reply(orders))
 
@@ -120,7 +122,7 @@ class Scene:
     def is_between_episodes(self) -> bool:
         """Whether no exposed agent has been sent an action in the episode that it is in."""
         opening = {batch.slots[row] for batch in self.exposed() for row in batch.starts}
-        return all(
+        return not self.episodes.has_abandoned and all(
             seat.vacant or slot in opening or not self.casting.exposes(seat.behavior)
             for slot, seat in enumerate(self.episodes.seats)
         )
@@ -150,6 +152,7 @@ class Scene:
 
     def _forget(self) -> None:
         self.episodes = Episodes()
+        self.turn = Turn([], [], set())
         self.is_new = True
         self._understanding = self._understood = None
         self._begin_reset()
@@ -157,7 +160,9 @@ class Scene:
     def _begin_reset(self, hint: str = "") -> None:
         self._waited, self._hint = 0.0, hint
         seats = self.episodes.seats
-        self.away = sum(seat.vacant and self.casting.exposes(seat.behavior) for seat in seats)
+        away = [seat.vacant and self.casting.exposes(seat.behavior) for seat in seats]
+        self.away = sum(away)
+        self.just_left = sum(away[ending.slot] for ending in self.turn.endings)
 
     def _mixed_actions(self, records: Records, orders: Mapping[Decisions, Order]) -> Actions:
         # Every record gets the no-op first: a decision that the tick also ends keeps it.

@@ -29,7 +29,7 @@ class ActionFormat:
         self.spec = spec
         is_hybrid = bool(spec.continuous and spec.branches)
         self.is_scored = is_hybrid and for_sb3
-        self._is_dict = is_hybrid and not for_sb3
+        self.is_dict = is_hybrid and not for_sb3
         self.joins_branches = flatten_branches and len(spec.branches) > 1 and not self.is_scored
         # A behavior with no actions at all gets one choice, since no space may be empty.
         sizes = [math.prod(spec.branches)] if self.joins_branches else spec.branches or [1]
@@ -41,7 +41,7 @@ class ActionFormat:
         floats = spec.continuous + (sum(spec.branches) if self.is_scored else 0)
         self._float_shape = (floats,)
         continuous = spaces.Box(-1, 1, self._float_shape, np.float32)
-        if self._is_dict:
+        if self.is_dict:
             self.space = spaces.Dict(continuous=continuous, discrete=discrete)
         else:
             self.space = continuous if spec.continuous else discrete
@@ -69,11 +69,11 @@ class ActionFormat:
         if self.is_scored:
             return flat
         mask = tuple(flat[part] for part in self.spec.branch_slices) if self._choice_shape else flat
-        return {"continuous": None, "discrete": mask} if self._is_dict else mask
+        return {"continuous": None, "discrete": mask} if self.is_dict else mask
 
     def _convert(self, actions: Any, batch_shape: tuple[int, ...], rows: int) -> Actions:
         floats = choices = actions
-        if self._is_dict:
+        if self.is_dict:
             if not isinstance(actions, Mapping) or actions.keys() != {"continuous", "discrete"}:
                 raise ValueError('Hybrid actions are a dict of "continuous" and "discrete".')
             floats, choices = actions["continuous"], actions["discrete"]
@@ -86,7 +86,7 @@ class ActionFormat:
             floats, scores = np.split(floats, [self.spec.continuous], axis=1)
             best = [scores[:, branch].argmax(axis=1) for branch in self.spec.branch_slices]
             return Actions(floats, np.stack(best, axis=1).astype(np.int32))
-        if self._is_dict:
+        if self.is_dict:
             return Actions(floats, self._choices(choices, batch_shape, rows))
         return Actions(floats, np.empty((rows, 0), np.int32))
 

@@ -1,0 +1,73 @@
+"""Steps one player's agents by name, whenever and however many of them ask."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from unity_gym._options import Options, check_choice, checked_integer
+from unity_gym._runner.arrivals import await_agents, await_returns
+from unity_gym._runner.fleet import Fleet
+from unity_gym._runner.names import Names
+from unity_gym._runner.roster import Member, Roster
+
+
+class CycleRunner:
+    """A cycle is one parallel step: it answers the members that ask, and reads on until more do."""
+
+    roster: Roster
+
+    def __init__(
+        self, options: Options, respawn: str, max_cycles: int | None, max_silent_ticks: int | None
+    ) -> None:
+        check_choice("respawn", respawn, "wait", "join")
+        self._rejoins = respawn == "join"
+        self.max_cycles = checked_limit("max_cycles", max_cycles)
+        self._max_silent_ticks = checked_limit("max_silent_ticks", max_silent_ticks)
+        self._expected = options.env.expected_agents or 1
+        self._cycles = 0
+        self.names = Names()
+        self.fleet = Fleet(options)
+        with self.fleet.opening():
+            (self._scene,) = self.fleet.scenes
+            self._begin()
+
+    def reset(self, seed: int | None, options: Mapping[str, Any] | None) -> list[Member]:
+        """Return the members that open an episode."""
+        with self.fleet.resetting(seed, options) as begun:
+            if begun:
+                self._begin()
+            self._cycles = 0
+            return self.roster.members
+
+    def step(self, actions: Mapping[str, Any]) -> list[Member]:
+        """Check and send the actions, and return the next step's members: none after the end."""
+        self.fleet.check_can_step()
+        for name in actions:
+            self.names.identity_of(name)
+        if not self.roster.live:
+            return []
+        reply = self._scene.reply(self.roster.orders(actions))
+        self.fleet.begin_step()
+        self.roster.begin_step()
+        self._cycles += 1
+        is_last = self.max_cycles is not None and self._cycles >= self.max_cycles
+        self._scene.send(reply)
+        while not self.roster.receive(is_last):
+            self._scene.pass_turn({})
+        if is_last:
+            self.roster.truncate_all()
+        self.fleet.is_intact = True
+        return self.roster.members
+
+    def _begin(self) -> None:
+        scene = self._scene
+        seen = await_agents(scene, max(1, self._expected - scene.away))
+        await_returns(scene, seen, self._expected - scene.away + scene.just_left)
+        scene.is_new = False
+        self.roster = Roster(
+            scene, self.names, seen, rejoins=self._rejoins, max_silent_ticks=self._max_silent_ticks
+        )
+
+
+def checked_limit(name: str, value: object) -> int | None:
+    """Return a count of at least 1, or None for no limit."""
+    return None if value is None else checked_integer(name, value, 1)

@@ -1,0 +1,68 @@
+"""The names that PettingZoo knows agents by."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from unity_gym._episodes import Seat
+from unity_gym._spaces import Format
+from unity_gym._specs import BehaviorSpec, split_key
+
+
+class AgentIdentity(NamedTuple):
+    """Who an agent is in Unity, as of the start of its latest episode.
+
+    Attributes:
+        behavior: The behavior's name, without the team.
+        team: Its team, or 0 in builds that have none.
+        group: Unity's id for its multi-agent group, or 0 for none.
+        slot: Its stable place in the scene.
+    """
+
+    behavior: str
+    team: int
+    group: int
+    slot: int
+
+
+class Names:
+    """Every name that one env has given out, through all its resets and relaunches."""
+
+    def __init__(self) -> None:
+        self.in_order: list[str] = []
+        self._identities: dict[str, AgentIdentity] = {}
+        self._formats: dict[tuple[str, int], Format] = {}  # by behavior and team
+        self._prefixes: dict[str, str] = {}  # by behavior key
+
+    def give(self, seat: Seat, slot: int, number: int, form: Format, keys: Iterable[str]) -> str:
+        """Return the name for a seat's holder. `keys` are all that the player has registered."""
+        behavior = seat.behavior
+        if behavior.key not in self._prefixes:
+            self._prefixes[behavior.key] = self._new_prefix(behavior, keys)
+        name = f"{self._prefixes[behavior.key]}_{number}"
+        if name not in self._identities:
+            self.in_order.append(name)
+        self._identities[name] = AgentIdentity(behavior.name, behavior.team, seat.group, slot)
+        self._formats[behavior.name, behavior.team] = form
+        return name
+
+    def identity_of(self, name: str) -> AgentIdentity:
+        """Return who has this name, or raise `ValueError`."""
+        if name not in self._identities:
+            newest = ", ".join(map(repr, self.in_order[-12:]))
+            raise ValueError(
+                f"No agent has ever been called {name!r}. The newest of possible_agents are "
+                f"{newest}. An agent gets its name at its first decision."
+            )
+        return self._identities[name]
+
+    def format_of(self, name: str) -> Format:
+        """Return the spaces that go with this name, or raise `ValueError`."""
+        identity = self.identity_of(name)
+        return self._formats[identity.behavior, identity.team]
+
+    def _new_prefix(self, behavior: BehaviorSpec, keys: Iterable[str]) -> str:
+        teams = sum(split_key(key)[0] == behavior.name for key in keys)
+        prefix = f"{behavior.name}_team{behavior.team}" if teams > 1 else behavior.name
+        while prefix in self._prefixes.values():  # a behavior may itself be called "Red_team1"
+            prefix += "_"
+        return prefix
