@@ -2,7 +2,9 @@ import pytest
 
 from tests.real.recording import RecordedBuild
 
-pytest.register_assert_rewrite("tests.real.journal", "tests.real.play", "tests.real.rows")
+pytest.register_assert_rewrite(
+    "tests.real.journal", "tests.real.named", "tests.real.play", "tests.real.rows"
+)
 
 
 @pytest.fixture(scope="session")
