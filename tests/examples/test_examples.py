@@ -74,3 +74,19 @@ def test_ppo_without_masks_beats_random_play_on_gridworld(sb3):
     chance = random_return("builtin:gridworld", parameters=small)
     print(f"mean return: {chance:.2f} by chance, {learnt:.2f} learnt")
     assert learnt > chance + 0.5
+
+
+def test_a_trained_team_beats_its_untrained_self_and_the_scripted_team(sb3):
+    *progress, result = output_of("team_vs_opponent.py").splitlines()
+    assert sum("steps: recent return" in line for line in progress) > 3
+    # An untrained policy draws its moves evenly, so `before` is the return of random play.
+    before, after = map(float, re.findall(r"(\S+) (?:before|after)", result))
+    assert before < -3
+    assert after > 3
+
+
+def test_a_table_of_values_beats_a_random_opponent_at_tictactoe():
+    results = re.findall(r"(\w+) +won (\d+)%.*lost (\d+)%", output_of("turn_based.py"))
+    lead = {stage: int(won) - int(lost) for stage, won, lost in results}
+    assert abs(lead["before"]) < 25  # between two random players there is none, but for chance
+    assert lead["after"] > 60
