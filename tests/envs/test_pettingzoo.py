@@ -234,7 +234,8 @@ def test_expected_agents_fills_the_roster_at_every_reset(scripted):
             yield [ends(0), ends(1)]
 
     scripted(turns)
-    env = UnityParallelEnv("scene", expected_agents=2)
+    with pytest.warns(UnityWarning, match="first decision of 'Agent_0' got the no-op"):
+        env = UnityParallelEnv("scene", expected_agents=2)
     assert env.possible_agents == ["Agent_0", "Agent_1"]
     for _ in range(2):
         _, infos = env.reset()

@@ -66,6 +66,12 @@ class CycleRunner:
         self.roster = Roster(
             scene, self.names, seen, rejoins=self._rejoins, max_silent_ticks=self._max_silent_ticks
         )
+        if idle := [member.name for member in self.roster.members if not member.deciding]:
+            self.fleet.warnings.once(
+                "opening move",
+                f"The first decision of {idle[0]!r} got the no-op, while the reset waited for "
+                "expected_agents. Without that option, each agent joins at its first decision.",
+            )
 
 
 def checked_limit(name: str, value: object) -> int | None:

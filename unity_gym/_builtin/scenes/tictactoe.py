@@ -1,4 +1,7 @@
-"""Tic-tac-toe. Team 0 plays the crosses and team 1 the rings, and chance decides who starts.
+"""Tic-tac-toe. Team 0 plays the crosses and team 1 the rings.
+
+The crosses open the first game after a reset, so that slots and names do not depend on the seed.
+Chance decides who starts the later ones.
 
 Only the player whose turn it is asks for a decision. `board` is the nine cells in reading order: 1
 for the player's own marks and -1 for the other's. `camera` is the same picture for both. The action
@@ -58,7 +61,7 @@ class Game:
         self.contestants = [Contestant(academy, self, team) for team in (0, 1)]
         for contestant in self.contestants:
             contestant.enable()
-        academy.on_reset.append(self._begin)
+        academy.on_reset.append(lambda: self._begin(starter=0))
         academy.before_step.append(lambda: self.contestants[self.turn].request_decision())
 
     def play(self, cell: int) -> None:
@@ -95,15 +98,15 @@ class Game:
                 draw.ellipse((left, top, right, bottom), outline=INKS[mark], width=stroke)
         return np.asarray(picture.reduce(OVERSAMPLING))
 
-    def _begin(self) -> None:
+    def _begin(self, starter: int) -> None:
         self.board: NDArray[np.int64] = np.full(9, EMPTY)
-        self.turn = int(self.random.integers(2))
+        self.turn = starter
 
     def _finish(self, winner: int) -> None:
         for contestant in self.contestants:
             contestant.reward += winner * contestant.mark
             contestant.end_episode()
-        self._begin()
+        self._begin(starter=int(self.random.integers(2)))
 
 
 def build(academy: Academy) -> None:
