@@ -226,21 +226,35 @@ def test_no_step_waits_for_ever_while_others_keep_the_player_busy(scripted):
         step(env)
 
 
-def test_expected_agents_fills_the_roster_at_every_reset(scripted):
-    def turns():
+def test_expected_agents_names_both_players_and_leaves_the_opening_move(scripted):
+    def game():
         while True:
-            yield [asks(0, 1)]
-            yield [asks(1, 2)]
-            yield [ends(0), ends(1)]
+            for reports in ([asks(0, 1)], [asks(1, 2)], [ends(0), ends(1)]):
+                if (yield reports).is_reset:
+                    break
 
-    scripted(turns)
-    with pytest.warns(UnityWarning, match="first decision of 'Agent_0' got the no-op"):
-        env = UnityParallelEnv("scene", expected_agents=2)
+    script = scripted(game)
+    env = UnityParallelEnv("scene", expected_agents=2)
     assert env.possible_agents == ["Agent_0", "Agent_1"]
     for _ in range(2):
-        _, infos = env.reset()
-        assert [infos[name]["deciding"] for name in env.agents] == [False, True]
+        assert env.reset()[0] == {"Agent_0": [1]}
         step(env)
+        step(env)
+    assert script.sent() == [[[0]], "reset", [[0.5]], [[0.5]], None, [[0.5]], [[0.5]]]
+
+
+def test_a_reset_waits_for_expected_agents_that_decide_together(scripted):
+    def late_every_time():
+        while True:
+            reply = yield [asks(0, 1)]
+            while not reply.is_reset:
+                reply = yield [asks(0, 2), asks(1, 3)]
+
+    scripted(late_every_time)
+    with pytest.warns(UnityWarning, match="first decisions got the no-op"):
+        env = UnityParallelEnv("scene", expected_agents=2)
+    for _ in range(2):
+        assert env.reset()[0] == {"Agent_0": [2], "Agent_1": [3]}
 
 
 def test_a_reset_does_not_wait_for_an_agent_that_was_disabled(scripted):

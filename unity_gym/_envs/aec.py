@@ -59,7 +59,8 @@ class UnityAECEnv(ZooEnv, AECEnv[str, Any, Any]):
     def _begin_cycle(self, members: list[Member]) -> None:
         self._film(members)
         self._members = {member.name: member for member in members}
-        self.agents = list(self._members)
+        # The ended come first here too, so that each is removed from the front of the list.
+        self.agents = sorted(self._members, key=lambda name: not self._members[name].has_ended)
         self.rewards = {member.name: member.reward for member in members}
         # Rewards come only with a turn, so none is left over from an earlier cycle.
         self._cumulative_rewards = dict(self.rewards)

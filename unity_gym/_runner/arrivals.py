@@ -32,14 +32,6 @@ def await_agents(scene: Scene, count: int) -> dict[int, Sighting]:
     return seen
 
 
-def await_returns(scene: Scene, seen: dict[int, Sighting], count: int) -> None:
-    """Read on until `count` slots are `seen`, or until a turn's decisions bring nobody new."""
-    while (before := len(seen)) < count:
-        scene.skip_turn()
-        if _note(scene, seen) and len(seen) == before:
-            return
-
-
 def take_census(scene: Scene) -> dict[int, Sighting]:
     """Read on until all known slots have been heard from again, and no new one has come."""
     seen = await_agents(scene, 1)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from unity_gym._options import Options, check_choice, checked_integer
-from unity_gym._runner.arrivals import await_agents, await_returns
+from unity_gym._runner.arrivals import await_agents
 from unity_gym._runner.fleet import Fleet
 from unity_gym._runner.names import Names
 from unity_gym._runner.roster import Member, Roster
@@ -23,6 +23,7 @@ class CycleRunner:
         self.max_cycles = checked_limit("max_cycles", max_cycles)
         self._max_silent_ticks = checked_limit("max_silent_ticks", max_silent_ticks)
         self._expected = options.env.expected_agents or 1
+        self._together = 1  # how many agents a reset waits for
         self._cycles = 0
         self.names = Names()
         self.fleet = Fleet(options)
@@ -60,18 +61,38 @@ class CycleRunner:
 
     def _begin(self) -> None:
         scene = self._scene
-        seen = await_agents(scene, max(1, self._expected - scene.away))
-        await_returns(scene, seen, self._expected - scene.away + scene.just_left)
-        scene.is_new = False
+        if scene.is_new:
+            self._take_stock()
+            scene.is_new = False
+        turn = scene.receive()
+        has_asked = bool(scene.exposed())
+        seen = await_agents(scene, max(1, self._together - scene.away))
+        if has_asked and scene.turn is not turn:
+            self.fleet.warnings.once(
+                "opening move",
+                "Some agents' first decisions got the no-op, while the reset waited for "
+                "expected_agents. Without that option, each agent joins at its first decision.",
+            )
         self.roster = Roster(
             scene, self.names, seen, rejoins=self._rejoins, max_silent_ticks=self._max_silent_ticks
         )
-        if idle := [member.name for member in self.roster.members if not member.deciding]:
-            self.fleet.warnings.once(
-                "opening move",
-                f"The first decision of {idle[0]!r} got the no-op, while the reset waited for "
-                "expected_agents. Without that option, each agent joins at its first decision.",
-            )
+
+    def _take_stock(self) -> None:
+        """Name a new player's expected agents, and undo the no-ops that waiting for them took."""
+        scene, never_resets = self._scene, self.fleet.options.env.scene_reset == "relaunch"
+        if self._expected == 1 or (never_resets and self.names.in_order):
+            return
+        turn, seen = scene.receive(), await_agents(scene, self._expected)
+        for count, slot in enumerate(sorted(seen)):
+            self.names.give(scene, slot, count if self._rejoins else slot)
+        # To wait at every reset for agents that take turns would cost each game its opening move.
+        asking = sum(len(batch.slots) for batch in scene.exposed())
+        self._together = self._expected if asking >= self._expected else 1
+        if scene.turn is not turn:
+            if never_resets:
+                scene.relaunch(scene.session.seed)
+            else:
+                scene.reset()
 
 
 def checked_limit(name: str, value: object) -> int | None:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from unity_gym._episodes import Seat
+from unity_gym._runner.scene import Scene
 from unity_gym._spaces import Format
 from unity_gym._specs import BehaviorSpec, split_key
 
@@ -33,16 +33,17 @@ class Names:
         self._formats: dict[tuple[str, int], Format] = {}  # by behavior and team
         self._prefixes: dict[str, str] = {}  # by behavior key
 
-    def give(self, seat: Seat, slot: int, number: int, form: Format, keys: Iterable[str]) -> str:
-        """Return the name for a seat's holder. `keys` are all that the player has registered."""
-        behavior = seat.behavior
+    def give(self, scene: Scene, slot: int, number: int) -> str:
+        """Return the name for the agent that holds a slot."""
+        seat = scene.episodes.seats[slot]
+        behavior, keys = seat.behavior, scene.session.tick.behavior_keys
         if behavior.key not in self._prefixes:
             self._prefixes[behavior.key] = self._new_prefix(behavior, keys)
         name = f"{self._prefixes[behavior.key]}_{number}"
         if name not in self._identities:
             self.in_order.append(name)
         self._identities[name] = AgentIdentity(behavior.name, behavior.team, seat.group, slot)
-        self._formats[behavior.name, behavior.team] = form
+        self._formats[behavior.name, behavior.team] = scene.format_of(behavior)
         return name
 
     def identity_of(self, name: str) -> AgentIdentity:

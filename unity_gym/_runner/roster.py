@@ -137,9 +137,8 @@ class Roster:
     def _admit(self, slot: int, sighting: Sighting) -> None:
         scene, (batch, row) = self._scene, sighting
         form, number = scene.format_of(batch.behavior), self._joined if self._rejoins else slot
-        keys = scene.session.tick.behavior_keys
         member = self.live[slot] = Member(
-            self._names.give(scene.episodes.seats[slot], slot, number, form, keys),
+            self._names.give(scene, slot, number),
             form,
             tuple(sensor[row] for sensor in batch.observations),
             form.actions.flat_masks(batch.masks[row : row + 1])[0],

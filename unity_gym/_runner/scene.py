@@ -39,7 +39,6 @@ class Scene:
         turn: The latest turn, which the next `send` answers.
         is_new: The slots are new, and no driver has taken stock of them yet.
         away: How many exposed agents had ended, and not come back, when the last reset began.
-        just_left: How many of those had ended in the very last turn.
     """
 
     turn: Turn
@@ -152,7 +151,6 @@ class Scene:
 
     def _forget(self) -> None:
         self.episodes = Episodes()
-        self.turn = Turn([], [], set())
         self.is_new = True
         self._understanding = self._understood = None
         self._begin_reset()
@@ -160,9 +158,7 @@ class Scene:
     def _begin_reset(self, hint: str = "") -> None:
         self._waited, self._hint = 0.0, hint
         seats = self.episodes.seats
-        away = [seat.vacant and self.casting.exposes(seat.behavior) for seat in seats]
-        self.away = sum(away)
-        self.just_left = sum(away[ending.slot] for ending in self.turn.endings)
+        self.away = sum(seat.vacant and self.casting.exposes(seat.behavior) for seat in seats)
 
     def _mixed_actions(self, records: Records, orders: Mapping[Decisions, Order]) -> Actions:
         # Every record gets the no-op first: a decision that the tick also ends keeps it.
