@@ -17,12 +17,14 @@ def no_op(spec: ActionSpec, masks: NDArray[np.bool_]) -> Actions:
     return Actions(np.zeros((len(masks), spec.continuous), np.float32), discrete)
 
 
-def checked_floats(values: object, shape: tuple[int, ...]) -> NDArray[np.float32]:
+def checked_floats(
+    values: object, shape: tuple[int, ...], kind: str = "continuous actions"
+) -> NDArray[np.float32]:
     """Return `values` as float32, or raise `ValueError` unless they are finite and of `shape`."""
-    floats = _numbers(values, shape, "continuous").astype(np.float32, copy=False)
+    floats = _numbers(values, shape, kind).astype(np.float32, copy=False)
     if 0 in np.isfinite(floats).tobytes():  # several times faster than `.all()` on a small array
         raise ValueError(
-            "Continuous actions must be finite float32 numbers, but these hold NaN or infinity. "
+            f"{kind.capitalize()} must be finite float32 numbers, but these hold NaN or infinity. "
             "That usually means that training has diverged."
         )
     return floats
@@ -32,7 +34,7 @@ def checked_choices(
     values: object, shape: tuple[int, ...], sizes: NDArray[np.int64]
 ) -> NDArray[np.int64]:
     """Return `values` as integers, or raise `ValueError` unless each is an index below its size."""
-    numbers = _numbers(values, shape, "discrete")
+    numbers = _numbers(values, shape, "discrete actions")
     valid = (numbers >= 0) & (numbers < sizes)
     if numbers.dtype.kind == "f":
         valid &= numbers == np.floor(numbers)
@@ -47,7 +49,7 @@ def checked_choices(
 def _numbers(values: object, shape: tuple[int, ...], kind: str) -> NDArray[Any]:
     numbers = np.asarray(values)
     if numbers.dtype.kind not in "biuf":
-        raise ValueError(f"Expected {kind} actions as numbers of shape {shape}, got {values!r}.")
+        raise ValueError(f"Expected {kind} as numbers of shape {shape}, got {values!r}.")
     if numbers.shape != shape:
-        raise ValueError(f"Expected {kind} actions of shape {shape}, got shape {numbers.shape}.")
+        raise ValueError(f"Expected {kind} of shape {shape}, got shape {numbers.shape}.")
     return numbers

@@ -32,7 +32,6 @@ class PlayerOptions:
     port: int | None = None
     host: str | None = None
     legacy_flags: bool = True
-    max_message_bytes: int = 256 * 2**20
 
     def __post_init__(self) -> None:
         if isinstance(self.args, str):
@@ -46,7 +45,6 @@ class PlayerOptions:
         check_choice("graphics", self.graphics, None, True, False)
         check_choice("render_mode", self.render_mode, None, "human", "rgb_array")
         self.num_areas = checked_integer("num_areas", self.num_areas, 1, 2**31 - 1)
-        self.max_message_bytes = checked_integer("max_message_bytes", self.max_message_bytes, 1)
         if self.seed is not None:
             self.seed = checked_integer("seed", self.seed, 0)
         if self.port is not None:
@@ -65,10 +63,16 @@ class DecodingOptions:
 
     sensors: Sequence[str | int] | None = None
     float_image_order: Literal["hwc", "chw"] | None = None
+    reset_on_done: bool | Mapping[str, bool] = True
+    max_message_bytes: int = 256 * 2**20
 
     def __post_init__(self) -> None:
         self.sensors = _listed("sensors", self.sensors, str | numbers.Integral)
         check_choice("float_image_order", self.float_image_order, None, "hwc", "chw")
+        by_behavior = self.reset_on_done
+        for choice in by_behavior.values() if isinstance(by_behavior, Mapping) else [by_behavior]:
+            check_choice("reset_on_done", choice, True, False)
+        self.max_message_bytes = checked_integer("max_message_bytes", self.max_message_bytes, 1)
 
 
 @dataclass

@@ -26,8 +26,9 @@ class SensorSpec:
         key: Its key in a Dict observation: unique within the behavior, and safe for trainers.
         position: Its place among all the behavior's sensors, in Unity's order.
         shape: The shape for one agent. Rank 3 is always height, width, channel.
-        dtype: uint8 for what Unity compresses, and otherwise float32.
+        dtype: uint8 for what Unity compresses, int64 for a discrete state, and otherwise float32.
         is_goal: Whether the game marks it as a goal signal.
+        states: How many values a discrete state has (up to API-4), and 0 for other sensors.
     """
 
     name: str
@@ -36,6 +37,7 @@ class SensorSpec:
     shape: tuple[int, ...]
     dtype: np.dtype[Any]
     is_goal: bool = False
+    states: int = 0
 
     @property
     def stack(self) -> int:
@@ -96,7 +98,7 @@ class BehaviorSpec:
     @cached_property
     def layout(self) -> Hashable:
         """Equal for behaviors that can share spaces. Sensors' names do not count."""
-        return tuple((sensor.shape, sensor.dtype) for sensor in self.sensors), self.actions
+        return tuple((s.shape, s.dtype, s.states) for s in self.sensors), self.actions
 
 
 def split_key(key: str) -> tuple[str, int]:

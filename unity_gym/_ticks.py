@@ -1,6 +1,6 @@
 """What passes between a player and us. It means the same in every generation."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -29,6 +29,8 @@ class Records:
         done: (n,) True where the episode ended.
         truncated: (n,) True where a step limit or an interruption ended it.
         masks: (n, sum of the branches) True where a choice is allowed.
+        extras: What only builds up to API-11 send, with a row for each record: `"text"`,
+            `"previous_text"`, `"previous_actions"` and `"memories"`.
     """
 
     behavior: BehaviorSpec
@@ -40,6 +42,7 @@ class Records:
     done: NDArray[np.bool_]
     truncated: NDArray[np.bool_]
     masks: NDArray[np.bool_]
+    extras: dict[str, NDArray[Any]] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -52,10 +55,14 @@ class Tick:
     Attributes:
         records: The reports, by behavior key. Behaviors with none are left out.
         behavior_keys: Every key that the player has registered, with reports or without.
+        reports: The records of brains that Python does not control, which builds up to API-10 send.
+        scene_done: Whether the whole scene's episode ended, as builds up to API-9 can say.
     """
 
     records: dict[str, Records]
     behavior_keys: tuple[str, ...]
+    reports: dict[str, Records] = field(default_factory=dict)
+    scene_done: bool = False
 
 
 @dataclass(eq=False, slots=True)
@@ -65,11 +72,14 @@ class Actions:
     Attributes:
         continuous: (n, continuous actions)
         discrete: (n, branches) The index chosen in each branch.
+        extras: What only old builds take: `"text"` (n,), `"memories"` (n, any), `"values"` (n,).
     """
 
     continuous: NDArray[np.float32]
     discrete: NDArray[np.int32]
+    extras: dict[str, NDArray[Any]] | None = None
 
     def take(self, rows: Index) -> "Actions":
         """Return some of the rows."""
-        return Actions(self.continuous[rows], self.discrete[rows])
+        extras = self.extras and {name: values[rows] for name, values in self.extras.items()}
+        return Actions(self.continuous[rows], self.discrete[rows], extras)

@@ -50,7 +50,7 @@ def read(reports, merged_from, package):
             found = greeted(package=package)[0].feed(message).records[KEY]
         except ProtocolError as error:
             return str(error)
-    columns = [getattr(found, field.name) for field in fields(found)[3:]]
+    columns = [getattr(found, field.name) for field in fields(found)[3:-1]]
     return [(a.dtype, a.shape, a.tolist()) for a in (found.ids, *found.observations, *columns)]
 
 

@@ -50,7 +50,7 @@ class ColumnReader:
             np.array(groups, np.int32),
             np.array(done),
             np.array(limit),
-            self._masks(records),
+            allowed_choices(records, self._choices),
         )
 
     def read_merged(self, records: list[Any], merged: Any) -> Records:
@@ -79,17 +79,21 @@ class ColumnReader:
             column("group_id", np.int32),
             column("done", np.bool_),
             column("max_step_reached", np.bool_),
-            self._masks(records, any_sent=bool(merged.action_mask)),
+            allowed_choices(records, self._choices, any_sent=bool(merged.action_mask)),
         )
 
-    def _masks(self, records: list[Any], any_sent: bool = True) -> NDArray[np.bool_]:
-        shape, unmasked = (len(records), self._choices), bytes(self._choices)
-        if not self._choices:
-            return np.zeros(shape, np.bool_)
-        # An agent sends no mask until it first uses one.
-        masks = map(_mask, records) if any_sent else [unmasked] * len(records)
-        forbidden = bytearray().join([m if len(m) == self._choices else unmasked for m in masks])
-        return np.ndarray(shape, np.bool_, forbidden.translate(_ALLOWED))
+
+def allowed_choices(
+    records: Sequence[Any], choices: int, any_sent: bool = True
+) -> NDArray[np.bool_]:
+    """Return a row for each record, true where its mask allows a choice."""
+    shape, unmasked = (len(records), choices), bytes(choices)
+    if not choices:
+        return np.zeros(shape, np.bool_)
+    # An agent sends no mask until it first uses one.
+    masks = map(_mask, records) if any_sent else [unmasked] * len(records)
+    forbidden = bytearray().join([mask if len(mask) == choices else unmasked for mask in masks])
+    return np.ndarray(shape, np.bool_, forbidden.translate(_ALLOWED))
 
 
 def _packed(shape: list[int]) -> bytes:

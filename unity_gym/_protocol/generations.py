@@ -1,4 +1,4 @@
-"""How the generations of ML-Agents differ, as data."""
+"""How the generations from 1.0.0 on differ, as data. `old/releases.py` has the earlier ones."""
 
 import re
 from dataclasses import dataclass
@@ -18,16 +18,24 @@ class Generation:
     sends_channels_first: bool  # packages 3.0.0-exp.1 to 4.0.0 declare it, but do not
 
 
+BEFORE_1_0 = Generation(False, False, False, False)
+
+
+def unknown_version(protocol_version: str, package_version: str) -> ProtocolError:
+    """Return the error that names both sides' versions."""
+    return ProtocolError(
+        f"The player speaks ML-Agents protocol {protocol_version!r} (package {package_version!r}), "
+        f"and unity_gym speaks API-1 to API-14, 0.15.0, 0.16.0 and 1.0.0 to {NEWEST}. Update "
+        "unity_gym, or rebuild the game with a package that speaks one of those."
+    )
+
+
 def identify(protocol_version: str, package_version: str) -> Generation:
     """Return the generation that reports these versions, or raise `ProtocolError`."""
     protocol, package = _numbers(protocol_version), _numbers(package_version)
     # Within major version 1, Unity promises to use only the capabilities that we declare.
     if protocol[:1] != (1,):
-        raise ProtocolError(
-            f"The player speaks ML-Agents protocol {protocol_version!r} (package "
-            f"{package_version!r}), and unity_gym speaks 1.0.0 to {NEWEST}. Update unity_gym, or "
-            "rebuild the game with a package that speaks one of those."
-        )
+        raise unknown_version(protocol_version, package_version)
     return Generation(
         split_actions=protocol >= (1, 3),
         samplers=protocol > (1, 0, 0) or package >= (1, 2),

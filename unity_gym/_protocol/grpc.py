@@ -3,21 +3,18 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from google.protobuf.message import DecodeError
-
 from unity_gym import _schema as schema
 from unity_gym._protocol.conversation import Conversation
 from unity_gym._protocol.generations import NEWEST, Generation, identify
 from unity_gym._protocol.records import RecordReader
 from unity_gym._protocol.replies import encode_reply
+from unity_gym._protocol.requests import CLOSING_REPLY, output_of
 from unity_gym._protocol.step_forms import StepForms
 from unity_gym._ticks import Actions, Tick
 from unity_gym._version import __version__
-from unity_gym.errors import ProtocolError
+from unity_gym.side_channels._engine import setting_messages
 from unity_gym.side_channels._framing import Message, pack, unpack
 from unity_gym.side_channels._parameters import PARAMETERS_ID, read_parameter
-
-GRPC_PATHS = (schema.EXCHANGE_PATH,)
 
 
 class GrpcConversation(Conversation):
@@ -30,22 +27,14 @@ class GrpcConversation(Conversation):
 
     def feed(self, data: bytes | memoryview) -> Tick | None:
         """Take in one whole request."""
-        try:
-            request = schema.UnityMessage.FromString(data)
-        except DecodeError as error:
-            raise ProtocolError(
-                f"The player sent a message that is not ML-Agents': {error}"
-            ) from None
-        if request.header.status != schema.GO_ON:
-            raise ConnectionAbortedError("The player said that it is closing.")
+        output = output_of(schema.UnityMessage, data)
         self._calls += 1
         if self._calls == 1:
-            self._shake_hands(request.unity_output.init_output)
+            self._shake_hands(output.init_output)
         elif self._calls == 2:
             self.has_shaken_hands = True
-            self.reset(self._greeting.messages)
+            self.reset([*setting_messages(self._greeting.engine), *self._greeting.messages])
         else:
-            output = request.unity_output
             if side_channel := output.rl_output.side_channel:
                 self.inbox += unpack(side_channel)
             return self._reader.read(output, data)
@@ -64,7 +53,7 @@ class GrpcConversation(Conversation):
 
     def quit(self) -> None:
         """Send the closing status."""
-        self._send(schema.UnityMessage(header={"status": schema.CLOSING}).SerializeToString())
+        self._send(CLOSING_REPLY)
 
     def _shake_hands(self, hello: Any) -> None:
         self._generation = identify(hello.communication_version, hello.package_version)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-_PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
+PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
 _CHUNK_HEAD, _CHECKSUM_BYTES = struct.Struct(">I4s"), 4
 _USUAL_HEAD = struct.Struct(">8sI4sIIBB3x")  # up to the bit depth and colour type; not interlaced
 
@@ -57,7 +57,7 @@ def png_length(data: bytes | bytearray, start: int = 0) -> int | None:
 
 def _chunks(data: bytes | bytearray, start: int = 0) -> Iterator[tuple[bytes, int, int]]:
     """Yield the kind of each whole chunk of a PNG, and where its content begins and ends."""
-    start += len(_PNG_SIGNATURE)
+    start += len(PNG_SIGNATURE)
     while start + _CHUNK_HEAD.size <= len(data):
         length, kind = _CHUNK_HEAD.unpack_from(data, start)
         content = start + _CHUNK_HEAD.size
@@ -67,7 +67,7 @@ def _chunks(data: bytes | bytearray, start: int = 0) -> Iterator[tuple[bytes, in
 
 
 def _split(data: bytes) -> list[bytes]:
-    if not data.startswith(_PNG_SIGNATURE):
+    if not data.startswith(PNG_SIGNATURE):
         return [data]
     files, start = [], 0
     while start < len(data):
@@ -81,7 +81,7 @@ def _split(data: bytes) -> list[bytes]:
 
 def _usual_rgb(file: bytes, height: int, width: int) -> NDArray[np.uint8] | None:
     """Decode Unity's own kind of PNG without `Image.open`, which costs as much as the pixels do."""
-    if not file.startswith(_USUAL_HEAD.pack(_PNG_SIGNATURE, 13, b"IHDR", width, height, 8, 2)):
+    if not file.startswith(_USUAL_HEAD.pack(PNG_SIGNATURE, 13, b"IHDR", width, height, 8, 2)):
         return None
     compressed = b"".join([file[a:b] for kind, a, b in _chunks(file) if kind == b"IDAT"])
     try:
@@ -94,7 +94,7 @@ def _usual_rgb(file: bytes, height: int, width: int) -> NDArray[np.uint8] | None
 @contextmanager
 def _opened(file: bytes) -> Iterator[Image.Image]:
     try:
-        with Image.open(io.BytesIO(file), formats=["PNG"]) as image:
+        with Image.open(io.BytesIO(file), formats=["PNG", "JPEG"]) as image:
             yield image
     except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
         raise BadImageError(f"it cannot be decoded ({error}).") from None

@@ -9,6 +9,8 @@ from unity_gym._runner.fleet import Fleet
 from unity_gym._runner.names import Names
 from unity_gym._runner.roster import Member, Roster
 
+_MAX_SILENT_TICKS = 1000  # the default, where a removed agent sends no ending
+
 
 class CycleRunner:
     """A cycle is one parallel step: it answers the members that ask, and reads on until more do."""
@@ -29,6 +31,8 @@ class CycleRunner:
         self.fleet = Fleet(options)
         with self.fleet.opening():
             (self._scene,) = self.fleet.scenes
+            if not self._scene.session.conversation.reports_removals:
+                self._max_silent_ticks = self._max_silent_ticks or _MAX_SILENT_TICKS
             self._begin()
 
     def reset(self, seed: int | None, options: Mapping[str, Any] | None) -> list[Member]:

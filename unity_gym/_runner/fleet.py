@@ -71,7 +71,7 @@ class Fleet:
         """
         self._check_open()
         seed = self._usable_seed(seed)
-        self.set_parameters((options or {}).get("parameters") or {})
+        self._queue_parameters((options or {}).get("parameters") or {})
         was_intact, self.is_intact = self.is_intact, False
         begun = [scene for scene in self.scenes if self._begin_reset(scene, seed, was_intact)]
         self._is_unused = self._has_stepped = False
@@ -91,10 +91,14 @@ class Fleet:
         self.is_intact, self._has_stepped = False, True
 
     def set_parameters(self, parameters: Mapping[str, Any]) -> None:
-        """Queue environment parameters for every player."""
-        checked = checked_parameters(parameters)
-        for scene in self.scenes:
-            scene.session.set_parameters(checked)
+        """Queue environment parameters for every player's next step."""
+        self._queue_parameters(parameters)
+        if parameters and self.scenes[0].session.conversation.default_parameters is not None:
+            self.warnings.once(
+                "reset parameters",
+                "This build takes parameters only as its scene is reset, so they wait for the next "
+                'reset(). reset(options={"parameters": ...}) does both at once.',
+            )
 
     def pop_stats(self) -> dict[str, list[float]]:
         """Return the statistics of all players since the last call."""
@@ -108,6 +112,11 @@ class Fleet:
         """End every player."""
         self.is_intact = False
         close_all([scene.session for scene in self.scenes])
+
+    def _queue_parameters(self, parameters: Mapping[str, Any]) -> None:
+        checked = checked_parameters(parameters)
+        for scene in self.scenes:
+            scene.session.set_parameters(checked)
 
     def _check_open(self) -> None:
         self.scenes[0].session.check_open()

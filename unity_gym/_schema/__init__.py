@@ -21,8 +21,11 @@ UnityMessage = _classes["unity_gym.current.UnityMessage"]
 AgentAction = _classes["unity_gym.current.AgentAction"]
 MergedMessage = _classes["unity_gym.current.MergedMessage"]
 Observation = _classes["unity_gym.current.Observation"]
+OldMessage = _classes["unity_gym.old.UnityMessage"]
+OLD_BRAIN_PARAMETERS = {n: _classes[f"unity_gym.old.BrainParameters{n}"] for n in (4, 5, 6)}
 
 EXCHANGE_PATH = "/communicator_objects.UnityToExternalProto/Exchange"
+OLD_EXCHANGE_PATH = "/communicator_objects.UnityToExternal/Exchange"  # to API-10
 GO_ON, CLOSING = 200, 400
 STEP, RESET, QUIT = range(3)
 DISCRETE, CONTINUOUS = range(2)

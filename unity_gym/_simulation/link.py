@@ -5,53 +5,49 @@ import sys
 import weakref
 from contextlib import ExitStack
 
-from unity_gym._options import Build, PlayerOptions
+from unity_gym._options import Build, Options
 from unity_gym._player import Player, Stage
 from unity_gym._protocol import GRPC_PATHS
 from unity_gym._transport import Connection, Listener
-from unity_gym.errors import PlayerExitedError, PlayerTimeoutError
+from unity_gym.errors import LaunchError, PlayerExitedError, PlayerTimeoutError
 
-_EDITOR_PORT = 5004
+_EDITOR_PORT, _OLD_EDITOR_PORT = 5004, 5005  # up to API-10, the Editor dials the second
 
 
 class Link:
     """Listens, starts the player, and owns both until `close` or until it is dropped."""
 
     def __init__(
-        self, build: Build, options: PlayerOptions, *, index: int, seed: int, graphics: bool
+        self, build: Build, options: Options, *, index: int, seed: int, graphics: bool
     ) -> None:
+        max_message_bytes, player = options.decoding.max_message_bytes, options.player
         self.connection: Connection | None = None
         self._player: Player | None = None
         self._owner = os.getpid()
         self._resources = ExitStack()
         self._release = weakref.finalize(self, self._resources.close)
-        port = options.port or (_EDITOR_PORT if build is None else None)
+        port = player.port and player.port + index
+        waits_for_editor = build is None and not port
+        if waits_for_editor:
+            port = _OLD_EDITOR_PORT + index if index else _EDITOR_PORT
         try:
             # Unity dials only once, so we listen before it starts.
             self._listener = Listener(
-                options.host,
-                port and port + index,
-                paths=GRPC_PATHS,
-                max_message_bytes=options.max_message_bytes,
+                player.host, port, paths=GRPC_PATHS, max_message_bytes=max_message_bytes
             )
             self._resources.callback(self._listener.close)
             if build is None:
-                print(
-                    f"unity_gym is listening on port {self._listener.port}. Press Play in the "
-                    f"Unity Editor, or start a player with --mlagents-port {self._listener.port}.",
-                    file=sys.stderr,
-                    flush=True,
-                )
+                self._invite(player.host, also_old_editors=waits_for_editor and not index)
                 return
             self._player = Player(
                 build,
                 port=self._listener.port,
                 seed=seed,
-                args=options.args,
+                args=player.args,
                 graphics=graphics,
-                log_dir=options.log_dir,
+                log_dir=player.log_dir,
                 index=index,
-                legacy_flags=options.legacy_flags,
+                legacy_flags=player.legacy_flags,
             )
             self._resources.callback(self._player.close)
         except BaseException:
@@ -108,3 +104,17 @@ class Link:
                 self._player.close(grace)
         finally:
             self._release()
+
+    def _invite(self, host: str | None, also_old_editors: bool) -> None:
+        port, note = self._listener.port, ""
+        if also_old_editors:
+            try:
+                self._listener.also_listen(host, _OLD_EDITOR_PORT)
+            except LaunchError:
+                note = f" ML-Agents 0.4 to 0.10 cannot connect: port {_OLD_EDITOR_PORT} is in use."
+        print(
+            f"unity_gym is listening on port {port}. Press Play in the Unity Editor, or start a "
+            f"player with --mlagents-port {port}.{note}",
+            file=sys.stderr,
+            flush=True,
+        )

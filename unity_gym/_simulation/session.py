@@ -9,9 +9,9 @@ from contextlib import ExitStack, suppress
 
 from unity_gym._options import Options
 from unity_gym._player import XVFB_ADVICE, Stage, can_show_graphics, is_builtin
-from unity_gym._protocol import Conversation, Greeting, GrpcConversation
+from unity_gym._protocol import Conversation, Greeting, conversation_for
 from unity_gym._simulation.link import Link
-from unity_gym._simulation.settings import engine_messages, player_seed
+from unity_gym._simulation.settings import engine_config, player_seed
 from unity_gym._ticks import Actions, Tick
 from unity_gym._warnings import Warnings
 from unity_gym.errors import PlayerExitedError, PlayerTimeoutError, UnityError
@@ -55,6 +55,7 @@ class Session:
             self._graphics = True
         self._hub = Hub(())
         self._relaunches = 0
+        self._is_seed_chosen = options.player.seed is not None
         self.seed = secrets.randbits(64) if options.player.seed is None else options.player.seed
         self._greet()
         self._launch()
@@ -62,7 +63,7 @@ class Session:
     @property
     def has_mail(self) -> bool:
         """Whether parameters or side-channel messages are waiting to be sent."""
-        return bool(self._unsent_parameters) or self._hub.waiting
+        return bool(self._unsent_parameters) or self._hub.waiting or self.conversation.holds_mail
 
     @property
     def is_answerable(self) -> bool:
@@ -76,6 +77,7 @@ class Session:
 
     def set_parameters(self, parameters: Mapping[str, Parameter]) -> None:
         """Send these with the next answer, and with every later launch."""
+        self.conversation.check_parameters(parameters)
         self._parameters.update(parameters)
         self._unsent_parameters.update(parameters)
 
@@ -127,6 +129,7 @@ class Session:
         """Replace the player. Without a `seed`, it gets the next one that follows from the last."""
         self.check_open()
         self._end_player()
+        self._is_seed_chosen |= seed not in (None, self.seed)
         self.seed, self._relaunches = (
             (self.seed, self._relaunches + 1) if seed is None else (seed, 0)
         )
@@ -162,12 +165,19 @@ class Session:
     def _greet(self) -> None:
         options = self._options.player
         channels = options.side_channels
-        self._hub.replace(channels(self._index) if callable(channels) else channels)
+        channels = list(channels(self._index) if callable(channels) else channels)
+        self._hub.replace(channels)
         seed = player_seed(self.seed, self._index, self._relaunches)
         self._unsent_parameters.clear()
-        # The user's own channels come last, so that their settings win.
-        messages = engine_messages(options) + parameter_messages(self._parameters, seed)
-        self._greeting = Greeting(seed, options.num_areas, messages + self._hub.take())
+        self._greeting = Greeting(
+            seed,
+            options.num_areas,
+            parameter_messages(self._parameters, seed) + self._hub.take(),  # the last word wins
+            engine_config(options),
+            list(self._parameters),
+            self._is_seed_chosen,
+            bool(channels),
+        )
 
     def _launch(self) -> None:
         build = self._options.build
@@ -179,7 +189,7 @@ class Session:
         self._stage, self._quit_by = Stage.CONNECTING, 0.0
         self._link = Link(
             build,
-            self._options.player,
+            self._options,
             index=self._index,
             seed=self._greeting.seed,
             graphics=graphics,
@@ -190,18 +200,21 @@ class Session:
         if connection := self._link.connection:
             return connection.wait(seconds)
         self._state = _State.BROKEN
-        if connection := self._link.accept(seconds):
-            self._stage = Stage.HANDSHAKE
-            self.conversation = GrpcConversation(
-                connection.send, self._greeting, self._options.decoding, self._warnings
-            )
+        connection = self._link.accept(seconds)
         self._state = _State.PLAYERS_TURN
         return connection is not None
 
     def _read(self) -> None:
-        assert self._link.connection
+        connection = self._link.connection
+        assert connection
         self._state = _State.BROKEN
-        data = self._link.connection.read()
+        data = connection.read()
+        if self._stage is Stage.CONNECTING:
+            assert data is not None  # a connection is accepted with its first message
+            self._stage = Stage.HANDSHAKE
+            self.conversation = conversation_for(connection.path, data)(
+                connection.send, self._greeting, self._options.decoding, self._warnings
+            )
         tick = None if data is None else self.conversation.feed(data)
         if tick is None:
             if self._stage is Stage.HANDSHAKE and self.conversation.has_shaken_hands:
@@ -239,11 +252,17 @@ class Session:
             raise ValueError("The last step did not finish. Call reset() before stepping again.")
         messages = self._take_mail() if self.has_mail else ()
         self._state = _State.BROKEN
-        if actions is None:
-            self.conversation.reset(messages)
-        else:
-            self.conversation.step(actions, messages)
+        try:
+            if actions is None:
+                self.conversation.reset(messages)
+            else:
+                self.conversation.step(actions, messages)
+        except UnityError as error:
+            raise self._ended_by(error) from None
         self._state = _State.PLAYERS_TURN
+        if self.conversation.is_mid_answer:
+            # Or the player would stand still until `receive`, and not work beside the others.
+            self.poll(_WATCH_SECONDS, math.inf)
 
     def _take_mail(self) -> list[Message]:
         messages = parameter_messages(self._unsent_parameters, self._greeting.seed)

@@ -3,13 +3,7 @@
 import numpy as np
 
 from unity_gym._options import PlayerOptions
-from unity_gym.side_channels import EngineConfig, EngineConfigurationChannel
-from unity_gym.side_channels._framing import Message
-from unity_gym.side_channels._hub import Hub
-
-# As Unity's trainer sends them. Without any, a build runs in real time.
-_TRAINING = EngineConfig(84, 84, 5, 20.0, -1, 60)
-_WATCHING = EngineConfig(1280, 720, 5, 1.0, 60, 0)
+from unity_gym.side_channels._engine import REAL_TIME, TRAINING, EngineConfig
 
 
 def player_seed(seed: int, index: int, relaunches: int) -> int:
@@ -20,9 +14,7 @@ def player_seed(seed: int, index: int, relaunches: int) -> int:
     return int(sequence.generate_state(1)[0]) >> 1
 
 
-def engine_messages(options: PlayerOptions) -> list[Message]:
-    """Return the messages that set the window, the quality and the speed."""
-    config = _WATCHING if options.render_mode == "human" else _TRAINING
-    channel = EngineConfigurationChannel()
-    channel.set_configuration(config._replace(time_scale=options.time_scale or config.time_scale))
-    return Hub([channel]).take()
+def engine_config(options: PlayerOptions) -> EngineConfig:
+    """Return the window, the quality and the speed."""
+    config = REAL_TIME if options.render_mode == "human" else TRAINING
+    return config._replace(time_scale=options.time_scale or config.time_scale)

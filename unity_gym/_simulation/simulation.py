@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from unity_gym._actions import checked_choices, checked_floats, no_op
 from unity_gym._options import Build, Options, checked_integer
+from unity_gym._simulation.answers import checked_actions, parts_of
 from unity_gym._simulation.resource import Resource
 from unity_gym._simulation.session import Session
 from unity_gym._specs import BehaviorSpec, check_sensor_choices
-from unity_gym._ticks import Actions, Records, Tick
+from unity_gym._ticks import Actions, Tick
 from unity_gym._warnings import Warnings
 from unity_gym.side_channels._parameters import Parameter, checked_parameters
 
@@ -58,6 +58,12 @@ class Simulation(Resource):
         """The version of the build's ML-Agents package; empty where it does not say."""
         return self._session.conversation.package_version
 
+    @property
+    def default_parameters(self) -> dict[str, float] | None:
+        """The parameters that a build up to API-12 has, with their defaults; else None."""
+        listed = self._session.conversation.default_parameters
+        return None if listed is None else dict(listed)
+
     def reset(self, *, seed: int | None = None) -> Tick:
         """Reset the scene and return the next tick. The first call returns the first tick.
 
@@ -88,6 +94,7 @@ class Simulation(Resource):
         `actions` maps behavior keys to `Actions`, or to dicts with `"continuous"`, `"discrete"` or
         both. Each array has a row for each of that behavior's records that is not `done`, in
         order. A behavior that is left out gets zeros, and each branch's first allowed choice.
+        Old builds also take the keys of `Actions.extras`.
         """
         self._session.check_open()
         actions = actions or {}
@@ -98,16 +105,18 @@ class Simulation(Resource):
         checked = {}
         for key, records in self.tick.records.items():
             if not records.done.all():
-                checked[key] = _checked(actions.get(key), records)
+                checked[key] = checked_actions(
+                    actions.get(key), records, self._session.conversation
+                )
         for key in actions.keys() - checked.keys():
-            if any(np.size(part) for part in _parts(actions[key]).values()):
+            if any(np.size(part) for part in parts_of(actions[key]).values()):
                 raise ValueError(f"No agent of {key!r} asks for an action in this tick.")
         self._unused = False
         self._session.step(checked)
         return self._session.receive()
 
     def set_parameters(self, parameters: Mapping[str, Parameter]) -> None:
-        """Set environment parameters. They travel with the next step or reset."""
+        """Set environment parameters. They travel with the next step, or up to API-12 reset."""
         self._session.set_parameters(checked_parameters(parameters))
 
     def pop_stats(self) -> dict[str, list[float]]:
@@ -117,27 +126,3 @@ class Simulation(Resource):
     def close(self) -> None:
         """End the player. Calling it again does nothing."""
         self._session.close()
-
-
-def _parts(actions: object) -> Mapping[str, Any]:
-    if isinstance(actions, Actions):
-        return {"continuous": actions.continuous, "discrete": actions.discrete}
-    if isinstance(actions, Mapping) and actions.keys() <= {"continuous", "discrete"}:
-        return actions
-    raise TypeError(
-        'A behavior\'s actions are an Actions, or a dict of "continuous" and "discrete".'
-    )
-
-
-def _checked(actions: object, records: Records) -> Actions:
-    spec, masks = records.behavior.actions, records.masks[~records.done]
-    if actions is None:
-        return no_op(spec, masks)
-    parts, absent = _parts(actions), np.empty((len(masks), 0))
-    sizes = np.array(spec.branches, np.int64)
-    try:
-        floats = checked_floats(parts.get("continuous", absent), (len(masks), spec.continuous))
-        choices = checked_choices(parts.get("discrete", absent), (len(masks), len(sizes)), sizes)
-    except ValueError as error:
-        raise ValueError(f"{records.behavior.key!r}: {error}") from None
-    return Actions(floats, choices.astype(np.int32))

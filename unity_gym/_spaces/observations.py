@@ -40,18 +40,20 @@ class ObservationFormat:
             sensor.dtype == np.uint8 and (self.is_flat or (for_sb3 and not is_image))
             for sensor, is_image in zip(sensors, images, strict=True)
         ]
-        boxes = list(map(_box, sensors, self._scaled))
+        boxes = [_box(sensor, scaled) for sensor, scaled in zip(sensors, self._scaled, strict=True)]
+        parts = [_states(s) if s.states else box for s, box in zip(sensors, boxes, strict=True)]
         if self.is_flat:
             low = np.concatenate([np.empty(0, np.float32), *(box.low.ravel() for box in boxes)])
             high = np.concatenate([np.empty(0, np.float32), *(box.high.ravel() for box in boxes)])
             self.space = spaces.Box(low, high, dtype=np.float32)
-        elif len(boxes) == 1:
-            self.space = boxes[0]
+        elif len(parts) == 1:
+            self.space = parts[0]
         else:
             # A list keeps its order, where a dict would be sorted.
-            self.space = spaces.Dict(list(zip(self._keys, boxes, strict=True)))
-        self._is_as_decoded = (
-            len(sensors) == 1 and not self._scaled[0] and self.space.shape == sensors[0].shape
+            self.space = spaces.Dict(list(zip(self._keys, parts, strict=True)))
+        self._is_as_decoded = len(sensors) == 1 and (self.space.shape, self.space.dtype) == (
+            sensors[0].shape,
+            sensors[0].dtype,
         )
 
     def batched_space(self, rows: int) -> spaces.Space[Any]:
@@ -68,7 +70,8 @@ class ObservationFormat:
 
     def single(self, observation: Observations) -> Any:
         """Return one agent's observation, in arrays of its own."""
-        return self._convert(tuple(map(np.array, observation)), ())
+        # A NumPy scalar, as a discrete state is, stays one.
+        return self._convert(tuple([sensor.copy() for sensor in observation]), ())
 
     def _convert(self, observations: Observations, batch_shape: tuple[int, ...]) -> Any:
         arrays: list[NDArray[Any]] = [
@@ -77,7 +80,7 @@ class ObservationFormat:
         ]
         if self.is_flat:
             columns = [
-                array.reshape(*batch_shape, math.prod(sensor.shape))
+                _flat(array, sensor, batch_shape)
                 for array, sensor in zip(arrays, self.sensors, strict=True)
             ]
             return np.concatenate([np.empty((*batch_shape, 0), np.float32), *columns], axis=-1)
@@ -85,8 +88,22 @@ class ObservationFormat:
 
 
 def _box(sensor: SensorSpec, scaled: bool) -> spaces.Box:
+    if sensor.states:  # as it is when flattened
+        return spaces.Box(0, 1, (*sensor.shape, sensor.states), np.float32)
     if scaled:
         return spaces.Box(0, 1, sensor.shape, np.float32)
     if sensor.dtype == np.uint8:
         return spaces.Box(0, 255, sensor.shape, np.uint8)
     return spaces.Box(-np.inf, np.inf, sensor.shape, np.float32)
+
+
+def _states(sensor: SensorSpec) -> spaces.Space[Any]:
+    if sensor.shape:
+        return spaces.MultiDiscrete(np.full(sensor.shape, sensor.states))
+    return spaces.Discrete(sensor.states)
+
+
+def _flat(array: NDArray[Any], sensor: SensorSpec, batch_shape: tuple[int, ...]) -> NDArray[Any]:
+    if sensor.states:  # one-hot
+        array = np.equal.outer(array, np.arange(sensor.states)).astype(np.float32)
+    return array.reshape(*batch_shape, math.prod(sensor.shape) * (sensor.states or 1))

@@ -1,7 +1,8 @@
 """Moves whole messages between Python and a player, in the caller's thread.
 
 `listener` finds the player among whatever connects, `connection` owns its socket, and `http2` (over
-`frames`) turns the bytes into gRPC messages without doing any I/O.
+`frames`) turns the bytes into gRPC messages without doing any I/O. `plain` stands in for it with
+the oldest players.
 """
 
 from unity_gym._transport.connection import Connection

@@ -14,7 +14,7 @@ class Framing(Protocol):
     """How one kind of player marks its messages in a byte stream. It does no I/O."""
 
     path: str
-    """The method of the first call."""
+    """The method of the first call, or empty where there are no calls."""
     request: memoryview | None
     """A whole request, from when it has come until the connection takes it."""
     outgoing: bytearray

@@ -9,6 +9,7 @@ from typing import cast
 
 from unity_gym._transport.connection import Connection
 from unity_gym._transport.http2 import Http2Server
+from unity_gym._transport.plain import PlainStream
 from unity_gym._transport.ports import listen
 from unity_gym.errors import ProtocolError
 
@@ -41,14 +42,17 @@ class Listener:
         self._paths = paths
         self._max_message_bytes = max_message_bytes
         self._candidates: dict[socket.socket, _Candidate] = {}  # Oldest first.
-        self._servers = listen(host, port)
+        servers = listen(host, port)
+        self._servers: list[socket.socket] = []
         self._selector = selectors.DefaultSelector()
-        for server in self._servers:
-            server.setblocking(False)
-            self._selector.register(server, selectors.EVENT_READ)
+        self._watch(servers)
         self.port = self._servers[0].getsockname()[1]
         self.contacted = False
         self.last_refusal = None
+
+    def also_listen(self, host: str | None, port: int) -> None:
+        """Take players on another port too. Raises `LaunchError` if it cannot be opened."""
+        self._watch(listen(host, port))
 
     def accept(self, wait: float) -> Connection | None:
         """Return the first connection to make a whole call, or None after `wait` seconds.
@@ -75,6 +79,12 @@ class Listener:
             server.close()
         while self._candidates:
             _hang_up(*self._candidates.popitem())
+
+    def _watch(self, servers: list[socket.socket]) -> None:
+        self._servers += servers
+        for server in servers:
+            server.setblocking(False)
+            self._selector.register(server, selectors.EVENT_READ)
 
     def _admit(self, server: socket.socket) -> None:
         try:
@@ -106,6 +116,8 @@ class Listener:
 
     def _open(self, peer: socket.socket) -> Connection:
         """Choose the framing for a peer whose first bytes are waiting."""
+        if peer.recv(1, socket.MSG_PEEK) == b"{":
+            return Connection(peer, PlainStream())
         return Connection(peer, Http2Server(self._paths, self._max_message_bytes))
 
     def _withdraw(self, peer: socket.socket) -> _Candidate:

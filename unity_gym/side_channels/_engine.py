@@ -3,11 +3,12 @@
 import struct
 import uuid
 from enum import IntEnum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from unity_gym.errors import ProtocolError
 from unity_gym.side_channels._channel import SideChannel
 from unity_gym.side_channels._checks import checked_finite, checked_int32
+from unity_gym.side_channels._framing import Message
 from unity_gym.side_channels._messages import IncomingMessage
 
 ENGINE_ID = uuid.UUID("e951342c-4f7e-11ea-b238-784f4387d1f7")
@@ -27,6 +28,11 @@ class EngineConfig(NamedTuple):
     def default_config() -> "EngineConfig":
         """Return a small window, low quality and 20 times real time."""
         return EngineConfig(80, 80, 1, 20.0, -1, 60)
+
+
+# The first is what Unity's trainer sends. With no settings at all, a build runs in real time.
+TRAINING = EngineConfig(84, 84, 5, 20.0, -1, 60)
+REAL_TIME = EngineConfig(1280, 720, 5, 1.0, 60, 0)
 
 
 class EngineConfigurationChannel(SideChannel):
@@ -89,6 +95,23 @@ class EngineConfigurationChannel(SideChannel):
     def set_configuration(self, config: EngineConfig) -> None:
         """Queue the settings of `config` that are not None."""
         self.set_configuration_parameters(**config._asdict())
+
+
+def setting_messages(config: EngineConfig) -> list[Message]:
+    """Return a message for each setting of `config`."""
+    channel = EngineConfigurationChannel()
+    channel.set_configuration(config)
+    return [Message(ENGINE_ID, bytes(payload)) for payload in channel.message_queue]
+
+
+def read_setting(payload: bytes) -> dict[str, Any]:
+    """Return what one message sets, under the names of `EngineConfig`."""
+    message, kinds = IncomingMessage(payload), EngineConfigurationChannel.ConfigurationType
+    kind = kinds(message.read_int32())
+    if kind is kinds.SCREEN_RESOLUTION:
+        return {"width": message.read_int32(), "height": message.read_int32()}
+    read = message.read_float32 if kind is kinds.TIME_SCALE else message.read_int32
+    return {kind.name.lower(): read()}
 
 
 def _integers(kind: int, **values: object) -> bytes:

@@ -28,10 +28,7 @@ class FloatPropertiesChannel(SideChannel):
     def set_property(self, key: str, value: float) -> None:
         """Set a finite value: here at once, and in the game with the next step or reset."""
         number = checked_finite(value, f"Property {key!r}")
-        message = OutgoingMessage()
-        message.write_string(checked_ascii(key, "A property's name"))
-        message.write_float32(number)
-        self.queue_message_to_send(message)
+        self.message_queue.append(bytearray(property_payload(key, number)))
         self._float_properties[key] = number
 
     def get_property(self, key: str) -> float | None:
@@ -45,3 +42,11 @@ class FloatPropertiesChannel(SideChannel):
     def get_property_dict_copy(self) -> dict[str, float]:
         """Return all properties in a new dict."""
         return dict(self._float_properties)
+
+
+def property_payload(key: str, value: float) -> bytes:
+    """Return the message that sets one property."""
+    message = OutgoingMessage()
+    message.write_string(checked_ascii(key, "A property's name"))
+    message.write_float32(value)
+    return bytes(message.buffer)

@@ -1,0 +1,80 @@
+"""What the old dialogues over the socket and over gRPC have in common."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from numpy.typing import NDArray
+
+from unity_gym._protocol.conversation import Conversation
+from unity_gym._protocol.generations import unknown_version
+from unity_gym._protocol.old import releases
+from unity_gym._protocol.old.brains import Brain, BrainReader
+from unity_gym._protocol.old.carriers import Carriers
+from unity_gym._protocol.old.dones import DoneSplitter, spread
+from unity_gym._specs import BehaviorSpec
+from unity_gym._ticks import Actions, Records, Tick
+from unity_gym.errors import ProtocolError
+
+
+class OldConversation(Conversation):
+    """Turns the wire's lists of records into ticks, and actions into a row for each record."""
+
+    _release: int
+    _carriers: Carriers
+    _readers: dict[str, BrainReader]
+    _splitter: DoneSplitter
+    _unanswered: dict[str, tuple[BehaviorSpec, NDArray[Any]]]  # with the records that ask
+
+    def _identify(self, version: str, among: range, defaults: dict[str, float]) -> None:
+        release = releases.release_of(version, self._warnings)
+        if release is None or release not in among:
+            raise unknown_version(version, self.package_version)
+        self._release, self.protocol_version = release, version
+        self.reports_removals = release not in releases.DONE_SHOWS_NEXT_EPISODE
+        self.action_extras = [name for name, has in releases.TAKES_EXTRA.items() if release in has]
+        if release not in releases.HAS_SIDE_CHANNELS:
+            self.default_parameters = defaults
+        self.check_parameters(self._greeting.parameter_names)
+        self._carriers = Carriers(
+            release, version, self._greeting, self.default_parameters, self._warnings
+        )
+        self._readers, self._unanswered = {}, {}
+        self._splitter = DoneSplitter(self._decoding.reset_on_done)
+
+    def _learn(self, brain: Brain) -> None:
+        reader = self._readers[brain.name] = BrainReader(brain, self._decoding)
+        if brain.is_external:
+            self.behaviors[brain.name] = reader.behavior
+
+    def _reader(self, name: object) -> BrainReader:
+        if not isinstance(name, str) or name not in self._readers:
+            raise ProtocolError(f"The player sent agents of {name!r}, but not that brain.")
+        return self._readers[name]
+
+    def _tick(self, lists: Iterable[Records], keys: Iterable[str], scene_done: bool) -> Tick:
+        controlled: dict[str, Records] = {}
+        reports: dict[str, Records] = {}
+        self._unanswered = {}
+        for records in lists:
+            behavior, asking = records.behavior, ~records.done
+            if self._release in releases.DONE_SHOWS_NEXT_EPISODE:
+                asking, records = self._splitter.asking(records), self._splitter.split(records)
+            elif self._release not in releases.WANTS_ACTIONS_FOR_ENDINGS:
+                asking = asking[asking]
+            if is_external := behavior.key in self.behaviors:
+                self._unanswered[behavior.key] = behavior, asking
+            if len(records):
+                (controlled if is_external else reports)[behavior.key] = records
+        return Tick(controlled, tuple(keys), reports, scene_done)
+
+    def _answers(self, actions: Mapping[str, Actions]) -> dict[str, dict[str, NDArray[Any]]]:
+        self.holds_mail = bool(self._carriers.reset_parameters)
+        return {
+            key: spread(behavior, actions.get(key), asking)
+            for key, (behavior, asking) in self._unanswered.items()
+            if len(asking)
+        }
+
+    def _reset_parameters(self) -> dict[str, float]:
+        self.holds_mail = False
+        return self._carriers.take_reset_parameters()

@@ -1,0 +1,128 @@
+"""Gives `done` its modern meaning, and spreads modern actions over the records of the wire."""
+
+from collections import OrderedDict, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from unity_gym._specs import BehaviorSpec
+from unity_gym._ticks import Actions, Observations, Records
+
+_REMEMBERED_ABSENTEES = 1000  # for each brain: a removed agent never says that it has gone
+_COLUMNS = ("ids", "rewards", "group_rewards", "group_ids", "done", "truncated", "masks")
+
+
+class _Sight(NamedTuple):
+    observation: Observations
+    text: str
+    has_left: bool
+
+
+class DoneSplitter:
+    """Up to API-13 an agent resets before it reports, so one record spans two episodes.
+
+    Its reward and flags end the old one, whose last observation is never sent. Its observation
+    opens the new one, and its action is that episode's first.
+    """
+
+    def __init__(self, reset_on_done: bool | Mapping[str, bool]) -> None:
+        self._reset_on_done = reset_on_done
+        self._sights: defaultdict[str, OrderedDict[int, _Sight]] = defaultdict(OrderedDict)
+
+    def asking(self, records: Records) -> NDArray[np.bool_]:
+        """Return which of the wire's records ask for an action."""
+        return ~records.done | self._resets(records.behavior)
+
+    def split(self, records: Records) -> Records:
+        """Return the endings in the wire's records, followed by the decisions."""
+        sights, resets = self._sights[records.behavior.key], self._resets(records.behavior)
+        split = records
+        if records.done.any():
+            # In API-1 and API-2, an agent that does not reset repeats its last record.
+            left = [agent in sights and sights[agent].has_left for agent in records.ids.tolist()]
+            endings = _rows(records, records.done & ~np.array(left))
+            decisions = _rows(records, self.asking(records))
+            decisions.rewards[decisions.done] = 0
+            decisions.done[:] = False
+            if resets:
+                _look_back(endings, sights)
+            split = joined([endings, decisions])
+        split.truncated &= split.done
+        self._remember(records, sights, resets)
+        return split
+
+    def _resets(self, behavior: BehaviorSpec) -> bool:
+        if isinstance(choices := self._reset_on_done, Mapping):
+            return choices.get(behavior.key, choices.get(behavior.name, True))
+        return choices
+
+    @staticmethod
+    def _remember(records: Records, sights: OrderedDict[int, _Sight], resets: bool) -> None:
+        texts = records.extras.get("text", [""] * len(records))
+        for row, agent in enumerate(records.ids.tolist()):
+            observation = tuple([np.array(sensor[row]) for sensor in records.observations])
+            sights[agent] = _Sight(observation, texts[row], records.done.item(row) and not resets)
+            sights.move_to_end(agent)
+        while len(sights) > len(records) + _REMEMBERED_ABSENTEES:
+            sights.popitem(last=False)
+
+
+def endings_of(records: Records) -> Records:
+    """Return the rows that end an episode."""
+    return _rows(records, records.done)
+
+
+def joined(parts: Sequence[Records]) -> Records:
+    """Return the rows of several lists of one behavior's records."""
+    first = parts[0]
+    sensors = zip(*(part.observations for part in parts), strict=True)
+    columns: dict[str, Any] = {
+        name: np.concatenate([getattr(part, name) for part in parts]) for name in _COLUMNS
+    }
+    extras = {name: _stacked([part.extras[name] for part in parts]) for name in first.extras}
+    return replace(
+        first, observations=tuple(map(np.concatenate, sensors)), extras=extras, **columns
+    )
+
+
+def spread(
+    behavior: BehaviorSpec, actions: Actions | None, asking: NDArray[np.bool_]
+) -> dict[str, NDArray[Any]]:
+    """Return "vector" and the extras, with a row for each record. The rest get blanks."""
+    spec = behavior.actions
+    rows = {"vector": np.zeros((len(asking), spec.continuous + len(spec.branches)), np.float32)}
+    if actions is not None:
+        rows["vector"][asking] = np.hstack([actions.continuous, actions.discrete])
+        for name, values in (actions.extras or {}).items():
+            blank = "" if values.dtype == object else 0
+            rows[name] = np.full((len(asking), *values.shape[1:]), blank, values.dtype)
+            rows[name][asking] = values
+    return rows
+
+
+def _look_back(endings: Records, sights: Mapping[int, _Sight]) -> None:
+    """Put in what each agent last saw. One that ends before it has reported saw nothing."""
+    nothing = _Sight(tuple(np.zeros(()) for _ in endings.observations), "", False)
+    for row, agent in enumerate(endings.ids.tolist()):
+        sight = sights.get(agent, nothing)
+        for sensor, values in zip(endings.observations, sight.observation, strict=True):
+            sensor[row] = values
+        if "text" in endings.extras:
+            endings.extras["text"][row] = sight.text
+
+
+def _rows(records: Records, chosen: NDArray[np.bool_]) -> Records:
+    columns: dict[str, Any] = {name: getattr(records, name)[chosen] for name in _COLUMNS}
+    observations = tuple(sensor[chosen] for sensor in records.observations)
+    extras = {name: values[chosen] for name, values in records.extras.items()}
+    return replace(records, observations=observations, extras=extras, **columns)
+
+
+def _stacked(parts: Sequence[NDArray[Any]]) -> NDArray[Any]:
+    if parts[0].ndim == 2:  # memories can differ in length
+        width = max(part.shape[1] for part in parts)
+        parts = [np.pad(part, ((0, 0), (0, width - part.shape[1]))) for part in parts]
+    return np.concatenate(parts)
