@@ -17,13 +17,13 @@ _PREFIX = struct.Struct(">?I")  # whether the message is compressed, and its len
 class GrpcClient:
     """A connection to a trainer on this machine. Like Unity, it dials once and never times out."""
 
-    def __init__(self, port: int) -> None:
+    def __init__(self, port: int, path: str = EXCHANGE_PATH) -> None:
         self._socket = socket.create_connection(("localhost", port))
         self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self._headers = [
             (":method", "POST"),
             (":scheme", "http"),
-            (":path", EXCHANGE_PATH),
+            (":path", path),
             (":authority", f"localhost:{port}"),
             ("te", "trailers"),
             ("content-type", "application/grpc"),

@@ -1,0 +1,27 @@
+"""One run of the player."""
+
+from contextlib import closing
+
+from tests.old_player.academy import Academy
+from tests.old_player.grpc_link import GrpcLink
+from tests.old_player.scenes import SCENES
+from tests.old_player.socket_link import SocketLink
+from unity_gym._builtin.messages import TrainerLeft
+
+LINKS = {"socket": SocketLink, "grpc": GrpcLink}
+
+
+def play(generation, scene, port, note, *, seed=0, areas=1, **link_options):
+    """Dial once and play until the trainer leaves. `note(event, **facts)` keeps the journal."""
+    academy = Academy(generation, SCENES[scene], areas)
+    if generation.seed == "flag":
+        academy.seed(seed)
+    with closing(LINKS[generation.transport](academy, port, note, **link_options)) as link:
+        try:
+            link.handshake()
+            academy.run(link.exchange)
+        except TrainerLeft as reason:
+            note("quit", reason=str(reason))
+        except Exception as error:
+            note("failed", reason=repr(error))
+            raise
