@@ -35,6 +35,14 @@ def real_player():
     return lambda scene, version="4.0.0": folder / version / f"{scene}.x86_64"
 
 
+@pytest.fixture
+def legacy_player(tmp_path, monkeypatch):
+    """A function from a scene's name to its build on Unity's API-3 communicator, under Mono."""
+    folder = folder_from("UNITY_GYM_LEGACY_PLAYER", "the API-3 player under Mono").resolve()
+    monkeypatch.chdir(tmp_path)  # the player writes unity-environment.log where it starts
+    return lambda scene: folder / f"{scene}.x86_64"
+
+
 def pytest_sessionfinish(session):
     """In CI everything is installed, so a skipped test is a test that went missing."""
     reporter = session.config.pluginmanager.get_plugin("terminalreporter")
