@@ -32,7 +32,7 @@ Brain `Watcher` (API-2 to API-10), one agent that Python does not control:
     vector   [t]; reward 0.25; no ending
 """
 
-from tests.old_player.generations import GENERATIONS, Violation
+from tests.old_player.generations import CURRENT, GENERATIONS, Violation
 from tests.old_player.launching import executable, in_thread, journal
 
-__all__ = ["GENERATIONS", "Violation", "executable", "in_thread", "journal"]
+__all__ = ["CURRENT", "GENERATIONS", "Violation", "executable", "in_thread", "journal"]

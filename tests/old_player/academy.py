@@ -1,10 +1,19 @@
 """The clock of an old build. To a scene it looks like the built-in player's academy."""
 
+import copy
 import itertools
 
 import numpy as np
 
 from tests.old_player.bodies import Body
+from tests.old_player.generations import require
+
+MAX_SILENT_STEPS = 1000
+
+
+def luck_of(random):
+    """Return a number that shows the seed, and leave the generator as it is."""
+    return int(copy.deepcopy(random).integers(1000))
 
 
 class Academy:
@@ -37,11 +46,11 @@ class Academy:
 
     def seed(self, seed):
         self.random = np.random.default_rng(seed % 2**32)
-        self.luck = int(np.random.default_rng(seed % 2**32).integers(1000))
+        self.luck = luck_of(self.random)
 
     def run(self, exchange):
         """Play for ever. `exchange(infos, scene_done)` hands out actions, or is true for RESET."""
-        reset_wanted = True
+        reset_wanted, silent = True, 0
         while True:
             if reset_wanted:
                 self._reset()
@@ -53,9 +62,11 @@ class Academy:
                 if self.steps % body.agent.decision_period == 0:
                     body.report()
             self.steps += 1
+            silent += 1
+            require(silent < MAX_SILENT_STEPS, "no agent is left to ask, so Unity would hang")
             if scene_done or any(self.infos.values()) or self._all_report():
                 infos, self.infos = self.infos, {brain: [] for brain in self.infos}
-                reset_wanted = exchange(infos, scene_done)
+                reset_wanted, silent = exchange(infos, scene_done), 0
             if reset_wanted and self.generation.resets_at_once:
                 self._reset()
                 reset_wanted = False

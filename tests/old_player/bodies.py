@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image
 
 from tests.old_player.generations import require
-from unity_gym._builtin import Action, Behavior
+from unity_gym._builtin import Action, Agent, Behavior
 
 
 @dataclass(frozen=True)
@@ -56,6 +56,13 @@ class Info:
     memories: list
 
 
+class _OldAgent(Agent):
+    """Goes between a scene's class and `Agent`, so that its endings come to the body."""
+
+    def end_episode(self, *, interrupted=False):
+        self.body.end_episode(interrupted=interrupted)
+
+
 class Body:
     def __init__(self, academy, agent):
         self.academy, self.agent, self.generation = academy, agent, academy.generation
@@ -63,7 +70,8 @@ class Body:
         self.id = academy.draw_id()
         self.done = self.maxed = self.retired = self.end_reported = False
         self.vector = []
-        agent.end_episode = self.end_episode
+        agent.body = self
+        agent.__class__ = type(type(agent).__name__, (type(agent), _OldAgent), {})
 
     def measure(self):
         """Return the size of one vector, and the cameras."""
@@ -127,7 +135,7 @@ class Body:
         else:
             self.agent.act(Action(continuous=tuple(self.action)))
         if 0 < self.agent.max_step <= self.steps:
-            self.end_episode(interrupted=True)
+            self.agent.end_episode(interrupted=True)
 
     def reset(self):
         """Obey RESET, which mostly leaves the done flag and the reward for the next record."""

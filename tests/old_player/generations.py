@@ -106,3 +106,5 @@ def _history():
 
 
 GENERATIONS = {generation.version: generation for generation in _history()}
+# The built-in player speaks this one. It runs the same scenes, unstacked and all in colour.
+CURRENT = replace(GENERATIONS["0.16.0"], version="1.5.0", number=17, stacking=False)

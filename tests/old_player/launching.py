@@ -9,8 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
-from tests.old_player.generations import GENERATIONS
-from tests.old_player.player import play
+from tests.old_player.generations import CURRENT, GENERATIONS
+from tests.old_player.player import play, play_current
 
 ROOT = Path(__file__).parents[2]
 
@@ -36,7 +36,7 @@ def journal(build):
 def in_thread(version, scene, **options):
     """Yield a free port, which a player dials until it is answered, and that player's journal.
 
-    Leaving the block waits for the player, and raises what it raised.
+    Leaving the block waits for the player, and raises what it raised. `CURRENT` works here too.
     """
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
@@ -48,6 +48,8 @@ def in_thread(version, scene, **options):
     def dial():
         while not over.wait(0.005):
             try:
+                if version == CURRENT.version:
+                    return play_current(scene, port, note)
                 return play(GENERATIONS[version], scene, port, note, **options)
             except ConnectionRefusedError:
                 continue

@@ -2,10 +2,14 @@
 
 from contextlib import closing
 
-from tests.old_player.academy import Academy
+from tests.old_player.academy import Academy, luck_of
+from tests.old_player.generations import CURRENT
 from tests.old_player.grpc_link import GrpcLink
 from tests.old_player.scenes import SCENES
 from tests.old_player.socket_link import SocketLink
+from unity_gym import _builtin
+from unity_gym._builtin.communicator import GrpcCommunicator
+from unity_gym._builtin.grpc_client import GrpcClient
 from unity_gym._builtin.messages import TrainerLeft
 
 LINKS = {"socket": SocketLink, "grpc": GrpcLink}
@@ -25,3 +29,16 @@ def play(generation, scene, port, note, *, seed=0, areas=1, **link_options):
         except Exception as error:
             note("failed", reason=repr(error))
             raise
+
+
+def play_current(scene, port, note):
+    """Play one of our scenes on the built-in player's own academy and protocol."""
+    with closing(GrpcClient(port)) as client:
+        try:
+            academy = _builtin.Academy(GrpcCommunicator(client.call))
+            academy.generation, academy.luck = CURRENT, luck_of(academy.random)
+            SCENES[scene](academy)
+            while True:
+                academy.step()
+        except TrainerLeft as reason:
+            note("quit", reason=str(reason))

@@ -26,6 +26,8 @@ class SocketLink:
         self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
 
     def close(self):
+        if self.fault and self.fault[0] == "garble":
+            threading.Event().wait()  # deaf to QUIT and to a closed socket, as a stuck player is
         self.socket.close()
 
     def handshake(self):
@@ -172,15 +174,17 @@ class SocketLink:
     def _send(self, point, message, framed=False):
         due = self.stepped or point in ("hello", "CONFIG_REQUEST")
         kind = self.fault[0] if self.fault and self.fault[1] == point and due else None
-        if kind == "garble":
-            message = message[:1] + b"\xff" * (len(message) - 1)
-        data = struct.pack("<I", len(message)) * framed + message
-        self.socket.sendall(data[: len(data) // 2] if kind in ("exit", "hang") else data)
         if kind:
             self.note("fault", kind=kind, point=point)
-            if kind == "exit":
-                raise SystemExit(3)
-            threading.Event().wait()  # deaf to a closed socket, as a stuck player is
+        if kind == "garble":
+            middle = len(message) // 2
+            message = message[:middle] + b"\xff\xff" + message[middle + 2 :]
+        data = struct.pack("<I", len(message)) * framed + message
+        self.socket.sendall(data[: len(data) // 2] if kind in ("exit", "hang") else data)
+        if kind == "exit":
+            raise SystemExit(3)
+        if kind == "hang":
+            threading.Event().wait()
 
 
 def _parse(data):
