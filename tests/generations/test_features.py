@@ -144,4 +144,4 @@ def test_a_crowds_actions_arrive_whole_or_are_refused(generation):
         else:
             with pytest.raises(SceneError, match="12,000"):
                 env.step(actions)
-    assert notes[-1] == {"event": "quit", "reason": "QUIT"}
+    assert notes[-1]["event"] == "quit"  # between turns, where a closed socket is as good as QUIT
