@@ -70,6 +70,10 @@ class Conversation(ABC):
         if listed is not None and (unknown := [name for name in names if name not in listed]):
             raise ValueError(f"This build has no parameter {unknown[0]!r}. It has {list(listed)}.")
 
+    def restarts_agents(self, behavior: BehaviorSpec) -> bool:
+        """Return False if the behavior's ended agents are known to stay away until a reset."""
+        return True
+
     def memory_size(self, key: str) -> int | None:
         """Return how many memories each agent of a behavior takes, where that is fixed."""
         return None

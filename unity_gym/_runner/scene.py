@@ -121,8 +121,11 @@ class Scene:
     def is_between_episodes(self) -> bool:
         """Whether no exposed agent has been sent an action in the episode that it is in."""
         opening = {batch.slots[row] for batch in self.exposed() for row in batch.starts}
+        restarts = self.session.conversation.restarts_agents
         return not self.episodes.has_abandoned and all(
-            seat.vacant or slot in opening or not self.casting.exposes(seat.behavior)
+            (seat.vacant and restarts(seat.behavior))
+            or slot in opening
+            or not self.casting.exposes(seat.behavior)
             for slot, seat in enumerate(self.episodes.seats)
         )
 

@@ -25,6 +25,10 @@ class OldConversation(Conversation):
     _splitter: DoneSplitter
     _unanswered: dict[str, tuple[BehaviorSpec, NDArray[Any]]]  # with the records that ask
 
+    def restarts_agents(self, behavior: BehaviorSpec) -> bool:
+        """Return what `reset_on_done` says, where that option counts."""
+        return self.reports_removals or self._splitter.resets(behavior)
+
     def _identify(self, version: str, among: range, defaults: dict[str, float]) -> None:
         release = releases.release_of(version, self._warnings)
         if release is None or release not in among:

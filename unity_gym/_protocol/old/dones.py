@@ -34,11 +34,11 @@ class DoneSplitter:
 
     def asking(self, records: Records) -> NDArray[np.bool_]:
         """Return which of the wire's records ask for an action."""
-        return ~records.done | self._resets(records.behavior)
+        return ~records.done | self.resets(records.behavior)
 
     def split(self, records: Records) -> Records:
         """Return the endings in the wire's records, followed by the decisions."""
-        sights, resets = self._sights[records.behavior.key], self._resets(records.behavior)
+        sights, resets = self._sights[records.behavior.key], self.resets(records.behavior)
         split = records
         if records.done.any():
             # In API-1 and API-2, an agent that does not reset repeats its last record.
@@ -54,7 +54,8 @@ class DoneSplitter:
         self._remember(records, sights, resets)
         return split
 
-    def _resets(self, behavior: BehaviorSpec) -> bool:
+    def resets(self, behavior: BehaviorSpec) -> bool:
+        """Return whether the behavior's agents are taken to reset when they are done."""
         if isinstance(choices := self._reset_on_done, Mapping):
             return choices.get(behavior.key, choices.get(behavior.name, True))
         return choices
