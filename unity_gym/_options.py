@@ -65,6 +65,7 @@ class DecodingOptions:
     float_image_order: Literal["hwc", "chw"] | None = None
     reset_on_done: bool | Mapping[str, bool] = True
     max_message_bytes: int = 256 * 2**20
+    max_image_bytes: int = 256 * 2**20
 
     def __post_init__(self) -> None:
         self.sensors = _listed("sensors", self.sensors, str | numbers.Integral)
@@ -73,6 +74,7 @@ class DecodingOptions:
         for choice in by_behavior.values() if isinstance(by_behavior, Mapping) else [by_behavior]:
             check_choice("reset_on_done", choice, True, False)
         self.max_message_bytes = checked_integer("max_message_bytes", self.max_message_bytes, 1)
+        self.max_image_bytes = checked_integer("max_image_bytes", self.max_image_bytes, 1)
 
 
 @dataclass
@@ -87,6 +89,7 @@ class EnvOptions:
     mask_format: Literal["sample", "flat"] = "sample"
     scene_reset: Literal["when_needed", "always", "relaunch"] = "when_needed"
     relaunch_on_seed: bool = True
+    max_restarts: int = 0
 
     def __post_init__(self) -> None:
         self.behavior = _listed("behavior", self.behavior, str)
@@ -100,6 +103,7 @@ class EnvOptions:
         check_choice("mask_format", self.mask_format, "sample", "flat")
         check_choice("scene_reset", self.scene_reset, "when_needed", "always", "relaunch")
         check_choice("relaunch_on_seed", self.relaunch_on_seed, True, False)
+        self.max_restarts = checked_integer("max_restarts", self.max_restarts, 0)
 
 
 class Options:

@@ -96,6 +96,11 @@ class BehaviorSpec:
         return split_key(self.key)[1]
 
     @cached_property
+    def cameras(self) -> tuple[SensorSpec, ...]:
+        """The decoded sensors that could be rendered pictures."""
+        return tuple(sensor for sensor in self.sensors if sensor.may_be_camera)
+
+    @cached_property
     def layout(self) -> Hashable:
         """Equal for behaviors that can share spaces. Sensors' names do not count."""
         return tuple((s.shape, s.dtype, s.states) for s in self.sensors), self.actions

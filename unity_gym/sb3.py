@@ -80,7 +80,7 @@ class UnityVecEnv(BaseEnv, VecEnv):
             info["TimeLimit.truncated"] = False
         for row, ending in step.endings.items():
             dones[row] = True
-            self.reset_infos[row] = self._info(self._masks[row], 0.0, deciding=True)
+            self.reset_infos[row] = self._info(self._masks[row], 0.0, True, infos[row]["restarted"])
             infos[row]["TimeLimit.truncated"] = ending.truncated
             infos[row]["terminal_observation"] = self._format.observations.single(
                 ending.observation
@@ -131,14 +131,17 @@ class UnityVecEnv(BaseEnv, VecEnv):
     def _shown(self, step: Step) -> tuple[Any, list[dict[str, Any]]]:
         self._viewfinder.show(step.observations)
         self._masks = self._format.actions.flat_masks(step.masks)
-        infos = list(
-            map(self._info, self._masks, step.group_rewards.tolist(), step.deciding.tolist())
-        )
+        columns = step.group_rewards, step.deciding, self._runner.restarted()
+        infos = list(map(self._info, self._masks, *(column.tolist() for column in columns)))
         return self._format.observations.batch(step.observations, self.num_envs), infos
 
-    def _info(self, mask: NDArray[np.bool_], group_reward: float, deciding: bool) -> dict[str, Any]:
+    def _info(
+        self, mask: NDArray[np.bool_], group_reward: float, deciding: bool, restarted: bool
+    ) -> dict[str, Any]:
         mask_format = self._fleet.options.env.mask_format
-        return agent_info(self._format.actions, mask_format, mask, group_reward, deciding)
+        return agent_info(
+            self._format.actions, mask_format, mask, group_reward, deciding, restarted
+        )
 
     def _finish_episode(self, row: int) -> dict[str, float]:
         report = {

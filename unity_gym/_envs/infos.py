@@ -14,7 +14,7 @@ def agent_info(
     flat_mask: NDArray[np.bool_],
     group_reward: float,
     deciding: bool,
-    restarted: bool = False,
+    restarted: bool,
 ) -> dict[str, Any]:
     """Return a new info dict. Without discrete actions it has no mask."""
     info = {"group_reward": group_reward, "deciding": deciding, "restarted": restarted}

@@ -74,7 +74,8 @@ class UnityEnv(BaseEnv, gymnasium.Env[Any, Any]):
         self, observation: Observations, group_reward: float, deciding: bool
     ) -> tuple[Any, dict[str, Any]]:
         self._viewfinder.show(observation)
+        restarted = bool(self._fleet.restarted)
         info = agent_info(
-            self._format.actions, self._mask_format, self._mask, group_reward, deciding
+            self._format.actions, self._mask_format, self._mask, group_reward, deciding, restarted
         )
         return self._format.observations.single(observation), info

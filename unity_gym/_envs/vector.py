@@ -125,7 +125,7 @@ class UnityVectorEnv(BaseEnv, VectorEnv[Any, Any, Any]):
             "_group_reward": present,
             "deciding": deciding,
             "_deciding": present.copy(),
-            "restarted": np.zeros(self.num_envs, bool),
+            "restarted": self._runner.restarted(),
             "_restarted": present.copy(),
         }
         if self._format.actions.spec.branches:

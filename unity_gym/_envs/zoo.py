@@ -73,7 +73,14 @@ class ZooEnv(BaseEnv):
 
     def _info(self, member: Member) -> dict[str, Any]:
         actions, mask_format = member.format.actions, self._fleet.options.env.mask_format
-        return agent_info(actions, mask_format, member.mask, member.group_reward, member.deciding)
+        return agent_info(
+            actions,
+            mask_format,
+            member.mask,
+            member.group_reward,
+            member.deciding,
+            bool(self._fleet.restarted),
+        )
 
 
 def _has_camera(member: Member) -> bool:

@@ -3,5 +3,13 @@
 from unity_gym._protocol.conversation import Conversation, Greeting
 from unity_gym._protocol.detection import GRPC_PATHS, conversation_for
 from unity_gym._protocol.grpc import GrpcConversation
+from unity_gym._protocol.limits import MAX_REPLY_BYTES
 
-__all__ = ["GRPC_PATHS", "Conversation", "Greeting", "GrpcConversation", "conversation_for"]
+__all__ = [
+    "GRPC_PATHS",
+    "MAX_REPLY_BYTES",
+    "Conversation",
+    "Greeting",
+    "GrpcConversation",
+    "conversation_for",
+]

@@ -6,6 +6,7 @@ from unity_gym import _schema as schema
 from unity_gym._options import DecodingOptions
 from unity_gym._protocol.columns import ColumnReader
 from unity_gym._protocol.generations import Generation
+from unity_gym._protocol.limits import checked_action_spec
 from unity_gym._protocol.selection import select_sensors
 from unity_gym._protocol.sensors import sensor_readers
 from unity_gym._specs import ActionSpec, BehaviorSpec
@@ -75,8 +76,4 @@ def _action_spec(brain: Any) -> ActionSpec:
         spec = ActionSpec(continuous=sum(brain.action_sizes[:1]))
     else:
         spec = ActionSpec(branches=tuple(brain.action_sizes))
-    if spec.continuous < 0 or min(spec.branches, default=1) < 1:
-        raise ProtocolError(
-            f"{brain.brain_name!r} declares {spec}. In Unity, give each branch a size above 0."
-        )
-    return spec
+    return checked_action_spec(brain.brain_name, spec)

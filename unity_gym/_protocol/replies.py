@@ -6,6 +6,7 @@ import numpy as np
 
 from unity_gym import _schema as schema
 from unity_gym._protocol.generations import Generation
+from unity_gym._protocol.limits import checked_reply
 from unity_gym._ticks import Actions
 
 
@@ -28,4 +29,4 @@ def encode_reply(
         else:
             for floats in np.hstack([batch.continuous, batch.discrete]).astype("<f4"):
                 add(vector_actions=floats.tobytes())
-    return bytes(reply.SerializeToString())
+    return checked_reply(reply.SerializeToString())

@@ -13,6 +13,7 @@ from unity_gym import _schema as schema
 from unity_gym._options import DecodingOptions
 from unity_gym._protocol import images
 from unity_gym._protocol.generations import Generation
+from unity_gym._protocol.limits import check_image_bytes
 from unity_gym._specs import SensorSpec, sensor_keys
 from unity_gym.errors import ProtocolError
 
@@ -38,6 +39,7 @@ class SensorReader:
         self.declared_shape = list(first.shape)
         if not 1 <= len(self.declared_shape) <= 3 or min(self.declared_shape) < 0:
             raise ProtocolError(f"{self._label} declares the shape {self.declared_shape}.")
+        self._max_image_bytes = decoding.max_image_bytes
         self._float_bytes = 4 * math.prod(self.declared_shape)
         shape = tuple(self.declared_shape)
         compressed = first.compression_type != schema.UNCOMPRESSED
@@ -62,10 +64,15 @@ class SensorReader:
             floats = self.from_floats(list(map(_float_data, observations)))
             if floats is not None:
                 return floats
-        rows = np.empty((len(observations), *self.spec.shape), self.spec.dtype)
-        for row, observation in zip(rows, observations, strict=True):
-            row[...] = self._read_one(observation)
-        return rows
+        if any(observation.compression_type for observation in observations):
+            if len(self.spec.shape) != 3:
+                raise ProtocolError(
+                    f"{self._label} has the shape {self.spec.shape}, but sent an image."
+                )
+            check_image_bytes(
+                self._label, len(observations), self.spec.shape, self._max_image_bytes
+            )
+        return np.array(list(map(self._read_one, observations)), self.spec.dtype)
 
     def from_floats(self, agents: list[bytes]) -> NDArray[np.float32] | None:
         """Return a new array of the agents' packed floats, or None if any has too few or many."""
@@ -78,7 +85,7 @@ class SensorReader:
         planes = np.ndarray((len(agents), channels, height, width), _FLOAT, floats)
         return np.ascontiguousarray(planes.transpose(0, 2, 3, 1))
 
-    def _read_one(self, observation: Any) -> NDArray[Any]:
+    def _read_one(self, observation: Any) -> Any:
         if observation.shape[:] != self.declared_shape:
             raise ProtocolError(
                 f"{self._label} had the shape {self.declared_shape}, and now has "
@@ -95,7 +102,7 @@ class SensorReader:
                 f"{self._label} has the shape {self.declared_shape}, but sent {len(data) / 4:g} "
                 "floats."
             )
-        return floats if self._is_float else np.rint(floats.clip(0, 1) * 255)
+        return floats[0] if self._is_float else np.rint(floats[0].clip(0, 1) * 255)
 
     def _from_images(self, observation: Any) -> NDArray[np.uint8]:
         try:

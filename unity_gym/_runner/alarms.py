@@ -5,9 +5,11 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from unity_gym._episodes import Turn
+from unity_gym._episodes import Decisions, Turn
 from unity_gym._specs import BehaviorSpec, SensorSpec
 from unity_gym._warnings import Warnings
+
+_FLAT_FRAMES, _EQUAL_FRAMES = 2, 10  # of one colour, or just unchanged, before a warning
 
 
 class SensorAlarms:
@@ -15,9 +17,14 @@ class SensorAlarms:
 
     def __init__(self, warnings: Warnings) -> None:
         self._warnings = warnings
+        self._frames: dict[tuple[str, str], tuple[NDArray[Any], int]] = {}  # and how often seen
+        self._working: set[tuple[str, str]] = set()
 
-    def check(self, turn: Turn) -> None:
-        """Warn, once for each env, of NaN."""
+    def check(self, turn: Turn, is_blind: bool) -> None:
+        """Warn, once for each env, of NaN, and of cameras that stay constant without graphics."""
+        for batch in turn.decisions if is_blind else ():
+            if batch.behavior.cameras and "graphics" not in self._warnings:
+                self._check_cameras(batch)
         if "nan" in self._warnings:
             return
         for batch in turn.decisions:
@@ -29,6 +36,25 @@ class SensorAlarms:
             for sensor, values in zip(ending.behavior.sensors, ending.observation, strict=True):
                 if _has_nan(values):
                     self._warn_of_nan(ending.behavior, ending.slot, sensor)
+
+    def _check_cameras(self, batch: Decisions) -> None:
+        for sensor, frames in zip(batch.behavior.sensors, batch.observations, strict=True):
+            camera = batch.behavior.key, sensor.key
+            if not sensor.may_be_camera or camera in self._working:
+                continue
+            first, count = self._frames.pop(camera, None) or (frames[0].copy(), 0)
+            if not (frames == first).all():
+                self._working.add(camera)
+                continue
+            self._frames[camera] = first, count + 1
+            is_flat = (first == first[:1, :1]).all()
+            if count + 1 >= (_FLAT_FRAMES if is_flat else _EQUAL_FRAMES):
+                self._warnings.once(
+                    "graphics",
+                    f"Sensor {sensor.key!r} of {batch.behavior.key!r} sends the same picture every "
+                    "time, and graphics are off. If it is a camera, the agents are blind: pass "
+                    "graphics=True, which on a server needs Xvfb.",
+                )
 
     def _warn_of_nan(self, behavior: BehaviorSpec, slot: int, sensor: SensorSpec) -> None:
         self._warnings.once(

@@ -4,10 +4,12 @@ from collections.abc import Mapping
 from typing import Any
 
 from unity_gym._options import Options, check_choice, checked_integer
-from unity_gym._runner.arrivals import await_agents
-from unity_gym._runner.fleet import Fleet
+from unity_gym._runner.arrivals import Sighting, await_agents
+from unity_gym._runner.fleet import PLAYER_LOST, Fleet
 from unity_gym._runner.names import Names
 from unity_gym._runner.roster import Member, Roster
+from unity_gym._runner.scene import Scene
+from unity_gym.errors import UnityError
 
 _MAX_SILENT_TICKS = 1000  # the default, where a removed agent sends no ending
 
@@ -33,15 +35,13 @@ class CycleRunner:
             (self._scene,) = self.fleet.scenes
             if not self._scene.session.conversation.reports_removals:
                 self._max_silent_ticks = self._max_silent_ticks or _MAX_SILENT_TICKS
-            self._begin()
+            self._begin(self._scene)
 
     def reset(self, seed: int | None, options: Mapping[str, Any] | None) -> list[Member]:
         """Return the members that open an episode."""
-        with self.fleet.resetting(seed, options) as begun:
-            if begun:
-                self._begin()
-            self._cycles = 0
-            return self.roster.members
+        self.fleet.reset(seed, options, self._begin)
+        self._cycles = 0
+        return self.roster.members
 
     def step(self, actions: Mapping[str, Any]) -> list[Member]:
         """Check and send the actions, and return the next step's members: none after the end."""
@@ -56,15 +56,31 @@ class CycleRunner:
         self._cycles += 1
         is_last = self.max_cycles is not None and self._cycles >= self.max_cycles
         self._scene.send(reply)
-        while not self.roster.receive(is_last):
-            self._scene.pass_turn({})
+        try:
+            while not self.roster.receive(is_last):
+                self._scene.pass_turn({})
+        except PLAYER_LOST as error:
+            self._replace(error, plays_on=self._rejoins and not is_last)
         if is_last:
             self.roster.truncate_all()
         self.fleet.is_intact = True
         return self.roster.members
 
-    def _begin(self) -> None:
-        scene = self._scene
+    def _replace(self, error: UnityError, plays_on: bool) -> None:
+        def begin(scene: Scene) -> None:
+            seen = self._await_arrivals(scene)
+            self.roster.truncate_all()
+            self.roster.admit(seen if plays_on else {})
+
+        self.fleet.restart(self._scene, error, begin)
+
+    def _begin(self, scene: Scene) -> None:
+        self.roster = Roster(
+            scene, self.names, rejoins=self._rejoins, max_silent_ticks=self._max_silent_ticks
+        )
+        self.roster.admit(self._await_arrivals(scene))
+
+    def _await_arrivals(self, scene: Scene) -> dict[int, Sighting]:
         if scene.is_new:
             self._take_stock()
             scene.is_new = False
@@ -77,9 +93,7 @@ class CycleRunner:
                 "Some agents' first decisions got the no-op, while the reset waited for "
                 "expected_agents. Without that option, each agent joins at its first decision.",
             )
-        self.roster = Roster(
-            scene, self.names, seen, rejoins=self._rejoins, max_silent_ticks=self._max_silent_ticks
-        )
+        return seen
 
     def _take_stock(self) -> None:
         """Name a new player's expected agents, and undo the no-ops that waiting for them took."""

@@ -1,7 +1,7 @@
 """An env's players, and the choice of how each of them is reset."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from gymnasium.error import ResetNeeded
@@ -13,7 +13,10 @@ from unity_gym._simulation import await_first_ticks, close_all
 from unity_gym._spaces import Formats
 from unity_gym._specs import check_sensor_choices
 from unity_gym._warnings import Warnings
+from unity_gym.errors import PlayerExitedError, PlayerTimeoutError, UnityError
 from unity_gym.side_channels._parameters import checked_parameters
+
+PLAYER_LOST = (PlayerExitedError, PlayerTimeoutError)  # what `max_restarts` forgives
 
 
 class ResetNeededError(ResetNeeded, ValueError):
@@ -21,10 +24,11 @@ class ResetNeededError(ResetNeeded, ValueError):
 
 
 class Fleet:
-    """Owns the scenes of one env. A driver reads them, inside `opening` and `resetting`.
+    """Owns the scenes of one env. A driver reads them, inside `opening` and `reset`.
 
     Attributes:
         is_intact: False from the start of a step or reset until its driver has finished it.
+        restarted: The scenes whose player was lost and replaced in the latest step or reset.
     """
 
     def __init__(self, options: Options, players: int = 1, *, for_sb3: bool = False) -> None:
@@ -40,6 +44,8 @@ class Fleet:
         self.casting = Casting(options.env, players, self.warnings)
         self.scenes: list[Scene] = []
         self.is_intact = False
+        self.restarted: set[Scene] = set()
+        self._restarts = 0
         self._formats = Formats(options.env, for_sb3=for_sb3)
         self._is_unused = True  # no reset has been handed out
         self._has_stepped = False  # since the last reset
@@ -61,23 +67,51 @@ class Fleet:
             raise
         self.is_intact = True
 
-    @contextmanager
-    def resetting(
-        self, seed: int | None, options: Mapping[str, Any] | None
-    ) -> Iterator[list[Scene]]:
-        """Begin each scene's reset, and give the driver those that it must read anew.
+    def reset(
+        self, seed: int | None, options: Mapping[str, Any] | None, begin: Callable[[Scene], None]
+    ) -> None:
+        """Reset the scenes, and have the driver `begin` each that it must read anew.
 
         The others are unused, and still at the turn that `opening` saw.
         """
         self._check_open()
         seed = self._usable_seed(seed)
         self._queue_parameters((options or {}).get("parameters") or {})
+        for scene in self.scenes:
+            scene.session.check_mail()
         was_intact, self.is_intact = self.is_intact, False
+        self.restarted.clear()
         begun = [scene for scene in self.scenes if self._begin_reset(scene, seed, was_intact)]
         self._is_unused = self._has_stepped = False
-        self._await_launches()
-        yield begun
+        may_restart = self._restarts < self.options.env.max_restarts
+        with suppress(*PLAYER_LOST if may_restart else ()):  # `begin` meets it again
+            self._await_launches()
+        for scene in begun:
+            try:
+                begin(scene)
+            except PLAYER_LOST as error:
+                self.restart(scene, error, begin)
         self.is_intact = True
+
+    def restart(self, scene: Scene, error: UnityError, begin: Callable[[Scene], None]) -> None:
+        """Replace a lost player for the driver to `begin`, or raise `error` past `max_restarts`."""
+        limit = self.options.env.max_restarts
+        while self._restarts < limit:
+            self._restarts += 1
+            self.restarted.add(scene)
+            self.warnings.once(
+                ("restart", self._restarts),
+                f"Player {self.scenes.index(scene)} is being restarted ({self._restarts} of "
+                f"max_restarts={limit}), and its episodes end as truncated. {error}",
+            )
+            try:
+                scene.relaunch()
+                return begin(scene)
+            except PLAYER_LOST as again:
+                error = again
+        if limit:
+            raise type(error)(f"{error}\nAll of max_restarts={limit} are used up.") from None
+        raise error
 
     def check_can_step(self) -> None:
         """Raise `ValueError` unless the last reset or step ran to its end."""
@@ -89,6 +123,7 @@ class Fleet:
     def begin_step(self) -> None:
         """Note that actions are about to be sent."""
         self.is_intact, self._has_stepped = False, True
+        self.restarted.clear()
 
     def set_parameters(self, parameters: Mapping[str, Any]) -> None:
         """Queue environment parameters for every player's next step."""

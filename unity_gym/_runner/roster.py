@@ -55,7 +55,6 @@ class Roster:
         self,
         scene: Scene,
         names: Names,
-        seen: Mapping[int, Sighting],
         *,
         rejoins: bool,
         max_silent_ticks: int | None,
@@ -68,7 +67,10 @@ class Roster:
         self._joined = self._ticks = 0
         self.members: list[Member] = []
         self.live: dict[int, Member] = {}
-        for slot in sorted(filter(scene.episodes.is_playing, seen)):
+
+    def admit(self, seen: Mapping[int, Sighting]) -> None:
+        """Take in the agents that have asked since a launch or a reset."""
+        for slot in sorted(filter(self._scene.episodes.is_playing, seen)):
             self._admit(slot, seen[slot])
 
     def orders(self, actions: Mapping[str, Any]) -> dict[Decisions, Order]:

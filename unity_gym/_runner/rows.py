@@ -36,7 +36,13 @@ class Rows:
     """
 
     def __init__(
-        self, scene: Scene, behavior: BehaviorSpec, seen: Mapping[int, Sighting], repeats_idle: bool
+        self,
+        scene: Scene,
+        behavior: BehaviorSpec,
+        seen: Mapping[int, Sighting],
+        *,
+        repeats_idle: bool,
+        may_restart: bool,
     ) -> None:
         self.scene = scene
         self.slots = sorted(seen)
@@ -49,7 +55,7 @@ class Rows:
         self._asking = 0
         self._everyone = np.ones(len(self.slots), np.bool_)
         self._alike: set[str] = set()  # the behaviors that are known to fit the rows
-        self._last = self._blank() if repeats_idle else None
+        self._last = self._blank() if repeats_idle or may_restart else None
         self._remember(seen)
 
     def begin(self, seen: Mapping[int, Sighting]) -> None:
@@ -100,8 +106,15 @@ class Rows:
         self.scene.episodes.postpone(slot for ask in self._asks for slot in ask.slots)
         self.scene.pass_turn({ask.batch: Order(ask.picks) for ask in self._asks})
 
-    def step(self) -> Step:
-        """Return the step that the latest turn made whole."""
+    def cut_short(self) -> dict[int, Ending]:
+        """Return an ending for each row of a lost player: its own if that came, or a truncation."""
+        assert self._last, "only rows that may restart remember what they saw"
+        finals = zip(*self._last.observations, self.slots, strict=True)
+        cut = [Ending(slot, self._behavior, tuple(last), 0.0, 0.0, True) for *last, slot in finals]
+        return dict(enumerate(cut)) | self.endings
+
+    def step(self, cut: Mapping[int, Ending] | None = None) -> Step:
+        """Return the step that the latest turn made whole, with the endings `cut` by a restart."""
         batch, _, rows, _ = self._asks[0]
         # The turn's own arrays can be given away, unless a reset may show them again.
         if rows is _ALL and not self._last and len(batch.starts) < len(self.slots):
@@ -111,9 +124,10 @@ class Rows:
             )
         else:
             step = self._gathered()
-        for row in list(self.endings):
-            if step.deciding[row]:
-                ending = step.endings[row] = self.endings.pop(row)
+        if self.endings or cut:
+            asked = [row for row in self.endings if step.deciding[row]]
+            step.endings = {**(cut or {}), **{row: self.endings.pop(row) for row in asked}}
+            for row, ending in step.endings.items():
                 step.rewards[row], step.group_rewards[row] = ending.reward, ending.group_reward
         return step
 

@@ -83,11 +83,12 @@ class Scene:
             self._understanding = tick
             self.turn = self.episodes.advance(tick)
             self._understood = tick
-            self._alarms.check(self.turn)
+            self._alarms.check(self.turn, self.session.is_blind)
         return self.turn
 
     def reply(self, orders: Mapping[Decisions, Order]) -> dict[str, Actions]:
         """Return the actions that answer the turn, with policies or no-ops where no order is."""
+        self.session.check_mail()
         reply = {}
         for batch, (rows, chosen) in orders.items():
             if chosen and isinstance(rows, slice) and isinstance(batch.record_rows, slice):

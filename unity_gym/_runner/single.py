@@ -6,8 +6,9 @@ from typing import Any
 from unity_gym._episodes import Ending
 from unity_gym._options import Options
 from unity_gym._runner.arrivals import await_agents
-from unity_gym._runner.fleet import Fleet, ResetNeededError
+from unity_gym._runner.fleet import PLAYER_LOST, Fleet, ResetNeededError
 from unity_gym._runner.rows import Rows, check_equal_spaces
+from unity_gym._runner.scene import Scene
 from unity_gym._runner.steps import Step
 from unity_gym._spaces import Format
 from unity_gym.errors import SceneError
@@ -27,15 +28,13 @@ class SingleRunner:
             (self._scene,) = self.fleet.scenes
             await_agents(self._scene, 1)
             self.format = self._scene.format_of(self._scene.exposed()[0].behavior)
-            self._begin()
+            self._begin(self._scene)
 
     def reset(self, seed: int | None, options: Mapping[str, Any] | None) -> Step:
         """Return the first observation of an episode."""
-        with self.fleet.resetting(seed, options) as begun:
-            if begun:
-                self._begin()
-            self._has_ended = False
-            return self._rows.step()
+        self.fleet.reset(seed, options, self._begin)
+        self._has_ended = False
+        return self._rows.step()
 
     def step(self, action: Any) -> Step | Ending:
         """Check and send one action, and return what the agent next reports."""
@@ -46,23 +45,34 @@ class SingleRunner:
         reply = self._scene.reply(rows.orders(self.format.actions.from_single(action)))
         self.fleet.begin_step()
         self._scene.send(reply)
-        while not (rows.receive() or rows.endings):
-            rows.read_on()
-        self._check_alone()
-        self._has_ended = bool(rows.endings)
-        outcome = rows.endings[0] if self._has_ended else rows.step()
+        outcome: Step | Ending
+        try:
+            while not (rows.receive() or rows.endings):
+                rows.read_on()
+        except PLAYER_LOST as error:
+            self.fleet.restart(self._scene, error, self._begin)
+            outcome = rows.cut_short()[0]
+        else:
+            self._check_alone()
+            outcome = rows.endings[0] if rows.endings else rows.step()
+        self._has_ended = isinstance(outcome, Ending)
         self.fleet.is_intact = True
         return outcome
 
-    def _begin(self) -> None:
-        scene = self._scene
+    def _begin(self, scene: Scene) -> None:
         seen = await_agents(scene, 1)
         if scene.is_new:
             behaviors = {sighting.batch.behavior: None for sighting in seen.values()}
             check_equal_spaces({self.format.behavior: None, **behaviors})
             if len(seen) > 1:
                 raise self._crowded()
-            self._rows = Rows(scene, self.format.behavior, seen, repeats_idle=False)
+            self._rows = Rows(
+                scene,
+                self.format.behavior,
+                seen,
+                repeats_idle=False,
+                may_restart=self.fleet.options.env.max_restarts > 0,
+            )
             scene.is_new = False
         self._rows.begin(seen)
         self._check_alone()

@@ -3,13 +3,18 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
+from unity_gym._episodes import Ending
 from unity_gym._options import Options, check_choice
 from unity_gym._runner.arrivals import Sighting, await_agents, take_census
-from unity_gym._runner.fleet import Fleet
+from unity_gym._runner.fleet import PLAYER_LOST, Fleet
 from unity_gym._runner.rows import Rows, check_equal_spaces
 from unity_gym._runner.scene import Scene
 from unity_gym._runner.steps import Step, joined
 from unity_gym._spaces import Format
+from unity_gym.errors import UnityError
 
 
 class VectorRunner:
@@ -45,12 +50,17 @@ class VectorRunner:
 
     def reset(self, seed: int | None, options: Mapping[str, Any] | None) -> Step:
         """Reset every player that needs it, and return each row's first observation."""
-        with self.fleet.resetting(seed, options) as begun:
-            self._busy = None
-            self._restarting.clear()
-            for scene in begun:
-                self._begin(scene)
-            return self._step()
+        self.fleet.reset(seed, options, self._begin)
+        self._busy = None
+        self._restarting.clear()
+        return self._step({})
+
+    def restarted(self) -> NDArray[np.bool_]:
+        """Return which rows' player was replaced in the latest step or reset."""
+        if not self.fleet.restarted:
+            return np.zeros(self.size, np.bool_)
+        flags = [scene in self.fleet.restarted for scene in self._rows]
+        return np.repeat(flags, [len(rows.slots) for rows in self._rows.values()])
 
     def send(self, actions: Any) -> None:
         """Check a batch of actions, and set every player going."""
@@ -76,19 +86,29 @@ class VectorRunner:
         if self._busy is None:
             raise ValueError("No step is under way: call step_async() first.")
         busy, self._busy = self._busy, None
+        cut: dict[Scene, dict[int, Ending]] = {}
         # Players that have to read on go to the back, and work while the others are served.
         for rows in busy:
-            if not rows.receive():
-                rows.read_on()
-                busy.append(rows)
-        step = self._step()
+            try:
+                if not rows.receive():
+                    rows.read_on()
+                    busy.append(rows)
+            except PLAYER_LOST as error:
+                cut[rows.scene] = self._replace(rows, error)
+        step = self._step(cut)
         self.fleet.is_intact = True
         return step
 
-    def _step(self) -> Step:
+    def _replace(self, lost: Rows, error: UnityError) -> dict[int, Ending]:
+        """Start another player, and return the endings of the lost one's episodes."""
+        self.fleet.restart(lost.scene, error, self._begin)
+        shown = self._restarting.pop(lost, ())  # these rows have no episode to end
+        return {row: ending for row, ending in lost.cut_short().items() if row not in shown}
+
+    def _step(self, cut: Mapping[Scene, Mapping[int, Ending]]) -> Step:
         steps = []
-        for rows in self._rows.values():
-            steps.append(rows.step())
+        for scene, rows in self._rows.items():
+            steps.append(rows.step(cut.get(scene)))
             if self._next_step:
                 self._show_endings(rows, steps[-1])
             if rows.has_surplus:
@@ -148,5 +168,11 @@ class VectorRunner:
             check_equal_spaces(behaviors)
             self.format = scene.format_of(next(iter(behaviors)))
         check_equal_spaces({self.format.behavior: None, **behaviors})
-        self._rows[scene] = Rows(scene, self.format.behavior, seated, self._repeats_idle)
+        self._rows[scene] = Rows(
+            scene,
+            self.format.behavior,
+            seated,
+            repeats_idle=self._repeats_idle,
+            may_restart=self.fleet.options.env.max_restarts > 0,
+        )
         return seen

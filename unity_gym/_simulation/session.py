@@ -4,12 +4,12 @@ import enum
 import math
 import secrets
 import time
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Mapping
+from contextlib import suppress
 
 from unity_gym._options import Options
 from unity_gym._player import XVFB_ADVICE, Stage, can_show_graphics, is_builtin
-from unity_gym._protocol import Conversation, Greeting, conversation_for
+from unity_gym._protocol import MAX_REPLY_BYTES, Conversation, Greeting, conversation_for
 from unity_gym._simulation.link import Link
 from unity_gym._simulation.settings import engine_config, player_seed
 from unity_gym._ticks import Actions, Tick
@@ -19,7 +19,7 @@ from unity_gym.side_channels._framing import Message
 from unity_gym.side_channels._hub import Hub
 from unity_gym.side_channels._parameters import Parameter, parameter_messages
 
-_WATCH_SECONDS = 0.2  # how often a silent player is checked for life
+WATCH_SECONDS = 0.2  # how often a silent player is checked for life
 _QUIT_SECONDS = 5.0
 
 
@@ -50,6 +50,7 @@ class Session:
         self._timeout = options.player.timeout or math.inf
         self._parameters = dict(options.player.parameters)
         self._unsent_parameters: dict[str, Parameter] = {}
+        self._is_build = options.build is not None and not is_builtin(options.build)
         self._graphics = options.player.graphics
         if self._graphics is None and options.player.render_mode == "human":
             self._graphics = True
@@ -64,6 +65,11 @@ class Session:
     def has_mail(self) -> bool:
         """Whether parameters or side-channel messages are waiting to be sent."""
         return bool(self._unsent_parameters) or self._hub.waiting or self.conversation.holds_mail
+
+    @property
+    def is_blind(self) -> bool:
+        """Whether we started a build without graphics, so that its cameras cannot work."""
+        return self._is_build and not self._graphics
 
     @property
     def is_answerable(self) -> bool:
@@ -81,6 +87,11 @@ class Session:
         self._parameters.update(parameters)
         self._unsent_parameters.update(parameters)
 
+    def check_mail(self) -> None:
+        """Raise `ValueError` if the waiting side-channel messages cannot fit in a reply."""
+        if self._hub.waiting:
+            self._hub.check_size(MAX_REPLY_BYTES)
+
     def pop_stats(self) -> dict[str, list[float]]:
         """Return the game's statistics since the last call."""
         return self._hub.pop_stats()
@@ -96,12 +107,14 @@ class Session:
     def receive(self, hint: str = "") -> Tick:
         """Wait for the next tick. `hint` is added to the message of a timeout."""
         deadline = time.monotonic() + self._timeout
-        while not self.poll(_WATCH_SECONDS, deadline, hint):
+        while not self.poll(WATCH_SECONDS, deadline, hint):
             pass
         return self.tick
 
     def poll(self, seconds: float, deadline: float, hint: str = "") -> bool:
         """Wait up to `seconds` for news from the player, and say whether a tick has come."""
+        if self._failure:
+            raise self._failure
         try:
             if self._has_news(seconds):
                 self._read()
@@ -167,6 +180,7 @@ class Session:
         channels = options.side_channels
         channels = list(channels(self._index) if callable(channels) else channels)
         self._hub.replace(channels)
+        self.check_mail()
         seed = player_seed(self.seed, self._index, self._relaunches)
         self._unsent_parameters.clear()
         self._greeting = Greeting(
@@ -180,15 +194,15 @@ class Session:
         )
 
     def _launch(self) -> None:
-        build = self._options.build
-        graphics = bool(self._graphics) and build is not None and not is_builtin(build)
+        graphics = self._is_build and bool(self._graphics)
         if graphics and not can_show_graphics():
             self._warnings.once(
                 "graphics", f"Graphics are on, but there is no display. {XVFB_ADVICE}"
             )
         self._stage, self._quit_by = Stage.CONNECTING, 0.0
+        self._failure: UnityError | None = None
         self._link = Link(
-            build,
+            self._options.build,
             self._options,
             index=self._index,
             seed=self._greeting.seed,
@@ -232,11 +246,10 @@ class Session:
                 self._hub.deliver(messages)
 
     def _wants_graphics(self) -> bool:
-        build = self._options.build
-        if self._graphics is not None or build is None or is_builtin(build):
+        if self._graphics is not None or not self._is_build:
             return False
         behaviors = self.conversation.behaviors.values()
-        cameras = [s.key for behavior in behaviors for s in behavior.sensors if s.may_be_camera]
+        cameras = [sensor.key for behavior in behaviors for sensor in behavior.cameras]
         if cameras and not can_show_graphics():
             self._warnings.once(
                 "graphics",
@@ -262,15 +275,17 @@ class Session:
         self._state = _State.PLAYERS_TURN
         if self.conversation.is_mid_answer:
             # Or the player would stand still until `receive`, and not work beside the others.
-            self.poll(_WATCH_SECONDS, math.inf)
+            with suppress(UnityError):  # `receive` raises it again
+                self.poll(WATCH_SECONDS, math.inf)
 
     def _take_mail(self) -> list[Message]:
+        self.check_mail()
         messages = parameter_messages(self._unsent_parameters, self._greeting.seed)
         self._unsent_parameters.clear()
         return messages + self._hub.take()
 
     def _ended_by(self, error: UnityError) -> UnityError:
-        self._state = _State.BROKEN
+        self._state, self._failure = _State.BROKEN, error
         self._link.close()
         return error
 
@@ -278,21 +293,3 @@ class Session:
         self.ask_to_quit()
         self._state = _State.BROKEN
         self._link.close(grace=max(0, self._quit_by - time.monotonic()))
-
-
-def await_first_ticks(sessions: Iterable[Session], timeout: float | None) -> None:
-    """Serve the handshakes of new players side by side, until each has sent a tick."""
-    deadline = time.monotonic() + (timeout or math.inf)
-    starting = [session for session in sessions if session.is_starting]
-    while starting:
-        seconds = _WATCH_SECONDS if len(starting) == 1 else 0.005
-        starting = [session for session in starting if not session.poll(seconds, deadline)]
-
-
-def close_all(sessions: Sequence[Session]) -> None:
-    """Close the sessions, letting their players shut down at the same time."""
-    with ExitStack() as stack:
-        for session in sessions:
-            stack.callback(session.close)
-        for session in sessions:
-            session.ask_to_quit()

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from gymnasium import spaces
@@ -40,9 +40,12 @@ class ObservationFormat:
             sensor.dtype == np.uint8 and (self.is_flat or (for_sb3 and not is_image))
             for sensor, is_image in zip(sensors, images, strict=True)
         ]
-        boxes = [_box(sensor, scaled) for sensor, scaled in zip(sensors, self._scaled, strict=True)]
-        parts = [_states(s) if s.states else box for s, box in zip(sensors, boxes, strict=True)]
+        parts = [
+            _states(sensor) if sensor.states and not self.is_flat else _box(sensor, scaled)
+            for sensor, scaled in zip(sensors, self._scaled, strict=True)
+        ]
         if self.is_flat:
+            boxes = cast(list[spaces.Box], parts)
             low = np.concatenate([np.empty(0, np.float32), *(box.low.ravel() for box in boxes)])
             high = np.concatenate([np.empty(0, np.float32), *(box.high.ravel() for box in boxes)])
             self.space = spaces.Box(low, high, dtype=np.float32)

@@ -9,6 +9,7 @@ from unity_gym.errors import ProtocolError
 
 # The id is in the byte order of a .NET Guid, which `uuid` calls `bytes_le`.
 _HEAD = struct.Struct("<16si")
+FRAME_BYTES = _HEAD.size
 _NUMBERED_HEAD = struct.Struct("<Ii")  # API-13 and API-14 have a channel's type in place of an id
 
 

@@ -5,7 +5,7 @@ from collections import OrderedDict, deque
 from collections.abc import Iterable
 
 from unity_gym.side_channels._channel import SideChannel
-from unity_gym.side_channels._framing import Message
+from unity_gym.side_channels._framing import FRAME_BYTES, Message
 from unity_gym.side_channels._messages import IncomingMessage
 from unity_gym.side_channels._stats import STATS_ID, read_stat
 
@@ -35,6 +35,24 @@ class Hub:
     def waiting(self) -> bool:
         """Whether some channel has queued a message."""
         return bool(self._channels) and any(c.message_queue for c in self._channels.values())
+
+    def check_size(self, limit: int) -> None:
+        """If over `limit` bytes wait, drop the largest messages and raise `ValueError`."""
+        queues = [channel.message_queue for channel in self._channels.values()]
+        waiting = sorted(((m, queue) for queue in queues for m in queue), key=lambda w: len(w[0]))
+        total = size = sum(FRAME_BYTES + len(message) for message, _ in waiting)
+        dropped = []
+        while size > limit:
+            message, queue = waiting.pop()
+            queue.remove(message)
+            dropped.append(len(message))
+            size -= FRAME_BYTES + len(message)
+        if dropped:
+            raise ValueError(
+                f"The side channels queued {total:,} bytes, and Unity accepts only {limit:,} "
+                f"(4 MiB) in a reply. Nothing was sent, and the messages of {dropped} bytes were "
+                "taken off the queue. Send them in pieces, over several steps."
+            )
 
     def take(self) -> list[Message]:
         """Return the queued messages, channel by channel, and clear the queues."""

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from unity_gym._options import DecodingOptions
 from unity_gym._protocol import images
+from unity_gym._protocol.limits import check_image_bytes, checked_action_spec
 from unity_gym._protocol.selection import select_sensors
 from unity_gym._specs import ActionSpec, BehaviorSpec, SensorSpec
 from unity_gym._ticks import Observations
@@ -34,15 +35,17 @@ class BrainReader:
     """Makes sensors of a brain's vector and cameras, in that order."""
 
     def __init__(self, brain: Brain, decoding: DecodingOptions) -> None:
-        sizes = (brain.vector_size, brain.stack, brain.memory_size, *brain.action_sizes)
         sides = [side for camera in brain.cameras for side in camera]
-        branches = brain.action_sizes if brain.has_discrete_actions else ()
-        if min(sizes) < 0 or min(*sides, *branches, 1, 1) < 1:
+        if min(brain.vector_size, brain.stack, brain.memory_size, *(s - 1 for s in sides)) < 0:
             raise ProtocolError(f"The player declares impossible sizes: {brain}.")
+        self._max_image_bytes = decoding.max_image_bytes
         self.brain = brain
         self._first_camera = 1 if brain.vector_size and brain.stack else 0
-        continuous = 0 if brain.has_discrete_actions else sum(brain.action_sizes[:1])
-        whole = BehaviorSpec(brain.name, self._sensors(), ActionSpec(continuous, branches))
+        if brain.has_discrete_actions:
+            actions = ActionSpec(branches=brain.action_sizes)
+        else:
+            actions = ActionSpec(continuous=sum(brain.action_sizes[:1]))
+        whole = BehaviorSpec(brain.name, self._sensors(), checked_action_spec(brain.name, actions))
         self.behavior = select_sensors([whole], {}, decoding.sensors)[brain.name]
 
     def observations(
@@ -82,9 +85,9 @@ class BrainReader:
         return floats.reshape(agents, *sensor.shape).astype(sensor.dtype)
 
     def _pictures(self, sensor: SensorSpec, files: Sequence[bytes]) -> NDArray[np.uint8]:
+        label = f"Camera {sensor.key!r} of {self.brain.name!r}"
+        check_image_bytes(label, len(files), sensor.shape, self._max_image_bytes)
         try:
             return np.stack([images.decode(file, sensor.shape) for file in files])
         except images.BadImageError as error:
-            raise ProtocolError(
-                f"Camera {sensor.key!r} of {self.brain.name!r} sent a bad image: {error}"
-            ) from None
+            raise ProtocolError(f"{label} sent a bad image: {error}") from None

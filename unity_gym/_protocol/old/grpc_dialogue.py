@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from unity_gym import _schema as schema
 from unity_gym._protocol.generations import BEFORE_1_0
+from unity_gym._protocol.limits import checked_reply
 from unity_gym._protocol.old import proto_messages, releases
 from unity_gym._protocol.old.base import OldConversation
 from unity_gym._protocol.old.brains import Brain
@@ -124,7 +125,7 @@ class OldGrpcConversation(OldConversation):
                 body.environment_parameters.float_parameters.add(key=name, value=value)
         for key, rows in answers.items():
             _add_actions(body.agent_actions.add(key=key).value.actions, rows)
-        self._send(reply.SerializeToString())
+        self._send(checked_reply(reply.SerializeToString()))
 
 
 def _add_actions(actions: Any, rows: Mapping[str, NDArray[Any]]) -> None:

@@ -23,7 +23,7 @@ class Stream:
 
     def __init__(self, max_message_bytes: int) -> None:
         self._buffer = bytearray()
-        self._limit = max_message_bytes
+        self._limit = max_message_bytes // 4  # parsed JSON takes several times the room of its text
 
     def add(self, data: bytes | memoryview) -> None:
         """Append what has arrived."""
@@ -80,8 +80,8 @@ class Stream:
     def _check_size(self, size: int) -> None:
         if size > self._limit:
             raise ProtocolError(
-                f"The player's message is over {self._limit:,} bytes. If that is right, raise "
-                "max_message_bytes."
+                f"The player's message is over {self._limit:,} bytes, which is a quarter of "
+                "max_message_bytes. If that is right, raise the option."
             )
 
 

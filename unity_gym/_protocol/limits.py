@@ -1,0 +1,42 @@
+"""Refuses sizes before the memory for them is taken. `docs/servers.md` lists the limits."""
+
+import math
+
+from unity_gym._specs import ActionSpec
+from unity_gym.errors import ProtocolError, SceneError
+
+MAX_REPLY_BYTES = 4 * 2**20  # Unity leaves gRPC's default for what it receives
+_MAX_ACTION_VALUES = MAX_REPLY_BYTES // 4
+
+
+def checked_action_spec(behavior: str, spec: ActionSpec) -> ActionSpec:
+    """Return `spec`, or raise `ProtocolError` if no game could have it."""
+    if spec.continuous < 0 or min(spec.branches, default=1) < 1:
+        raise ProtocolError(
+            f"{behavior!r} declares {spec}. In Unity, give each branch a size above 0."
+        )
+    if spec.continuous + sum(spec.branches) > _MAX_ACTION_VALUES:
+        raise ProtocolError(
+            f"{behavior!r} declares over {_MAX_ACTION_VALUES:,} continuous actions and choices."
+        )
+    return spec
+
+
+def check_image_bytes(sensor: str, agents: int, shape: tuple[int, ...], limit: int) -> None:
+    """Raise `ProtocolError` if one tick's images of a sensor would decode to too much."""
+    height, width, channels = shape
+    if (size := agents * height * width * 3 * math.ceil(max(channels, 1) / 3)) > limit:
+        raise ProtocolError(
+            f"{sensor} sent {agents} images of shape {shape}, which decode to {size:,} bytes. If "
+            f"that is right, raise max_image_bytes from {limit:,}."
+        )
+
+
+def checked_reply(reply: bytes) -> bytes:
+    """Return `reply`, or raise `SceneError` if Unity would refuse it and quit."""
+    if len(reply) > MAX_REPLY_BYTES:
+        raise SceneError(
+            f"A reply takes {len(reply):,} bytes, and Unity accepts only {MAX_REPLY_BYTES:,} "
+            "(4 MiB). Spread the agents over more processes, or send smaller messages."
+        )
+    return reply
