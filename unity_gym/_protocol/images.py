@@ -2,6 +2,8 @@
 
 import io
 import struct
+import zlib
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
@@ -12,6 +14,10 @@ from PIL import Image
 PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
 _CHUNK_HEAD, _CHECKSUM_BYTES = struct.Struct(">I4s"), 4
 _USUAL_HEAD = struct.Struct(">8sI4sIIBB3x")  # up to the bit depth and colour type; not interlaced
+_SAMPLES_BY_COLOUR_TYPE = {0: 1, 2: 3, 3: 1, 4: 2, 6: 4}
+_UNWRITTEN = (1, 254, 3)  # any colour will do, but one that pictures end in costs time
+_TOO_LARGE = (Image.DecompressionBombError, Image.DecompressionBombWarning)  # under `-W error`
+_DECODING_ERRORS = (OSError, SyntaxError, ValueError, zlib.error, *_TOO_LARGE)
 
 
 class BadImageError(Exception):
@@ -30,6 +36,8 @@ def decode(data: bytes, shape: tuple[int, ...], mapping: Sequence[int] = ()) -> 
     `mapping` names the output channel of each decoded one, or -1 to drop it.
     """
     height, width, channels = shape
+    if not all(shape):
+        raise BadImageError(f"no image has the shape {shape}.")
     if not mapping:
         mapping = [0, 0, 0] if channels == 1 else range(channels)
     files = _split(data)[: -(-len(mapping) // 3)]
@@ -41,7 +49,7 @@ def decode(data: bytes, shape: tuple[int, ...], mapping: Sequence[int] = ()) -> 
             raise BadImageError(f"it has {decoded.shape[2]} channels, not {channels}.")
         # Until package 4.1.0, an empty place in a stack is one black PNG however many it needs.
         decoded = np.pad(decoded, ((0, 0), (0, 0), (missing, 0)))
-    if list(mapping) == list(range(channels)):
+    if len(mapping) == channels and list(mapping) == list(range(channels)):
         return decoded[..., :channels]
     return _mapped(decoded, mapping, channels)
 
@@ -83,12 +91,36 @@ def _usual_rgb(file: bytes, height: int, width: int) -> NDArray[np.uint8] | None
     """Decode Unity's own kind of PNG without `Image.open`, which costs as much as the pixels do."""
     if not file.startswith(_USUAL_HEAD.pack(PNG_SIGNATURE, 13, b"IHDR", width, height, 8, 2)):
         return None
-    compressed = b"".join([file[a:b] for kind, a, b in _chunks(file) if kind == b"IDAT"])
+    image = Image.new("RGB", (width, height), _UNWRITTEN)
     try:
-        image = Image.frombytes("RGB", (width, height), compressed, "zip", "RGB")
+        image.frombytes(_compressed_rows(file), "zip", "RGB")
     except ValueError:
         return None
-    return np.ndarray((height, width, 3), np.uint8, image.tobytes())
+    if (pixels := image.tobytes()).endswith(bytes(_UNWRITTEN)):
+        return None  # rows may be missing, which `_check_rows` can tell
+    return np.ndarray((height, width, 3), np.uint8, pixels)
+
+
+def _compressed_rows(png: bytes) -> bytes:
+    """Return a PNG's pixel data. Pillow does not compare it with its checksums."""
+    parts = []
+    for kind, start, end in _chunks(png):
+        if kind == b"IDAT":
+            parts.append(png[start:end])
+            checksum = zlib.crc32(parts[-1], zlib.crc32(kind)).to_bytes(_CHECKSUM_BYTES, "big")
+            if not png.startswith(checksum, end):
+                raise BadImageError("a PNG does not match its checksum.")
+    return b"".join(parts)
+
+
+def _check_rows(png: bytes) -> None:
+    """Raise if a PNG's data ends before its last row. Pillow would leave the rest black."""
+    _, _, first_chunk, width, height, depth, colour = _USUAL_HEAD.unpack_from(png)
+    if first_chunk != b"IHDR" or colour not in _SAMPLES_BY_COLOUR_TYPE:
+        raise BadImageError("a PNG does not begin with its header.")
+    needed = height * (1 + -(-width * depth * _SAMPLES_BY_COLOUR_TYPE[colour] // 8))
+    if len(zlib.decompressobj().decompress(_compressed_rows(png), needed)) < needed:
+        raise BadImageError(f"a PNG has fewer than its {height} rows.")
 
 
 @contextmanager
@@ -96,7 +128,7 @@ def _opened(file: bytes) -> Iterator[Image.Image]:
     try:
         with Image.open(io.BytesIO(file), formats=["PNG", "JPEG"]) as image:
             yield image
-    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
+    except _DECODING_ERRORS as error:
         raise BadImageError(f"it cannot be decoded ({error}).") from None
 
 
@@ -106,6 +138,8 @@ def _rgb(file: bytes, height: int, width: int) -> NDArray[np.uint8]:
     with _opened(file) as image:
         if sorted(image.size) == sorted((width, height)):
             pixels = np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
+            if image.format == "PNG":
+                _check_rows(file)
             if image.size == (width, height):
                 return pixels
             # A grid declares its sides swapped, and the blanks of a stack follow the declaration.
@@ -115,11 +149,14 @@ def _rgb(file: bytes, height: int, width: int) -> NDArray[np.uint8]:
 
 
 def _mapped(decoded: NDArray[np.uint8], mapping: Sequence[int], channels: int) -> NDArray[np.uint8]:
-    if set(mapping) - {-1} != set(range(channels)):
+    by_target = defaultdict(list)
+    for source, target in enumerate(mapping):
+        if target != -1:
+            by_target[target].append(source)
+    if len(by_target) != channels or not all(0 <= target < channels for target in by_target):
         raise BadImageError(f"its channel mapping {mapping} does not give {channels} channels.")
     pixels = np.empty((*decoded.shape[:2], channels), np.uint8)
-    for channel in range(channels):
-        sources = [source for source, target in enumerate(mapping) if target == channel]
+    for channel, sources in by_target.items():
         total = sum(decoded[..., source].astype(np.uint32) for source in sources)
         count = len(sources)
         pixels[..., channel] = (total + count // 2) // count  # the nearest to the mean

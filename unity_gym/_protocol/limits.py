@@ -1,12 +1,14 @@
 """Refuses sizes before the memory for them is taken. `docs/servers.md` lists the limits."""
 
 import math
+from collections.abc import Sequence
 
 from unity_gym._specs import ActionSpec
 from unity_gym.errors import ProtocolError, SceneError
 
 MAX_REPLY_BYTES = 4 * 2**20  # Unity leaves gRPC's default for what it receives
 _MAX_ACTION_VALUES = MAX_REPLY_BYTES // 4
+_MAX_PADDED_BYTES = 256 * 2**20
 
 
 def checked_action_spec(behavior: str, spec: ActionSpec) -> ActionSpec:
@@ -29,6 +31,23 @@ def check_image_bytes(sensor: str, agents: int, shape: tuple[int, ...], limit: i
         raise ProtocolError(
             f"{sensor} sent {agents} images of shape {shape}, which decode to {size:,} bytes. If "
             f"that is right, raise max_image_bytes from {limit:,}."
+        )
+
+
+def check_declared_floats(what: str, shape: Sequence[int], limit: int) -> None:
+    """Raise `ProtocolError` for a shape that no message could fill. Its space takes memory too."""
+    if 4 * math.prod(side or 1 for side in shape) > limit:
+        raise ProtocolError(
+            f"{what} declares the shape {list(shape)}, which no message of {limit:,} bytes can "
+            "hold. If that is right, raise max_message_bytes."
+        )
+
+
+def check_padded_bytes(what: str, agents: int, row_bytes: int) -> None:
+    """Raise `ProtocolError` if rows that the player need not send would take too much."""
+    if agents * row_bytes > _MAX_PADDED_BYTES:
+        raise ProtocolError(
+            f"The {what} of {agents:,} agents would take over {_MAX_PADDED_BYTES:,} bytes."
         )
 
 

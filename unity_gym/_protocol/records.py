@@ -7,6 +7,7 @@ from unity_gym._options import DecodingOptions
 from unity_gym._protocol.columns import ColumnReader
 from unity_gym._protocol.generations import Generation
 from unity_gym._protocol.limits import checked_action_spec
+from unity_gym._protocol.requests import check_distinct
 from unity_gym._protocol.selection import select_sensors
 from unity_gym._protocol.sensors import sensor_readers
 from unity_gym._specs import ActionSpec, BehaviorSpec
@@ -32,7 +33,7 @@ class RecordReader:
         """Return the tick in a `UnityOutput`, which was parsed from `request`."""
         if output.HasField("init_output"):
             for brain in output.init_output.brain_parameters:
-                self._action_specs[brain.brain_name] = _action_spec(brain)
+                self._note_actions(brain.brain_name, _action_spec(brain))
         entries = output.rl_output.agent_infos[:]
         by_key, keys, merged = {}, [], None
         for place, entry in enumerate(entries):
@@ -47,9 +48,16 @@ class RecordReader:
                 by_key[key] = reader.read_merged(records, merged[place].value.merged)
             else:
                 by_key[key] = reader.read(records)
+        if len(keys) > 1:
+            check_distinct("behavior", keys)
         return Tick(by_key, tuple(keys))
 
+    def _note_actions(self, key: str, spec: ActionSpec) -> None:
+        if (known := self._action_specs.setdefault(key, spec)) != spec:
+            raise ProtocolError(f"{key!r} changed its actions from {known} to {spec}.")
+
     def _learn(self, entries: list[Any]) -> None:
+        check_distinct("behavior", [entry.key for entry in entries])
         found, sensors = [], {}
         for entry in entries:
             if (key := entry.key) in self._readers or not entry.value.records:
@@ -72,6 +80,10 @@ def _merged_entries(request: bytes | memoryview) -> Any:
 def _action_spec(brain: Any) -> ActionSpec:
     if brain.action_spec.num_continuous or brain.action_spec.num_branches:
         spec = ActionSpec(brain.action_spec.num_continuous, tuple(brain.action_spec.branch_sizes))
+        if (count := brain.action_spec.num_branches) != len(spec.branches):
+            raise ProtocolError(
+                f"{brain.brain_name!r} declares {count} branches, but {len(spec.branches)} sizes."
+            )
     elif brain.action_space_type == schema.CONTINUOUS:
         spec = ActionSpec(continuous=sum(brain.action_sizes[:1]))
     else:

@@ -13,7 +13,7 @@ from unity_gym import _schema as schema
 from unity_gym._options import DecodingOptions
 from unity_gym._protocol import images
 from unity_gym._protocol.generations import Generation
-from unity_gym._protocol.limits import check_image_bytes
+from unity_gym._protocol.limits import check_declared_floats, check_image_bytes
 from unity_gym._specs import SensorSpec, sensor_keys
 from unity_gym.errors import ProtocolError
 
@@ -43,6 +43,8 @@ class SensorReader:
         self._float_bytes = 4 * math.prod(self.declared_shape)
         shape = tuple(self.declared_shape)
         compressed = first.compression_type != schema.UNCOMPRESSED
+        if not compressed:
+            check_declared_floats(self._label, shape, decoding.max_message_bytes)
         self._channels_first = False
         if len(shape) == 3:
             declared_first = _declares_channels_first(first, generation)
@@ -60,7 +62,7 @@ class SensorReader:
 
     def read(self, observations: Sequence[Any]) -> NDArray[Any]:
         """Return a new array with a row for each observation."""
-        if self._is_float and observations[0].shape[:] == self.declared_shape:
+        if self._is_float and all(o.shape[:] == self.declared_shape for o in observations):
             floats = self.from_floats(list(map(_float_data, observations)))
             if floats is not None:
                 return floats
@@ -69,8 +71,10 @@ class SensorReader:
                 raise ProtocolError(
                     f"{self._label} has the shape {self.spec.shape}, but sent an image."
                 )
+            height, width, channels = self.spec.shape
+            decoded = max(channels, *(len(o.channel_mapping) for o in observations))
             check_image_bytes(
-                self._label, len(observations), self.spec.shape, self._max_image_bytes
+                self._label, len(observations), (height, width, decoded), self._max_image_bytes
             )
         return np.array(list(map(self._read_one, observations)), self.spec.dtype)
 
@@ -123,6 +127,7 @@ class SensorReader:
                 f"{self._label} has the shape {self.declared_shape}, but sent an image that is "
                 f"{height} high and {width} wide."
             )
+        check_image_bytes(self._label, 1, (height, width, rest[0]), self._max_image_bytes)
         return height, width, rest[0]
 
 

@@ -46,6 +46,8 @@ class OldConversation(Conversation):
         self._splitter = DoneSplitter(self._decoding.reset_on_done)
 
     def _learn(self, brain: Brain) -> None:
+        if (known := self._readers.get(brain.name)) and known.brain != brain:
+            raise ProtocolError(f"The player changed a brain from {known.brain} to {brain}.")
         reader = self._readers[brain.name] = BrainReader(brain, self._decoding)
         if brain.is_external:
             self.behaviors[brain.name] = reader.behavior

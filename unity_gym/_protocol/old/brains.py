@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from unity_gym._options import DecodingOptions
 from unity_gym._protocol import images
-from unity_gym._protocol.limits import check_image_bytes, checked_action_spec
+from unity_gym._protocol.limits import check_declared_floats, check_image_bytes, checked_action_spec
 from unity_gym._protocol.selection import select_sensors
 from unity_gym._specs import ActionSpec, BehaviorSpec, SensorSpec
 from unity_gym._ticks import Observations
@@ -38,6 +38,10 @@ class BrainReader:
         sides = [side for camera in brain.cameras for side in camera]
         if min(brain.vector_size, brain.stack, brain.memory_size, *(s - 1 for s in sides)) < 0:
             raise ProtocolError(f"The player declares impossible sizes: {brain}.")
+        label, vector = f"Brain {brain.name!r}", (brain.stack, brain.vector_size)
+        check_declared_floats(label, vector, decoding.max_message_bytes)
+        for camera in brain.cameras:
+            check_image_bytes(f"A camera of {brain.name!r}", 1, camera, decoding.max_image_bytes)
         self._max_image_bytes = decoding.max_image_bytes
         self.brain = brain
         self._first_camera = 1 if brain.vector_size and brain.stack else 0
@@ -78,7 +82,7 @@ class BrainReader:
                 f"Brain {self.brain.name!r} has observations of shape {sensor.shape}, but sent "
                 f"{floats.size} numbers for {agents} agents."
             )
-        if sensor.states and not ((floats >= 0) & (floats < sensor.states)).all():
+        if sensor.states and not _are_states(floats, sensor.states):
             raise ProtocolError(
                 f"Brain {self.brain.name!r} has {sensor.states} states, but sent {floats}."
             )
@@ -91,3 +95,7 @@ class BrainReader:
             return np.stack([images.decode(file, sensor.shape) for file in files])
         except images.BadImageError as error:
             raise ProtocolError(f"{label} sent a bad image: {error}") from None
+
+
+def _are_states(floats: NDArray[Any], states: int) -> bool:
+    return bool(((floats >= 0) & (floats < states)).all() and (floats == np.floor(floats)).all())

@@ -13,7 +13,7 @@ from unity_gym._protocol.old import proto_messages, releases
 from unity_gym._protocol.old.base import OldConversation
 from unity_gym._protocol.old.brains import Brain
 from unity_gym._protocol.records import RecordReader
-from unity_gym._protocol.requests import CLOSING_REPLY, output_of
+from unity_gym._protocol.requests import CLOSING_REPLY, check_distinct, output_of
 from unity_gym._ticks import Actions, Tick
 from unity_gym._version import __version__
 from unity_gym.side_channels._framing import Message
@@ -90,6 +90,7 @@ class OldGrpcConversation(OldConversation):
     def _read_brains(self, data: bytes | memoryview) -> Tick:
         output = output_of(schema.OldMessage, data)
         self._note_brains(output.init_output)
+        check_distinct("brain", [entry.key for entry in output.rl_output.agent_infos])
         lists = []
         for entry in output.rl_output.agent_infos:
             if records := entry.value.records[:]:

@@ -9,7 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unity_gym import _schema as schema
+from unity_gym._protocol.limits import check_padded_bytes
 from unity_gym._protocol.old.brains import Brain, BrainReader
+from unity_gym._protocol.old.json_values import floats, listed, single
+from unity_gym._protocol.requests import check_distinct
 from unity_gym._ticks import Records
 from unity_gym.errors import ProtocolError
 
@@ -21,6 +24,7 @@ _RENAMED_IN_API_3 = {
     "states": "vectorObservations",
     "actions": "previousVectorActions",
 }
+_BRAIN_DEFAULTS = {"numStackedVectorObservations": 1, "memorySize": 0}
 _TEXTS = {"text": "textObservations", "previous_text": "previousTextActions"}
 _FLOATS = {"previous_actions": "previousVectorActions", "memories": "memories"}
 
@@ -32,30 +36,28 @@ def reading(what: str) -> Iterator[None]:
         yield
     except KeyError as error:
         raise ProtocolError(f"The player's {what} lacks {error}.") from None
-    except (AttributeError, OverflowError, TypeError, ValueError) as error:
+    except (ArithmeticError, AttributeError, TypeError, ValueError) as error:
         raise ProtocolError(f"The player's {what} is malformed: {error}.") from None
+
+
+def parameters_of(hello: Mapping[str, Any]) -> dict[str, float]:
+    """Return the game's own parameters."""
+    given = single(hello, "resetParameters", dict) if hello.get("resetParameters") else {}
+    values = listed({"resetParameters": [*given.values()]}, "resetParameters", float, int)
+    return dict(zip(given, map(float, values), strict=True))
 
 
 def brains_of(hello: Mapping[str, Any]) -> list[Brain]:
     """Return the brains that a hello lists. In API-1, Python controls them all."""
-    names = hello["brainNames"]
-    external = hello.get("externalBrainNames", names)
+    names = listed(hello, "brainNames", str)
+    check_distinct("brain", names)
+    external = set(listed({"externalBrainNames": names, **hello}, "externalBrainNames", str))
+    described = listed(hello, "brainParameters", dict)
+    if len(described) != len(names):
+        raise ValueError(f"it names {len(names)} brains, and describes {len(described)}")
     return [
-        Brain(
-            name=str(name),
-            is_external=name in external,
-            vector_size=int(brain["vectorObservationSize"]),
-            stack=int(brain.get("numStackedVectorObservations", 1)),
-            has_discrete_state=brain["vectorObservationSpaceType"] == schema.DISCRETE,
-            cameras=tuple(
-                (int(camera["height"]), int(camera["width"]), 1 if camera["blackAndWhite"] else 3)
-                for camera in brain["cameraResolutions"] or ()
-            ),
-            action_sizes=(int(brain["vectorActionSize"]),),
-            has_discrete_actions=brain["vectorActionSpaceType"] == schema.DISCRETE,
-            memory_size=int(brain.get("memorySize", 0)),
-        )
-        for name, brain in zip(names, map(_renamed, hello["brainParameters"]), strict=True)
+        _brain(name, name in external, _BRAIN_DEFAULTS | _renamed(brain))
+        for name, brain in zip(names, described, strict=True)
     ]
 
 
@@ -63,26 +65,36 @@ def records_of(
     reader: BrainReader, state: Mapping[str, Any], pictures: Sequence[Sequence[bytes]]
 ) -> Records:
     """Return the records in one brain's state, which has at least one agent."""
-    state, count = _renamed(state), len(state["agents"])
+    count, choices = len(state["agents"]), sum(reader.behavior.actions.branches)
+    state = {"maxes": [False] * count, **_renamed(state)}
+    check_padded_bytes("action masks", count, choices)
 
-    def column(values: Any, dtype: type) -> NDArray[Any]:
-        return np.array(values, dtype).reshape(count)
+    def column(key: str, dtype: type, *kinds: type) -> NDArray[Any]:
+        values = listed(state, key, *kinds) if kinds else floats(state, key)
+        if len(values) != count:
+            raise ValueError(f"{key!r} has {len(values)} values for {count} agents")
+        return np.array(values, dtype)
 
-    extras = {name: column(state[key], object) for name, key in _TEXTS.items() if state.get(key)}
+    extras = {
+        name: column(key, object, str, type(None)) for name, key in _TEXTS.items() if state.get(key)
+    }
     for name, key in _FLOATS.items():
         if state.get(key) is not None:
-            extras[name] = np.array(state[key], np.float32).reshape(count, len(state[key]) // count)
-    vectors = np.array(state["vectorObservations"] or (), np.float32)
+            if len(values := floats(state, key)) % count:
+                raise ValueError(f"{key!r} has {len(values)} values for {count} agents")
+            extras[name] = values.reshape(count, len(values) // count)
+    if not all(-(2**31) <= agent < 2**31 for agent in state["agents"]):
+        raise ValueError("an agent's id does not fit 32 bits")
     return Records(
         reader.behavior,
-        column(state["agents"], np.int32),
-        reader.observations(count, vectors, pictures),
-        column(state["rewards"], np.float32).astype(np.float64),
+        column("agents", np.int32, int),
+        reader.observations(count, floats(state, "vectorObservations"), pictures),
+        column("rewards", np.float64),
         np.zeros(count),
         np.zeros(count, np.int32),
-        column(state["dones"], np.bool_),
-        column(state.get("maxes", [False] * count), np.bool_),
-        np.ones((count, sum(reader.behavior.actions.branches)), np.bool_),
+        column("dones", np.bool_, bool),
+        column("maxes", np.bool_, bool),
+        np.ones((count, choices), np.bool_),
         extras,
     )
 
@@ -118,11 +130,36 @@ def compact(message: Mapping[str, Any]) -> bytes:
     return json.dumps(message, separators=(",", ":")).encode()
 
 
-def _short(floats: NDArray[Any]) -> list[float]:
+def _short(numbers: NDArray[Any]) -> list[float]:
     """Return numbers with just the digits that tell one float32 from the next."""
-    shortest = floats.ravel().astype(str).astype(float).tolist()
+    shortest = numbers.ravel().astype(str).astype(float).tolist()
     return [number or 0 for number in shortest]
 
 
 def _renamed(message: Mapping[str, Any]) -> dict[str, Any]:
     return {_RENAMED_IN_API_3.get(key, key): value for key, value in message.items()}
+
+
+def _brain(name: str, is_external: bool, brain: Mapping[str, Any]) -> Brain:
+    def is_discrete(key: str) -> bool:
+        if (kind := single(brain, key, int)) not in (schema.DISCRETE, schema.CONTINUOUS):
+            raise ValueError(f"{key!r} is {kind}, which is no type of space")
+        return bool(kind == schema.DISCRETE)
+
+    cameras = listed(brain, "cameraResolutions", dict) if brain["cameraResolutions"] else []
+    return Brain(
+        name=name,
+        is_external=is_external,
+        vector_size=single(brain, "vectorObservationSize", int),
+        stack=single(brain, "numStackedVectorObservations", int),
+        has_discrete_state=is_discrete("vectorObservationSpaceType"),
+        cameras=tuple(map(_camera, cameras)),
+        action_sizes=(single(brain, "vectorActionSize", int),),
+        has_discrete_actions=is_discrete("vectorActionSpaceType"),
+        memory_size=single(brain, "memorySize", int),
+    )
+
+
+def _camera(camera: Mapping[str, Any]) -> tuple[int, int, int]:
+    channels = 1 if single(camera, "blackAndWhite", bool) else 3
+    return single(camera, "height", int), single(camera, "width", int), channels

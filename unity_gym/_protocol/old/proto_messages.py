@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from unity_gym import _schema as schema
 from unity_gym._protocol import images
 from unity_gym._protocol.columns import allowed_choices
+from unity_gym._protocol.limits import check_padded_bytes
 from unity_gym._protocol.old.brains import Brain, BrainReader
 from unity_gym._protocol.requests import parsed
 from unity_gym._ticks import Records
@@ -92,5 +93,6 @@ def _padded(rows: Sequence[bytes]) -> NDArray[np.float32]:
     if any(len(row) % 4 for row in rows):
         raise ProtocolError("The player sent a list of floats that ends in the middle of one.")
     width = max(map(len, rows))
+    check_padded_bytes("lists of floats", len(rows), width)
     floats = bytearray().join(row.ljust(width, b"\0") for row in rows)
     return np.ndarray((len(rows), width // 4), "<f4", floats)

@@ -8,6 +8,7 @@ from typing import Any
 from unity_gym._protocol.old import json_messages, releases
 from unity_gym._protocol.old.base import OldConversation
 from unity_gym._protocol.old.dones import endings_of, joined
+from unity_gym._protocol.old.json_values import listed
 from unity_gym._protocol.old.stream import LENGTH, Reading, Stream, json_object
 from unity_gym._ticks import Actions, Records, Tick
 from unity_gym.errors import ProtocolError, SceneError
@@ -74,11 +75,12 @@ class SocketConversation(OldConversation):
     def _shake_hands(self, hello: dict[str, Any]) -> None:
         with json_messages.reading("hello"):
             version = str(hello.get("apiNumber", "API-1"))
-            listed = hello.get("resetParameters") or {}
-            defaults = {name: float(value) for name, value in listed.items()}
+            defaults = json_messages.parameters_of(hello)
             brains = json_messages.brains_of(hello)
         self._identify(version, releases.SOCKET, defaults)
         for brain in brains:
+            if (size := brain.memory_size) > _UNITYS_BUFFER_BYTES:  # each step must hold them all
+                raise ProtocolError(f"{brain.name!r} declares {size:,} memories an agent.")
             self._learn(brain)
         if self._release in releases.WANTS_HELLO_ACKNOWLEDGED:
             self._send(b".")
@@ -109,7 +111,7 @@ class SocketConversation(OldConversation):
     def _read_state(self, data: bytes, lists: dict[str, Records | None]) -> Reading[None]:
         state = json_object(data)
         with json_messages.reading("state"):
-            reader, agents = self._reader(state["brain_name"]), len(state["agents"])
+            reader, agents = self._reader(state["brain_name"]), len(listed(state, "agents", int))
         if (name := reader.brain.name) in lists:
             raise ProtocolError(f"The player sent two states of {name!r} in one round.")
         self._send(b"RECEIVED")
@@ -143,6 +145,8 @@ def _across_reset(last: Tick, first: Tick) -> Tick:
         parts = {key: [endings_of(records)] for key, records in before.items()}
         for key, records in after.items():
             parts.setdefault(key, []).append(records)
+            if parts[key][0].extras.keys() != records.extras.keys():
+                raise ProtocolError(f"The states of {key!r} changed their keys across a reset.")
         return {key: joined(own) for key, own in parts.items() if any(own)}
 
     return replace(

@@ -7,6 +7,7 @@ from collections.abc import Generator
 from typing import Any, TypeAlias, TypeVar
 
 from unity_gym._protocol import images
+from unity_gym._protocol.requests import check_distinct
 from unity_gym.errors import ProtocolError
 
 _T = TypeVar("_T")
@@ -89,12 +90,17 @@ def json_object(data: bytes) -> dict[str, Any]:
     """Return the object in `data`, or raise `ProtocolError`."""
     _scan(data, 0, 0)
     try:
-        value = json.loads(data)
+        value = json.loads(data, object_pairs_hook=_distinct)
     except (ValueError, RecursionError) as error:
         raise ProtocolError(f"The player sent malformed JSON: {error}.") from None
     if not isinstance(value, dict):
         raise ProtocolError(f"The player sent {data[:40]!r} in place of a JSON object.")
     return value
+
+
+def _distinct(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    check_distinct("JSON key", [key for key, _ in pairs])
+    return dict(pairs)
 
 
 def _scan(data: bytes | bytearray, scanned: int, depth: int) -> tuple[int, int]:
