@@ -1,8 +1,11 @@
 """Shell scripts that stand in for builds, and ways to watch their processes."""
 
 import shutil
+import socket
+import struct
 import sys
 import time
+from pathlib import Path
 
 import psutil
 import pytest
@@ -46,6 +49,17 @@ def is_running(process):
 
 def all_end(processes):
     return eventually(lambda: not any(map(is_running, processes)))
+
+
+def x_accepts(display, authority=None):
+    """Greet an X server, with the cookie that ends the file `authority` if there is one."""
+    scheme = b"MIT-MAGIC-COOKIE-1" if authority else b""
+    cookie = Path(authority).read_bytes()[-16:] if authority else b""
+    greeting = struct.pack("<cxHHHH2x", b"l", 11, 0, len(scheme), len(cookie))
+    with socket.socket(socket.AF_UNIX) as client:
+        client.connect(f"/tmp/.X11-unix/X{display.removeprefix(':')}")
+        client.sendall(greeting + scheme + bytes(-len(scheme) % 4) + cookie)
+        return client.recv(1) == b"\1"
 
 
 def announced_process(player):

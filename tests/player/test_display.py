@@ -1,11 +1,17 @@
-import socket
 import sys
-from pathlib import Path
 
 import psutil
 import pytest
 
-from tests.player.fakes import IDLE, all_end, eventually, finished, needs_xvfb, write_script
+from tests.player.fakes import (
+    IDLE,
+    all_end,
+    eventually,
+    finished,
+    needs_xvfb,
+    write_script,
+    x_accepts,
+)
 from unity_gym._player import XVFB_ADVICE, Stage, can_show_graphics
 from unity_gym.errors import LaunchError
 
@@ -35,11 +41,7 @@ def test_players_share_one_xvfb_until_the_last_closes(launch):
     assert server.net_connections("inet") == []
 
     first.close()
-    address = Path(f"/tmp/.X11-unix/X{display.removeprefix(':')}")
-    with socket.socket(socket.AF_UNIX) as client:
-        client.connect(str(address))
-        client.sendall(b"l\0\x0b\0" + bytes(8))  # X11's greeting: little-endian, version 11
-        assert client.recv(1) == b"\1"  # accepted
+    assert x_accepts(display, psutil.Process(second.pid).environ()["XAUTHORITY"])
 
     second.close()
     assert servers() == []

@@ -62,7 +62,8 @@ _NO_DISPLAY = re.compile(
     r"|No available video device|video driver did not add any displays",
     re.IGNORECASE,
 )
-_CSHARP_EXCEPTION = re.compile(r"^[\w.]*Exception(:|$)")
+# Not the bare word, with which an old player's log heads the entry.
+_CSHARP_EXCEPTION = re.compile(r"^([\w.]*Exception:|[\w.]+Exception$)")
 
 
 @dataclass(frozen=True)

@@ -1,15 +1,18 @@
 """A virtual screen, for players that must render on a Linux machine that has none."""
 
 import os
+import secrets
 import shutil
 import socket
+import struct
 import sys
 import tempfile
 import weakref
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
 
-from unity_gym._player.process import ProcessTree
+from unity_gym._player.process import Cleanup, ProcessTree
 from unity_gym.errors import LaunchError
 
 XVFB_ADVICE = (
@@ -43,15 +46,26 @@ def display_variables() -> Iterator[dict[str, str]]:
     if server is None or server.process.exit_code() is not None:
         server = _servers[os.getpid()] = _Xvfb()
     # This frame's reference is what keeps the server alive.
-    yield {"DISPLAY": f":{server.number}"}
+    yield {"DISPLAY": f":{server.number}", "XAUTHORITY": str(server.authority)}
 
 
 class _Xvfb:
     def __init__(self) -> None:
+        with ExitStack() as stack:
+            folder = Path(tempfile.mkdtemp(prefix="unity_gym-"))  # which only we can read
+            stack.callback(shutil.rmtree, folder, ignore_errors=True)
+            # Without a cookie, every user of the machine could watch the screen and type on it.
+            self.authority = folder / "Xauthority"
+            self.authority.write_bytes(_new_authority())
+            self._start()
+            stack.callback(self.process.close)
+            Cleanup(self, stack.pop_all())
+
+    def _start(self) -> None:
         # With -displayfd it picks a free number itself, and prints it when it is ready.
         # Without -noreset it drops arriving clients whenever its last one has left.
         command = ["Xvfb", "-displayfd", "1", "-screen", "0", "1280x1024x24"]
-        command += ["-nolisten", "tcp", "-noreset"]
+        command += ["-nolisten", "tcp", "-noreset", "-auth", str(self.authority)]
         ours, theirs = socket.socketpair()
         with ours, theirs, tempfile.TemporaryFile() as complaints:
             self.process = ProcessTree(
@@ -59,6 +73,7 @@ class _Xvfb:
                 environment=os.environ,
                 stdout=theirs.fileno(),
                 stderr=complaints.fileno(),
+                scratch=self.authority.parent,
                 gentle=True,
             )
             theirs.close()
@@ -73,6 +88,12 @@ class _Xvfb:
                     "Xvfb did not start. Set DISPLAY, or pass graphics=False. It printed:\n"
                     + complaints.read(2000).decode(errors="replace").strip()
                 )
+
+
+def _new_authority() -> bytes:
+    """Return an Xauthority file with one random cookie, for any host and display number."""
+    fields = b"", b"", b"MIT-MAGIC-COOKIE-1", secrets.token_bytes(16)
+    return b"\xff\xff" + b"".join(struct.pack(">H", len(field)) + field for field in fields)
 
 
 # By process id: a forked child must not rely on a server that its parent may end.

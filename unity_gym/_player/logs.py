@@ -14,6 +14,8 @@ from unity_gym.errors import LaunchError
 _READ_BYTES = 64 * 1024
 _TAIL_LINES = 20
 _LINE_LENGTH = 400
+# API-2 to API-9 players log here too, in the working directory, and some things only here.
+_OLD_LOGS = ("unity-environment.log", "UnitySDK.log")
 _TERMINAL_CONTROL = re.compile(
     r"\x1b\[[0-?]*[ -/]*[@-~]"  # colours and cursor movement
     r"|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)"  # window titles and links
@@ -22,7 +24,7 @@ _TERMINAL_CONTROL = re.compile(
 
 
 class Logs:
-    """One player's two files: Unity's log, and whatever it writes to stdout and stderr."""
+    """One player's files: Unity's log, its stdout and stderr, and an old player's own log."""
 
     def __init__(
         self, log_dir: str | os.PathLike[str] | None, index: int, args: Sequence[str]
@@ -45,18 +47,25 @@ class Logs:
                 f"Cannot create the player's log: {error}. Give a writable folder as log_dir."
             ) from error
         self.flags = [] if chosen else ["-logFile", str(self.path)]
-        self._version_at_launch = _version(self.path)
+        self._old_paths = []
+        with suppress(FileNotFoundError):  # the working directory was removed
+            self._old_paths = [Path.cwd() / name for name in _OLD_LOGS]
+        self._versions_at_launch = {path: _version(path) for path in (self.path, *self._old_paths)}
 
     def recent_lines(self) -> list[str]:
-        """Return the last few hundred lines of both files, to search for causes."""
-        log, output = self._read()
-        return log + output
+        """Return the last few hundred lines of each file, to search for causes."""
+        return [line for lines in self._read().values() for line in lines]
 
     def tail(self) -> str:
-        """Return the log's last lines, then the last lines of output that the log lacks."""
-        log, output = (lines[-_TAIL_LINES:] for lines in self._read())
-        divider = ["--- stdout and stderr ---"] if log and output else []
-        return "\n".join(log + divider + output)
+        """Return the log's last lines, then those of the other files that the log lacks."""
+        tail: list[str] = []
+        for path, lines in self._read().items():
+            if lines and path in self._old_paths:
+                tail.append(f"--- {path}, which all players in that folder share ---")
+            elif lines and tail:
+                tail.append("--- stdout and stderr ---")
+            tail += lines[-_TAIL_LINES:]
+        return "\n".join(tail)
 
     def keep(self) -> None:
         """Let temporary logs outlive `close`."""
@@ -70,11 +79,14 @@ class Logs:
             if self.output_path != self.path and not self.output_path.stat().st_size:
                 self.output_path.unlink()
 
-    def _read(self) -> tuple[list[str], list[str]]:
-        # A log that the user named may be an earlier run's, which this player never opened.
-        log = [] if _version(self.path) == self._version_at_launch else last_lines(self.path)
-        logged = set(log)
-        return log, [line for line in last_lines(self.output_path) if line not in logged]
+    def _read(self) -> dict[Path, list[str]]:
+        files: dict[Path, list[str]] = {}
+        for path in dict.fromkeys((self.path, self.output_path, *self._old_paths)):
+            # A file that has not changed is an earlier run's, which this player never opened.
+            if _version(path) != self._versions_at_launch.get(path):
+                logged = set(files.get(self.path, ()))
+                files[path] = [line for line in last_lines(path) if line not in logged]
+        return files
 
 
 def last_lines(path: Path) -> list[str]:

@@ -8,6 +8,8 @@ from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
+from unity_gym._player.interrupts import interrupts_deferred
+
 if sys.platform == "win32":
     import ctypes
 
@@ -49,7 +51,9 @@ class Cleanup:
 
     def __call__(self) -> None:
         """Release the resources, unless that was done or they are another process's."""
-        self._finalizer()
+        if self._finalizer.alive:
+            with interrupts_deferred():
+                self._finalizer()
 
 
 class ProcessTree:

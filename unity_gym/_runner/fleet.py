@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import Any
+from weakref import WeakSet
 
 from gymnasium.error import ResetNeeded
 
@@ -57,6 +58,7 @@ class Fleet:
             for index in range(self._players):
                 scene = Scene(self.options, index, self.casting, self._formats, self.warnings)
                 self.scenes.append(scene)
+            self._watch_if_losses_are_final()
             self._await_launches()
             yield
             behaviors = [behavior for scene in self.scenes for behavior in scene.behaviors]
@@ -98,6 +100,7 @@ class Fleet:
         limit = self.options.env.max_restarts
         while self._restarts < limit:
             self._restarts += 1
+            self._watch_if_losses_are_final()
             self.restarted.add(scene)
             self.warnings.once(
                 ("restart", self._restarts),
@@ -155,6 +158,14 @@ class Fleet:
 
     def _check_open(self) -> None:
         self.scenes[0].session.check_open()
+
+    def _watch_if_losses_are_final(self) -> None:
+        """Once a dead player is an error, do not let a slow one hold that error up."""
+        if self._restarts == self.options.env.max_restarts:
+            sessions = [scene.session for scene in self.scenes]
+            for session in sessions:
+                # Weakly, so that a dropped env ends its players at once.
+                session.watched = WeakSet(other for other in sessions if other is not session)
 
     def _await_launches(self) -> None:
         await_first_ticks([scene.session for scene in self.scenes], self.options.player.timeout)

@@ -6,7 +6,7 @@ import weakref
 from contextlib import ExitStack
 
 from unity_gym._options import Build, Options
-from unity_gym._player import Player, Stage
+from unity_gym._player import Player, Stage, interrupts_deferred
 from unity_gym._protocol import GRPC_PATHS
 from unity_gym._transport import Connection, Listener
 from unity_gym.errors import LaunchError, PlayerExitedError, PlayerTimeoutError
@@ -103,7 +103,8 @@ class Link:
             if self._player:
                 self._player.close(grace)
         finally:
-            self._release()
+            with interrupts_deferred():
+                self._release()
 
     def _invite(self, host: str | None, also_old_editors: bool) -> None:
         port, note = self._listener.port, ""

@@ -4,11 +4,11 @@ import enum
 import math
 import secrets
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 
 from unity_gym._options import Options
-from unity_gym._player import XVFB_ADVICE, Stage, can_show_graphics, is_builtin
+from unity_gym._player import XVFB_ADVICE, Stage, can_show_graphics, interrupts_deferred, is_builtin
 from unity_gym._protocol import MAX_REPLY_BYTES, Conversation, Greeting, conversation_for
 from unity_gym._simulation.link import Link
 from unity_gym._simulation.settings import engine_config, player_seed
@@ -36,6 +36,9 @@ class Session:
 
     Sending and receiving are apart so that several players can work at once. Any `UnityError`
     ends the player; `relaunch` starts another with the same parameters and settings.
+
+    Attributes:
+        watched: Sessions whose player's death `receive` raises, however slow its own player is.
     """
 
     tick: Tick  # the latest
@@ -44,6 +47,7 @@ class Session:
     _link: Link
 
     def __init__(self, options: Options, warnings: Warnings, index: int = 0) -> None:
+        self.watched: Iterable[Session] = ()
         self._options = options
         self._warnings = warnings
         self._index = index
@@ -108,7 +112,8 @@ class Session:
         """Wait for the next tick. `hint` is added to the message of a timeout."""
         deadline = time.monotonic() + self._timeout
         while not self.poll(WATCH_SECONDS, deadline, hint):
-            pass
+            for session in self.watched:
+                session._check_alive()
         return self.tick
 
     def poll(self, seconds: float, deadline: float, hint: str = "") -> bool:
@@ -136,7 +141,9 @@ class Session:
         self.check_open()
         if self._state is _State.PLAYERS_TURN:
             with suppress(PlayerExitedError, PlayerTimeoutError):
-                self.receive()
+                deadline = time.monotonic() + self._timeout
+                while not self.poll(WATCH_SECONDS, deadline):
+                    pass
 
     def relaunch(self, seed: int | None = None) -> None:
         """Replace the player. Without a `seed`, it gets the next one that follows from the last."""
@@ -201,14 +208,19 @@ class Session:
             )
         self._stage, self._quit_by = Stage.CONNECTING, 0.0
         self._failure: UnityError | None = None
-        self._link = Link(
-            self._options.build,
-            self._options,
-            index=self._index,
-            seed=self._greeting.seed,
-            graphics=graphics,
-        )
-        self._state = _State.PLAYERS_TURN
+        with interrupts_deferred():
+            self._link = Link(
+                self._options.build,
+                self._options,
+                index=self._index,
+                seed=self._greeting.seed,
+                graphics=graphics,
+            )
+            self._state = _State.PLAYERS_TURN
+
+    def _check_alive(self) -> None:
+        if self._state in (_State.PLAYERS_TURN, _State.OUR_TURN) and self._link.has_exited():
+            raise self._ended_by(self._link.exited_error(self._stage))
 
     def _has_news(self, seconds: float) -> bool:
         if connection := self._link.connection:
@@ -263,8 +275,10 @@ class Session:
         if self._state is not _State.OUR_TURN:
             self.check_open()
             raise ValueError("The last step did not finish. Call reset() before stepping again.")
-        messages = self._take_mail() if self.has_mail else ()
-        self._state = _State.BROKEN
+        if has_mail := self.has_mail:
+            self.check_mail()
+        self._state = _State.BROKEN  # first, so that parameters are either sent or relaunched with
+        messages = self._take_mail() if has_mail else ()
         try:
             if actions is None:
                 self.conversation.reset(messages)
@@ -279,7 +293,6 @@ class Session:
                 self.poll(WATCH_SECONDS, math.inf)
 
     def _take_mail(self) -> list[Message]:
-        self.check_mail()
         messages = parameter_messages(self._unsent_parameters, self._greeting.seed)
         self._unsent_parameters.clear()
         return messages + self._hub.take()
