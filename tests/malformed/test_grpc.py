@@ -36,7 +36,15 @@ def without_last_row(mode):
     return png_of([header, (kind, zlib.compress(rows[: len(rows) * 5 // 6])), end])
 
 
+def crowd_with_a_mistyped_reward():
+    """Only the second parse, which many records get, takes this field for packed floats."""
+    message = schema.UnityMessage.FromString(tick(map(asks, range(9)), [brain()]))
+    message.unity_output.rl_output.agent_infos[0].value.records[0].MergeFromString(b"\x3a\x01\0")
+    return message.SerializeToString()
+
+
 REFUSALS = {
+    "a message that is not ML-Agents'": [crowd_with_a_mistyped_reward()],
     "it has no status": [b""],
     "changed its actions from": [FIRST, tick([asks(0)], [brain(continuous=2)])],
     "twice in one message": [FIRST, request({"rl_output": {"agent_infos": [ENTRY] * 2}})],

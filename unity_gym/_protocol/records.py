@@ -7,7 +7,7 @@ from unity_gym._options import DecodingOptions
 from unity_gym._protocol.columns import ColumnReader
 from unity_gym._protocol.generations import Generation
 from unity_gym._protocol.limits import checked_action_spec
-from unity_gym._protocol.requests import check_distinct
+from unity_gym._protocol.requests import check_distinct, parsed
 from unity_gym._protocol.selection import select_sensors
 from unity_gym._protocol.sensors import sensor_readers
 from unity_gym._specs import ActionSpec, BehaviorSpec
@@ -74,7 +74,7 @@ class RecordReader:
 
 
 def _merged_entries(request: bytes | memoryview) -> Any:
-    return schema.MergedMessage.FromString(request).unity_output.rl_output.agent_infos
+    return parsed(schema.MergedMessage, request).unity_output.rl_output.agent_infos
 
 
 def _action_spec(brain: Any) -> ActionSpec:
