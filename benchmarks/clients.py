@@ -55,6 +55,60 @@ def vector(build, args):
     return lambda: env.step(actions), env.close
 
 
+def parsing(build, args):
+    """The vector env as on a scene in which no two requests are laid out alike."""
+    from unity_gym._protocol.stencils import _Stencil
+
+    _Stencil.read = lambda stencil, request: stencil._fixed(request) and None
+    return vector(build, args)
+
+
+def sb3(build, args):
+    import numpy as np
+
+    from unity_gym.sb3 import UnityVecEnv
+
+    env = UnityVecEnv(build, args=args, graphics=False)
+    env.reset()
+    actions = np.array([env.action_space.sample() for _ in range(env.num_envs)])
+    return lambda: env.step(actions), env.close
+
+
+def single(build, args):
+    from unity_gym import UnityEnv
+
+    env = UnityEnv(build, args=args, graphics=False)
+    env.reset()
+    action = env.action_space.sample()
+    return lambda: any(env.step(action)[2:4]) and env.reset(), env.close
+
+
+def parallel(build, args):
+    from unity_gym import UnityParallelEnv
+
+    env = UnityParallelEnv(build, args=args, graphics=False, respawn="join")
+    env.reset()
+    action = env.action_space(env.agents[0]).sample()
+    return lambda: env.step(dict.fromkeys(env.agents, action)), env.close
+
+
+def aec(build, args):
+    """A step is a turn for each agent that asks."""
+    from unity_gym import UnityAECEnv
+
+    env = UnityAECEnv(build, args=args, graphics=False, respawn="join")
+    env.reset()
+    agents, action = env.num_agents, env.action_space(env.agents[0]).sample()
+
+    def step():
+        for _ in range(agents):
+            while any(env.last()[2:4]):
+                env.step(None)
+            env.step(action)
+
+    return step, env.close
+
+
 def main(client, build, *args):
     step, close = globals()[client](build, list(args))
     for line in sys.stdin:

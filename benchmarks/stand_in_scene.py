@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+import time
 
 import numpy as np
 
@@ -14,6 +15,7 @@ parser = argparse.ArgumentParser(allow_abbrev=False)
 for flag, default in {"--agents": 1, "--obs": 8, "--pixels": 0, "--continuous": 2}.items():
     parser.add_argument(flag, type=int, default=default)
 parser.add_argument("--branches", type=lambda text: tuple(map(int, text.split(","))), default=())
+parser.add_argument("--wait", type=float, default=0, help="seconds that each step takes")
 flags, _ = parser.parse_known_args()
 
 
@@ -23,6 +25,8 @@ def build(academy):
     picture = (c * 83 + y * 29 + x * 7 + x * y * c * 3).astype(np.uint8)
     continuous = 0 if flags.branches else flags.continuous
     behavior = Behavior("Bench", continuous=continuous, branches=flags.branches)
+    if flags.wait:
+        academy.before_step.append(lambda: time.sleep(flags.wait))
     for _ in range(flags.agents):
         sensors = [VectorSensor(lambda: vector)]
         sensors += [CameraSensor(lambda: picture)] if flags.pixels else []

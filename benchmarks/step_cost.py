@@ -24,6 +24,7 @@ WORKLOADS = {
     "512-agents": ("--agents 512 --obs 216 --branches 3,3,3", 100),
     "16-cameras": ("--agents 16 --pixels 84 --branches 5", 100),
 }
+CLIENTS = ["vector", "parsing", "floor", "single", "sb3", "parallel", "aec"]  # in clients.py
 
 
 def peer_python(folder):
@@ -43,6 +44,10 @@ def bench_build(scratch):
     if real := os.environ.get("UNITY_GYM_REAL_PLAYER"):
         return Path(real).absolute() / "4.0.0" / "bench.x86_64"
     print("UNITY_GYM_REAL_PLAYER is not set, so the scene runs on the built-in player.")
+    return stand_in_build(scratch)
+
+
+def stand_in_build(scratch):
     build = scratch / "bench.x86_64"
     command = shlex.join([sys.executable, str(HERE / "stand_in_scene.py")])
     build.write_text(f'#!/bin/sh\nexec {command} "$@"\n')
@@ -76,7 +81,7 @@ def measure(pythons, build, arguments, steps, blocks):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=list(WORKLOADS))
-    parser.add_argument("--clients", nargs="+", default=["vector", "floor"], help="of clients.py")
+    parser.add_argument("--clients", nargs="+", default=CLIENTS[:3], choices=CLIENTS)
     parser.add_argument("--blocks", type=int, default=7)
     parser.add_argument("--peer", type=Path, default=HERE.parent / "build" / "peer")
     options = parser.parse_args()
@@ -87,7 +92,8 @@ def main():
             f"{'workload':12} {'client':9} {'CPU µs':>8} {'ratio':>6} {'wall µs':>8} {'ratio':>6}"
         )
         for name in options.workloads:
-            medians = measure(pythons, build, *WORKLOADS[name], options.blocks)
+            fitting = {c: p for c, p in pythons.items() if c != "single" or name == "1-agent"}
+            medians = measure(fitting, build, *WORKLOADS[name], options.blocks)
             peer_cpu, peer_wall = medians["peer"]
             for client, (cpu, wall) in medians.items():
                 figures = f"{cpu:8.0f} {peer_cpu / cpu:6.1f} {wall:8.0f} {peer_wall / wall:6.1f}"

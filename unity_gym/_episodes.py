@@ -13,6 +13,7 @@ from unity_gym._ticks import Index, Observations, Records, Tick
 from unity_gym.errors import ProtocolError
 
 _EVERY_ROW = slice(None)
+_MOST_ROLL_CALLS = 64
 
 
 @dataclass(eq=False, slots=True)
@@ -32,7 +33,7 @@ class Decisions:
     """The slots of one behavior that ask for an action."""
 
     behavior: BehaviorSpec
-    slots: list[int]
+    slots: list[int]  # shared between turns: never changed
     observations: Observations
     rewards: NDArray[np.float64]  # the group's included; 0 at an episode's start
     group_rewards: NDArray[np.float64]
@@ -77,15 +78,50 @@ class Episodes:
         self.has_abandoned = False  # since the last reset, an episode was ended by us, not Unity
         self._slot_of: dict[int, int] = {}  # by id
         self._playing: dict[int, int] = {}  # the same, for ids whose episode has had a decision
+        # The slots of each list of agents that has asked since an episode last ended.
+        self._usual_slots: dict[bytes, list[int]] = {}
         # Vacant slots, longest first, by behavior key and by (key, group).
         self._vacancies: defaultdict[object, OrderedDict[int, None]] = defaultdict(OrderedDict)
 
     def advance(self, tick: Tick) -> Turn:
         """Return the endings and decisions in the next tick."""
         turn = Turn([], [], set())
+        for records in tick.records.values():
+            slots = self._usual_slots.get(_roll_call(records))
+            if slots is None:
+                return self._follow_changes(tick)
+            turn.decisions.append(_decisions(records, _EVERY_ROW, slots, []))
+        return turn
+
+    def is_playing(self, slot: int) -> bool:
+        """Whether the slot's episode has had a decision, and has not ended."""
+        return self.seats[slot].agent_id in self._playing
+
+    def postpone(self, slots: Iterable[int]) -> None:
+        """Disregard these slots' decisions so far: the next one opens the episode."""
+        for slot in slots:
+            self._playing.pop(self.seats[slot].agent_id, None)
+            self._usual_slots.clear()
+
+    def abandon(self, slot: int) -> None:
+        """Take a silent agent to be gone. If it asks after all, that opens a new episode."""
+        seat = self.seats[slot]
+        self.has_abandoned = True
+        self.postpone([slot])
+        self._vacate(slot, seat.behavior, seat.group)
+
+    def reset(self) -> None:
+        """Note a reset of the scene, which cuts every episode without a word and keeps the ids."""
+        self._playing.clear()
+        self._usual_slots.clear()
+        self.has_abandoned = False
+
+    def _follow_changes(self, tick: Tick) -> Turn:
+        turn = Turn([], [], set())
         done: list[_Done] = []
         asking = [_sorted_out(records, done) for records in tick.records.values()]
         if done:
+            self._usual_slots.clear()
             # Endings first, in every behavior: an id can end in one and ask from another. One that
             # cuts a decision came after that decision, and so after the agent's other ending.
             done.sort(key=lambda report: report.cut_row is not None)
@@ -103,28 +139,9 @@ class Episodes:
                     slots[row] = self._playing[ids[row]] = self._slot_of[ids[row]]
             if slots:
                 turn.decisions.append(_decisions(records, rows, slots, starts))
+            if rows is _EVERY_ROW and slots and len(self._usual_slots) < _MOST_ROLL_CALLS:
+                self._usual_slots[_roll_call(records)] = slots
         return turn
-
-    def is_playing(self, slot: int) -> bool:
-        """Whether the slot's episode has had a decision, and has not ended."""
-        return self.seats[slot].agent_id in self._playing
-
-    def postpone(self, slots: Iterable[int]) -> None:
-        """Disregard these slots' decisions so far: the next one opens the episode."""
-        for slot in slots:
-            self._playing.pop(self.seats[slot].agent_id, None)
-
-    def abandon(self, slot: int) -> None:
-        """Take a silent agent to be gone. If it asks after all, that opens a new episode."""
-        seat = self.seats[slot]
-        self.has_abandoned = True
-        self._playing.pop(seat.agent_id, None)
-        self._vacate(slot, seat.behavior, seat.group)
-
-    def reset(self) -> None:
-        """Note a reset of the scene, which cuts every episode without a word and keeps the ids."""
-        self._playing.clear()
-        self.has_abandoned = False
 
     def _end(self, report: _Done) -> Ending | None:
         records, row, cut_row = report
@@ -180,6 +197,10 @@ class Episodes:
             self._vacancies[queue].pop(slot, None)
             if not self._vacancies[queue]:
                 del self._vacancies[queue]  # games can make new groups without end
+
+
+def _roll_call(records: Records) -> bytes:
+    return records.ids.tobytes() + records.done.tobytes()
 
 
 def _queues(seat: Seat) -> tuple[object, object]:

@@ -17,8 +17,12 @@ def agent_info(
     restarted: bool,
 ) -> dict[str, Any]:
     """Return a new info dict. Without discrete actions it has no mask."""
-    info = {"group_reward": group_reward, "deciding": deciding, "restarted": restarted}
-    if not actions.spec.branches:
-        return info
-    mask = flat_mask.astype(np.int8)
-    return {"action_mask": mask if mask_format == "flat" else actions.sample_mask(mask), **info}
+    info: dict[str, Any] = {
+        "group_reward": group_reward,
+        "deciding": deciding,
+        "restarted": restarted,
+    }
+    if actions.spec.branches:
+        mask = flat_mask.astype(np.int8)
+        info["action_mask"] = mask if mask_format == "flat" else actions.sample_mask(mask)
+    return info

@@ -87,18 +87,25 @@ def _split(data: bytes) -> list[bytes]:
     return files
 
 
-def _usual_rgb(file: bytes, height: int, width: int) -> NDArray[np.uint8] | None:
-    """Decode Unity's own kind of PNG without `Image.open`, which costs as much as the pixels do."""
-    if not file.startswith(_USUAL_HEAD.pack(PNG_SIGNATURE, 13, b"IHDR", width, height, 8, 2)):
+def usual_rgb(files: Sequence[bytes], height: int, width: int) -> NDArray[np.uint8] | None:
+    """Return the pixels of single PNGs of Unity's own kind, or None if any is something else.
+
+    It does without `Image.open`, which costs as much as the pixels do.
+    """
+    head = _USUAL_HEAD.pack(PNG_SIGNATURE, 13, b"IHDR", width, height, 8, 2)
+    if not all(file.startswith(head) and png_length(file) == len(file) for file in files):
         return None
-    image = Image.new("RGB", (width, height), _UNWRITTEN)
-    try:
-        image.frombytes(_compressed_rows(file), "zip", "RGB")
-    except ValueError:
-        return None
-    if (pixels := image.tobytes()).endswith(bytes(_UNWRITTEN)):
-        return None  # rows may be missing, which `_check_rows` can tell
-    return np.ndarray((height, width, 3), np.uint8, pixels)
+    image, pixels = Image.new("RGB", (width, height)), []
+    for file in files:
+        image.putpixel((-1, -1), _UNWRITTEN)
+        try:
+            image.frombytes(_compressed_rows(file), "zip", "RGB")
+        except (ValueError, BadImageError):
+            return None
+        pixels.append(image.tobytes())
+        if pixels[-1].endswith(bytes(_UNWRITTEN)):
+            return None  # rows may be missing, which `_check_rows` can tell
+    return np.ndarray((len(files), height, width, 3), np.uint8, bytearray().join(pixels))
 
 
 def _compressed_rows(png: bytes) -> bytes:
@@ -133,8 +140,8 @@ def _opened(file: bytes) -> Iterator[Image.Image]:
 
 
 def _rgb(file: bytes, height: int, width: int) -> NDArray[np.uint8]:
-    if (usual := _usual_rgb(file, height, width)) is not None:
-        return usual
+    if (usual := usual_rgb([file], height, width)) is not None:
+        return usual.reshape(height, width, 3)
     with _opened(file) as image:
         if sorted(image.size) == sorted((width, height)):
             pixels = np.asarray(image if image.mode == "RGB" else image.convert("RGB"))

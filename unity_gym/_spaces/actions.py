@@ -68,7 +68,9 @@ class ActionFormat:
         """Return one row of `flat_masks` in the form that `space.sample` takes."""
         if self.is_scored:
             return flat
-        mask = tuple(flat[part] for part in self.spec.branch_slices) if self._choice_shape else flat
+        mask = (
+            tuple([flat[part] for part in self.spec.branch_slices]) if self._choice_shape else flat
+        )
         return {"continuous": None, "discrete": mask} if self.is_dict else mask
 
     def _convert(self, actions: Any, batch_shape: tuple[int, ...], rows: int) -> Actions:

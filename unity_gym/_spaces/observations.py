@@ -73,7 +73,8 @@ class ObservationFormat:
 
     def single(self, observation: Observations) -> Any:
         """Return one agent's observation, in arrays of its own."""
-        # A NumPy scalar, as a discrete state is, stays one.
+        if self._is_as_decoded:
+            return observation[0].copy()
         return self._convert(tuple([sensor.copy() for sensor in observation]), ())
 
     def _convert(self, observations: Observations, batch_shape: tuple[int, ...]) -> Any:
