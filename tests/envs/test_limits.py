@@ -40,6 +40,12 @@ def test_absurd_action_sizes_are_refused(scripted):
         Simulation("scene")
 
 
+def test_branches_too_many_to_flatten_are_refused(scripted):
+    scripted([[asks(0)]], branches=(100_000, 100_000))
+    with pytest.raises(ValueError, match="10,000,000,000 choices"):
+        UnityEnv("scene", flatten_branches=True)
+
+
 def test_actions_that_unity_would_refuse_are_not_sent(scripted):
     script = scripted([[asks(0), asks(1)]] * 2, continuous=2**19)
     with pytest.raises(SceneError, match="4 MiB"):

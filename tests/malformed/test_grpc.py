@@ -48,10 +48,6 @@ REFUSALS = {
     "it has no status": [b""],
     "changed its actions from": [FIRST, tick([asks(0)], [brain(continuous=2)])],
     "twice in one message": [FIRST, request({"rl_output": {"agent_infos": [ENTRY] * 2}})],
-    "mask of 2 entries, and its behavior has 3": [tick([asks(0, forbidden=(1, 0))], [CHOOSER])],
-    "Agent 8 sent an action mask of 1 entries": [
-        tick([*map(asks, range(8)), asks(8, forbidden=(1,))], [CHOOSER])
-    ],
     "masks of 300 agents would take over": [
         tick(map(asks, range(300)), [brain(continuous=0, branches=(10**6,))])
     ],

@@ -92,23 +92,10 @@ def allowed_choices(
     if not choices:
         return np.zeros(shape, np.bool_)
     check_padded_bytes("action masks", len(records), choices)
-    if any_sent and not set(map(len, map(_mask, records))) <= {0, choices}:
-        _check_masks(records, choices)
-    # An agent sends no mask until it first uses one.
+    # An agent sends no mask until it first uses one, and one of another length means nothing.
     masks = map(_mask, records) if any_sent else [unmasked] * len(records)
     forbidden = bytearray().join([mask if len(mask) == choices else unmasked for mask in masks])
     return np.ndarray(shape, np.bool_, forbidden.translate(_ALLOWED))
-
-
-def _check_masks(records: Sequence[Any], choices: int) -> None:
-    for record in records:
-        # An ending's mask means nothing.
-        if len(record.action_mask) not in (0, choices) and not record.done:
-            raise ProtocolError(
-                f"Agent {record.id} sent an action mask of {len(record.action_mask)} entries, and "
-                f"its behavior has {choices} choices. In Unity, give agents with different "
-                "actions different behavior names."
-            )
 
 
 def _packed(shape: list[int]) -> bytes:

@@ -97,9 +97,10 @@ class SensorReader:
     def _usual_images(self, observations: Sequence[Any]) -> NDArray[np.uint8] | None:
         forms = {(*o.shape, o.compression_type, *o.channel_mapping) for o in observations}
         usual = (*self.declared_shape, schema.PNG)
-        if self.spec.shape[2] != 3 or not all(self.spec.shape) or not forms <= {usual, (*usual, 0, 1, 2)}:
+        height, width, channels = self.spec.shape
+        if channels != 3 or not forms <= {usual, (*usual, 0, 1, 2)}:
             return None
-        return images.usual_rgb([o.compressed_data for o in observations], *self.spec.shape[:2])
+        return images.usual_rgb([o.compressed_data for o in observations], height, width)
 
     def _read_one(self, observation: Any) -> Any:
         if observation.shape[:] != self.declared_shape:

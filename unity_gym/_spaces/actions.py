@@ -12,6 +12,8 @@ from unity_gym._actions import checked_choices, checked_floats
 from unity_gym._specs import ActionSpec
 from unity_gym._ticks import Actions
 
+_MOST_JOINT_CHOICES = 2**20  # each step makes a mask of them for every agent
+
 
 class ActionFormat:
     """Box, Discrete or MultiDiscrete, and a Dict of two of them for hybrid actions.
@@ -33,6 +35,11 @@ class ActionFormat:
         self.joins_branches = flatten_branches and len(spec.branches) > 1 and not self.is_scored
         # A behavior with no actions at all gets one choice, since no space may be empty.
         sizes = [math.prod(spec.branches)] if self.joins_branches else spec.branches or [1]
+        if self.joins_branches and sizes[0] > _MOST_JOINT_CHOICES:
+            raise ValueError(
+                f"flatten_branches would make {sizes[0]:,} choices of the branches "
+                f"{list(spec.branches)}, and the most is {_MOST_JOINT_CHOICES:,}. Leave it out."
+            )
         self._sizes = np.array(sizes, np.int64)
         self._choice_shape = (len(sizes),) if len(sizes) > 1 else ()
         discrete: spaces.Space[Any] = (
