@@ -223,10 +223,11 @@ def _sorted_out(records: Records, done: list[_Done]) -> _Asking:
 
 def _decisions(records: Records, rows: Index, slots: list[int], starts: list[int]) -> Decisions:
     observations, masks = records.observations, records.masks
+    rewards, group_rewards = records.rewards, records.group_rewards
     if rows is not _EVERY_ROW:
         observations, masks = tuple(sensor[rows] for sensor in observations), masks[rows]
-    group_rewards = records.group_rewards[rows].copy()
-    rewards = records.rewards[rows] + group_rewards
+        rewards, group_rewards = rewards[rows], group_rewards[rows]
+    rewards, group_rewards = rewards + group_rewards, group_rewards.copy()
     if starts:
         # Earned before any action of this episode, or left over from before a reset.
         rewards[starts] = group_rewards[starts] = 0

@@ -6,6 +6,7 @@ import zlib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -95,17 +96,18 @@ def usual_rgb(files: Sequence[bytes], height: int, width: int) -> NDArray[np.uin
     head = _USUAL_HEAD.pack(PNG_SIGNATURE, 13, b"IHDR", width, height, 8, 2)
     if not all(file.startswith(head) and png_length(file) == len(file) for file in files):
         return None
-    image, pixels = Image.new("RGB", (width, height)), []
+    image, pixels = Image.new("RGB", (width, height)), bytearray()
+    corner: Any = image.load()
     for file in files:
-        image.putpixel((-1, -1), _UNWRITTEN)
+        corner[-1, -1] = _UNWRITTEN
         try:
             image.frombytes(_compressed_rows(file), "zip", "RGB")
         except (ValueError, BadImageError):
             return None
-        pixels.append(image.tobytes())
-        if pixels[-1].endswith(bytes(_UNWRITTEN)):
+        if corner[-1, -1] == _UNWRITTEN:
             return None  # rows may be missing, which `_check_rows` can tell
-    return np.ndarray((len(files), height, width, 3), np.uint8, bytearray().join(pixels))
+        pixels += image.tobytes()
+    return np.ndarray((len(files), height, width, 3), np.uint8, pixels)
 
 
 def _compressed_rows(png: bytes) -> bytes:

@@ -66,6 +66,8 @@ class SensorReader:
             floats = self.from_floats(list(map(_float_data, observations)))
             if floats is not None:
                 return floats
+        elif not self.is_float and (pixels := self._usual_images(observations)) is not None:
+            return pixels
         if any(observation.compression_type for observation in observations):
             if len(self.spec.shape) != 3:
                 raise ProtocolError(
@@ -76,8 +78,6 @@ class SensorReader:
             check_image_bytes(
                 self._label, len(observations), (height, width, decoded), self._max_image_bytes
             )
-            if not self.is_float and (pixels := self._usual_images(observations)) is not None:
-                return pixels
         return np.array(list(map(self._read_one, observations)), self.spec.dtype)
 
     def from_floats(self, agents: list[bytes]) -> NDArray[np.float32] | None:
@@ -95,11 +95,12 @@ class SensorReader:
         return np.ascontiguousarray(planes.transpose(0, 2, 3, 1))
 
     def _usual_images(self, observations: Sequence[Any]) -> NDArray[np.uint8] | None:
-        forms = {(*o.shape, o.compression_type, *o.channel_mapping) for o in observations}
+        forms = {(*o.shape[:], o.compression_type, *o.channel_mapping[:]) for o in observations}
         usual = (*self.declared_shape, schema.PNG)
         height, width, channels = self.spec.shape
         if channels != 3 or not forms <= {usual, (*usual, 0, 1, 2)}:
             return None
+        check_image_bytes(self._label, len(observations), self.spec.shape, self._max_image_bytes)
         return images.usual_rgb([o.compressed_data for o in observations], height, width)
 
     def _read_one(self, observation: Any) -> Any:

@@ -1,9 +1,16 @@
-"""Where the fields of a protobuf message lie in its bytes, which protobuf itself does not tell."""
+"""Where the fields of a protobuf message lie in its bytes, and ways to take many at once."""
 
-from collections.abc import Iterator
-from typing import TypeAlias
+import struct
+from collections.abc import Callable, Iterator
+from itertools import groupby, pairwise
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
 
 Span: TypeAlias = tuple[int, int]  # start and end
+Run: TypeAlias = tuple[int, int, int]  # of evenly spaced fields: first start, count and spacing
+Picker: TypeAlias = Callable[[bytes | memoryview], tuple[Any, ...]]
 
 _VARINT, _DELIMITED, _FIXED32 = 0, 2, 5
 
@@ -22,6 +29,33 @@ def spans_at(data: bytes | memoryview, span: Span, *path: int, floats: bool = Fa
         tag = number << 3 | kind
         spans = [inner for outer in spans for own, inner in _fields(data, *outer) if own == tag]
     return spans
+
+
+def picker(spans: list[Span], floats: bool = False) -> Picker:
+    """Return a function from a message to the bytes, or the float, in each of these spans."""
+    layout, place = ["<"], 0
+    for start, end in spans:
+        layout += [f"{start - place}x", "f" if floats else f"{end - start}s"]
+        place = end
+    return struct.Struct("".join(layout)).unpack_from
+
+
+def runs_of(starts: list[int]) -> list[Run]:
+    """Return these places in order, as a few runs."""
+    gaps = [after - before for before, after in pairwise(starts)] or [0]
+    runs, row = [], 0
+    for gap, alike in groupby([gaps[0], *gaps][: len(starts)]):
+        runs.append((starts[row], count := len(list(alike)), gap))
+        row += count
+    return runs
+
+
+def gathered(data: bytes | memoryview, runs: list[Run], size: int) -> NDArray[np.uint8]:
+    """Return a new array with a row of `size` bytes from each place, copied once."""
+    views = [
+        np.ndarray((count, size), np.uint8, data, start, (gap, 1)) for start, count, gap in runs
+    ]
+    return views[0].copy() if len(views) == 1 else np.concatenate(views)
 
 
 def _fields(data: bytes | memoryview, place: int, end: int) -> Iterator[tuple[int, Span]]:

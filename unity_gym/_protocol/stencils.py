@@ -4,20 +4,25 @@ A stencil knows where those lie, and so reads a column of all agents at once, wi
 other change, such as an ending or a reward that becomes zero, makes a request that it does not fit.
 """
 
-import struct
 from collections import OrderedDict
-from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from unity_gym._protocol.sensors import SensorReader
-from unity_gym._protocol.spans import IrregularError, Span, spans_at
+from unity_gym._protocol.spans import (
+    IrregularError,
+    Picker,
+    Span,
+    gathered,
+    picker,
+    runs_of,
+    spans_at,
+)
 from unity_gym._ticks import Index, Records, Tick
 
 _Data = bytes | memoryview
-_Picker = Callable[[_Data], tuple[Any, ...]]
 
 # Field numbers, from current.proto.
 _TO_ENTRIES, _TO_RECORDS, _TO_FLOATS = (2, 1, 2), (2, 1), (4, 1)
@@ -72,7 +77,7 @@ class _Stencil:
         }
         holes = sorted(span for part in self._lists.values() for span in part.holes)
         edges = [0, *(edge for span in holes for edge in span), len(request)]
-        self._fixed = _picker(list(zip(edges[::2], edges[1::2], strict=True)))
+        self._fixed = picker(list(zip(edges[::2], edges[1::2], strict=True)))
         self._fixed_bytes = self._fixed(request)
 
     def read(self, request: _Data) -> Tick | None:
@@ -85,7 +90,7 @@ class _Column(NamedTuple):
     """One field, in the records that have it."""
 
     rows: Index
-    pick: _Picker
+    pick: Picker
 
 
 class _ListStencil:
@@ -116,11 +121,10 @@ class _ListStencil:
         observations = [spans_at(request, record, _OBSERVATION) for record in records]
         for position, sensor in enumerate(sensors):
             floats = [spans_at(request, own[position], *_TO_FLOATS) for own in observations]
-            column = self._cut(floats, sensor.float_bytes)
-            if not (sensor.is_float and column and all(floats)):
+            if not (sensor.is_float and self._cut(floats, sensor.float_bytes) and all(floats)):
                 raise IrregularError
             if sensor.spec in model.behavior.sensors:
-                self._sensors.append((sensor, column.pick))
+                self._sensors.append((sensor, runs_of([start for ((start, _),) in floats])))
 
     def read(self, request: _Data) -> Records:
         model = self._model
@@ -133,8 +137,9 @@ class _ListStencil:
         if column := self._masks:
             forbidden = np.frombuffer(b"".join(column.pick(request)), np.uint8)
             masks[column.rows] = forbidden.reshape(-1, masks.shape[1]) == 0
-        for sensor, pick in self._sensors:
-            observations.append(sensor.shaped(bytearray().join(pick(request)), len(rewards)))
+        for sensor, runs in self._sensors:
+            floats = gathered(request, runs, sensor.float_bytes)
+            observations.append(sensor.shaped(floats, len(rewards)))
         return Records(
             model.behavior,
             model.ids.copy(),
@@ -153,14 +158,5 @@ class _ListStencil:
         if len(spans) != len(rows) or any(end - start != size for start, end in spans):
             raise IrregularError
         self.holes += spans
-        column = _Column(slice(None) if all(by_record) else rows, _picker(spans, floats))
+        column = _Column(slice(None) if all(by_record) else rows, picker(spans, floats))
         return column if spans else None
-
-
-def _picker(spans: list[Span], floats: bool = False) -> _Picker:
-    """Return a function from a request to the bytes, or the float, in each of these spans."""
-    layout, place = ["<"], 0
-    for start, end in spans:
-        layout += [f"{start - place}x", "f" if floats else f"{end - start}s"]
-        place = end
-    return struct.Struct("".join(layout)).unpack_from

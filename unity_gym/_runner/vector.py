@@ -47,6 +47,7 @@ class VectorRunner:
             for scene in self.fleet.scenes:
                 self._begin(scene)
         self.size = sum(len(rows.slots) for rows in self._rows.values())
+        self._no_row = np.zeros(self.size, np.bool_)
 
     def reset(self, seed: int | None, options: Mapping[str, Any] | None) -> Step:
         """Reset every player that needs it, and return each row's first observation."""
@@ -58,7 +59,7 @@ class VectorRunner:
     def restarted(self) -> NDArray[np.bool_]:
         """Return which rows' player was replaced in the latest step or reset."""
         if not self.fleet.restarted:
-            return np.zeros(self.size, np.bool_)
+            return self._no_row.copy()
         flags = [scene in self.fleet.restarted for scene in self._rows]
         return np.repeat(flags, [len(rows.slots) for rows in self._rows.values()])
 

@@ -90,7 +90,9 @@ class ActionFormat:
             return Actions(
                 np.empty((rows, 0), np.float32), self._choices(choices, batch_shape, rows)
             )
-        floats = checked_floats(floats, batch_shape + self._float_shape).reshape(rows, -1)
+        floats = checked_floats(floats, batch_shape + self._float_shape)
+        if not batch_shape:
+            floats = floats[None]
         if self.is_scored:
             floats, scores = np.split(floats, [self.spec.continuous], axis=1)
             best = [scores[:, branch].argmax(axis=1) for branch in self.spec.branch_slices]
