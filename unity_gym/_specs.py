@@ -50,6 +50,21 @@ class SensorSpec:
         """Whether it could be a rendered picture. The protocol does not say for certain."""
         return len(self.shape) == 3 and "GridSensor" not in self.name
 
+    @property
+    def kind(self) -> str:
+        """In words, as far as shape and name tell: `"camera"`, `"vector, stack of 3"` and so on."""
+        if self.states:
+            kind = f"one of {self.states} states"
+        elif len(self.shape) == 3:
+            is_picture = self.may_be_camera and self.shape[2] / self.stack in (1, 3)
+            kind = "camera" if is_picture else "grid"
+        elif len(self.shape) == 2:
+            kind = "entities"
+        else:
+            kind = "rays" if "RayPerception" in self.name else "vector"
+        notes = [f"stack of {self.stack}"] * (self.stack > 1) + ["goal"] * self.is_goal
+        return ", ".join([kind, *notes])
+
     def is_called(self, choice: str | int) -> bool:
         """Whether `choice` is this sensor's name, key or position."""
         return choice in (self.name, self.key, self.position)

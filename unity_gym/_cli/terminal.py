@@ -9,6 +9,7 @@ import typer
 from rich.console import Console
 from rich.text import Text
 
+from unity_gym._text import printable
 from unity_gym.errors import UnityError
 
 out = Console(highlight=False)
@@ -17,8 +18,7 @@ err = Console(highlight=False, stderr=True)
 
 def plain(text: object, style: str = "") -> Text:
     """Return text that is read neither as markup nor as escape codes."""
-    shown = (c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in str(text))
-    return Text("".join(shown), style=style)
+    return Text(printable(text), style=style)
 
 
 @contextmanager

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from unity_gym._runner import Fleet
 from unity_gym._simulation import Resource
+from unity_gym._summary import Summary
 from unity_gym.side_channels._parameters import Parameter
 
 
@@ -29,3 +30,6 @@ class BaseEnv(Resource):
     def close(self) -> None:
         """End the players that this env started. Calling it again does nothing."""
         self._fleet.close()
+
+    def _summary(self) -> Summary | None:
+        return self._fleet.summary(type(self).__name__) if hasattr(self, "_fleet") else None

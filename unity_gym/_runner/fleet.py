@@ -1,5 +1,6 @@
 """An env's players, and the choice of how each of them is reset."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -13,6 +14,7 @@ from unity_gym._runner.scene import Scene
 from unity_gym._simulation import await_first_ticks, close_all
 from unity_gym._spaces import Formats
 from unity_gym._specs import check_sensor_choices
+from unity_gym._summary import Cast, Summary
 from unity_gym._warnings import Warnings
 from unity_gym.errors import PlayerExitedError, PlayerTimeoutError, UnityError
 from unity_gym.side_channels._parameters import checked_parameters
@@ -145,6 +147,15 @@ class Fleet:
             for name, values in scene.session.pop_stats().items():
                 stats.setdefault(name, []).extend(values)
         return stats
+
+    def summary(self, title: str) -> Summary:
+        """Return the behaviors that have reported, with their slots in all players."""
+        slots = Counter(seat.behavior.key for s in self.scenes for seat in s.episodes.seats)
+        behaviors = {behavior.key: behavior for s in self.scenes for behavior in s.behaviors}
+        casts = [
+            Cast(b, slots[key], self.casting.driver(b)) for key, b in sorted(behaviors.items())
+        ]
+        return self.scenes[0].session.summary(title, casts, len(self.scenes))
 
     def close(self) -> None:
         """End every player."""

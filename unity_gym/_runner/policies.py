@@ -57,9 +57,15 @@ class Casting:
         """Return the policy for the behavior's team, or else for its name."""
         return self._policies.get(behavior.key, self._policies.get(behavior.name))
 
+    def driver(self, behavior: BehaviorSpec) -> str:
+        """Return "policy" or "no-op" for a behavior that is not exposed, and else nothing."""
+        if self.exposes(behavior):
+            return ""
+        return "no-op" if self.policy(behavior) is None else "policy"
+
     def warn_of_no_ops(self, behaviors: Iterable[BehaviorSpec]) -> None:
         """Name, once each, the behaviors that neither the caller nor a policy drives."""
-        idle = {b.key for b in behaviors if not self.exposes(b) and self.policy(b) is None}
+        idle = {b.key for b in behaviors if self.driver(b) == "no-op"}
         if new := sorted(idle - self._left_to_no_op):
             self._left_to_no_op |= idle
             self._warnings.once(

@@ -4,11 +4,16 @@ from abc import ABC, abstractmethod
 from functools import partial
 from typing import Any, Literal, TypeVar
 
+from unity_gym._summary import Summary
+
 _Self = TypeVar("_Self", bound="Resource")
 
 
 class Resource(ABC):
-    """A context manager that pickles as its arguments: a copy starts players of its own."""
+    """A context manager that pickles as its arguments: a copy starts players of its own.
+
+    It shows itself as a table of its scene, in a notebook and at a prompt.
+    """
 
     _arguments: tuple[tuple[Any, ...], dict[str, Any]]
 
@@ -27,6 +32,18 @@ class Resource(ABC):
     def __exit__(self, *error: object) -> Literal[False]:
         self.close()
         return False
+
+    def __repr__(self) -> str:
+        summary = self._summary()
+        return summary.as_text() if summary else f"<{type(self).__name__}, not started>"
+
+    def _repr_html_(self) -> str | None:
+        summary = self._summary()
+        return summary.as_html() if summary else None
+
+    @abstractmethod
+    def _summary(self) -> Summary | None:
+        """Return what the scene holds, or None in a constructor that has not got that far."""
 
     @abstractmethod
     def close(self) -> None:

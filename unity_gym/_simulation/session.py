@@ -12,6 +12,7 @@ from unity_gym._player import XVFB_ADVICE, Stage, can_show_graphics, interrupts_
 from unity_gym._protocol import MAX_REPLY_BYTES, Conversation, Greeting, conversation_for
 from unity_gym._simulation.link import Link
 from unity_gym._simulation.settings import engine_config, player_seed
+from unity_gym._summary import Cast, Summary
 from unity_gym._ticks import Actions, Tick
 from unity_gym._warnings import Warnings
 from unity_gym.errors import PlayerExitedError, PlayerTimeoutError, UnityError
@@ -84,6 +85,13 @@ class Session:
     def is_starting(self) -> bool:
         """Whether the player has yet to send its first tick."""
         return self._state is _State.PLAYERS_TURN and self._stage is not Stage.RUNNING
+
+    def summary(self, title: str, casts: list[Cast], players: int = 1) -> Summary:
+        """Return this player's build and versions, above `casts`."""
+        build, talk = self._options.build, self.conversation
+        versions = talk.protocol_version, talk.package_version
+        shown = None if build is None else str(build)
+        return Summary(title, shown, *versions, players, self._state is _State.CLOSED, casts)
 
     def set_parameters(self, parameters: Mapping[str, Parameter]) -> None:
         """Send these with the next answer, and with every later launch."""

@@ -10,6 +10,7 @@ from unity_gym._simulation.answers import checked_actions, parts_of
 from unity_gym._simulation.resource import Resource
 from unity_gym._simulation.session import Session
 from unity_gym._specs import BehaviorSpec, check_sensor_choices
+from unity_gym._summary import Cast, Summary
 from unity_gym._ticks import Actions, Tick
 from unity_gym._warnings import Warnings
 from unity_gym.side_channels._parameters import Parameter, checked_parameters
@@ -126,3 +127,10 @@ class Simulation(Resource):
     def close(self) -> None:
         """End the player. Calling it again does nothing."""
         self._session.close()
+
+    def _summary(self) -> Summary | None:
+        if not hasattr(getattr(self, "_session", None), "tick"):
+            return None
+        reporting = {key: len(set(records.ids)) for key, records in self.tick.records.items()}
+        casts = [Cast(spec, reporting.get(key, 0)) for key, spec in self.behaviors.items()]
+        return self._session.summary(type(self).__name__, casts)
