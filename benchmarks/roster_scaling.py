@@ -14,7 +14,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
-from step_cost import bench_build
+from step_cost import scene_build
 
 from unity_gym import UnityAECEnv, UnityParallelEnv
 
@@ -92,7 +92,7 @@ def main():
     parser.add_argument("--respawns", type=int, default=100_000)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        build = bench_build(Path(scratch))
+        build = scene_build(Path(scratch))
         print(f"{'env':17} {'agents':>8} {'CPU µs an agent':>16} {'ratio':>6}")
         for kind in PLAYS:
             costs = cpu_per_decision(kind, build, options.blocks)

@@ -10,11 +10,11 @@ import tracemalloc
 from contextlib import ExitStack
 from pathlib import Path
 
-from step_cost import bench_build, stand_in_build
+from step_cost import scene_build
 
 from unity_gym import UnityVectorEnv
 
-WAIT_SECONDS = 0.05
+WAIT_SECONDS = 0.05  # as in the scene `slow`
 OBSERVATION_FLOATS = 216
 
 
@@ -85,6 +85,6 @@ def of_importing(cache):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
-        with_processes(stand_in_build(Path(folder)))
-        with_agents(bench_build(Path(folder)))
+        with_processes(scene_build(Path(folder), "slow"))
+        with_agents(scene_build(Path(folder)))
         of_importing(Path(folder) / "compiled")

@@ -40,14 +40,10 @@ def peer_python(folder):
     return python
 
 
-def bench_build(scratch):
+def scene_build(scratch, scene="bench"):
     if real := os.environ.get("UNITY_GYM_REAL_PLAYER"):
-        return Path(real).absolute() / "4.0.0" / "bench.x86_64"
+        return Path(real).absolute() / "4.0.0" / f"{scene}.x86_64"
     print("UNITY_GYM_REAL_PLAYER is not set, so the scene runs on the built-in player.")
-    return stand_in_build(scratch)
-
-
-def stand_in_build(scratch):
     build = scratch / "bench.x86_64"
     command = shlex.join([sys.executable, str(HERE / "stand_in_scene.py")])
     build.write_text(f'#!/bin/sh\nexec {command} "$@"\n')
@@ -87,7 +83,7 @@ def main():
     options = parser.parse_args()
     pythons = {"peer": peer_python(options.peer), **dict.fromkeys(options.clients, sys.executable)}
     with tempfile.TemporaryDirectory() as scratch:
-        build = bench_build(Path(scratch))
+        build = scene_build(Path(scratch))
         print(
             f"{'workload':12} {'client':9} {'CPU µs':>8} {'ratio':>6} {'wall µs':>8} {'ratio':>6}"
         )

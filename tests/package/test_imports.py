@@ -42,3 +42,13 @@ def test_errors_cross_processes_whole(name):
     error = pickle.loads(pickle.dumps(getattr(errors, name)("cause\nand cure")))
     assert (type(error).__name__, str(error)) == (name, "cause\nand cure")
     assert isinstance(error, errors.UnityError)
+
+
+def test_every_public_name_exists_and_pickles_name_no_private_module():
+    import unity_gym
+
+    public = {name: getattr(unity_gym, name) for name in dir(unity_gym)}
+    classes = [value for name, value in public.items() if name.startswith(("Unity", "Simul"))]
+    assert len(classes) == 5
+    for kind in (*classes, unity_gym.side_channels.UniformSampler):
+        assert "._" not in kind.__module__

@@ -11,7 +11,7 @@ from unity_gym._options import Build
 from unity_gym._runner import Member, ResetNeededError, checked_action
 
 
-class UnityAECEnv(ZooEnv, AECEnv[str, Any, Any]):
+class UnityAECEnv(ZooEnv, AECEnv[str, Any, Any], public=True):
     """Every exposed agent of one player, one at a time, as a PettingZoo AEC env.
 
     Only agents that asked or ended get a turn, so it is exact for every scene. The actions of

@@ -12,7 +12,7 @@ from unity_gym._runner import Member
 _Infos = dict[str, dict[str, Any]]
 
 
-class UnityParallelEnv(ZooEnv, ParallelEnv[str, Any, Any]):
+class UnityParallelEnv(ZooEnv, ParallelEnv[str, Any, Any], public=True):
     """Every exposed agent of one player, by name, as a PettingZoo parallel env.
 
     A step ends when a live agent asks. One that did not ask stays in every dict, with its last

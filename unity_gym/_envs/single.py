@@ -14,7 +14,7 @@ from unity_gym._runner import SingleRunner, Step
 from unity_gym._ticks import Observations
 
 
-class UnityEnv(BaseEnv, gymnasium.Env[Any, Any]):
+class UnityEnv(BaseEnv, gymnasium.Env[Any, Any], public=True):
     """A scene with one exposed agent, as a Gymnasium env.
 
     `build` is a path, `"builtin:NAME"`, or None to wait for the Editor. The constructor starts the

@@ -15,7 +15,7 @@ from unity_gym._runner import Step, VectorRunner
 _Stepped = tuple[Any, NDArray[np.float64], NDArray[np.bool_], NDArray[np.bool_], dict[str, Any]]
 
 
-class UnityVectorEnv(BaseEnv, VectorEnv[Any, Any, Any]):
+class UnityVectorEnv(BaseEnv, VectorEnv[Any, Any, Any], public=True):
     """Every exposed agent of `num_processes` players, as the rows of a Gymnasium vector env.
 
     `build` is a path, `"builtin:NAME"`, or None to wait for the Editor. The constructor starts the

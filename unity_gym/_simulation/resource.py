@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from functools import partial
 from typing import Any, Literal, TypeVar
 
+from unity_gym._simulation.ipython import make_room_for
 from unity_gym._summary import Summary
 
 _Self = TypeVar("_Self", bound="Resource")
@@ -17,9 +18,16 @@ class Resource(ABC):
 
     _arguments: tuple[tuple[Any, ...], dict[str, Any]]
 
+    def __init_subclass__(cls, public: bool = False, **keywords: Any) -> None:
+        super().__init_subclass__(**keywords)
+        # A pickle names its class's module, and must still open after private modules have moved.
+        if public:
+            cls.__module__ = "unity_gym"
+
     def __new__(cls: type[_Self], *args: Any, **kwargs: Any) -> _Self:
         resource = super().__new__(cls)
         resource._arguments = args, kwargs
+        make_room_for(resource)
         return resource
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -16,7 +16,7 @@ from unity_gym._warnings import Warnings
 from unity_gym.side_channels._parameters import Parameter, checked_parameters
 
 
-class Simulation(Resource):
+class Simulation(Resource, public=True):
     """One player's ticks, with nothing hidden and no rules applied.
 
     The constructor starts the player and reads its first tick. It takes the player and decoding

@@ -29,3 +29,7 @@ __all__ = [
     "StatsSideChannel",
     "UniformSampler",
 ]
+
+# A pickled env may hold samplers, and must still open after private modules have moved.
+for _sampler in (GaussianSampler, MultiRangeSampler, UniformSampler):
+    _sampler.__module__ = __name__

@@ -1,26 +1,9 @@
-"""Makes the envs known to Gymnasium's `make` and `make_vec`, and to PettingZoo's `make`."""
+"""What `gymnasium.make_vec` calls."""
 
 from typing import Any
 
-import gymnasium
-import pettingzoo
-
 from unity_gym._envs.vector import UnityVectorEnv
 from unity_gym._options import Build
-
-
-def register() -> None:
-    """Register `Unity-v0`."""
-    gymnasium.register(
-        "Unity-v0",
-        entry_point="unity_gym:UnityEnv",
-        vector_entry_point=f"{__name__}:{vector_env_of_size.__name__}",
-    )
-    if hasattr(pettingzoo, "register"):  # older releases have no registry
-        # PettingZoo does not read the module before a colon, so Gymnasium's id is a name there.
-        for name in ("Unity-v0", "unity_gym/Unity-v0", "unity_gym:Unity-v0"):
-            pettingzoo.register("aec", name, "unity_gym:UnityAECEnv")
-            pettingzoo.register("parallel", name, "unity_gym:UnityParallelEnv")
 
 
 def vector_env_of_size(build: Build, num_envs: int = 1, **options: Any) -> UnityVectorEnv:
