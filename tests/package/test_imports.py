@@ -16,6 +16,7 @@ def refuse(event, arguments):
 
 sys.addaudithook(refuse)
 import unity_gym
+public = [getattr(unity_gym, name) for name in unity_gym.__all__]
 heavy = {"torch", "stable_baselines3", "typer", "rich", "h2", "grpc"} & sys.modules.keys()
 assert not heavy, heavy
 for module in pkgutil.walk_packages(unity_gym.__path__, "unity_gym."):
