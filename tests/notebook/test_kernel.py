@@ -1,0 +1,103 @@
+"""A notebook's habits, in a real kernel."""
+
+import time
+
+import psutil
+import pytest
+from jupyter_client.manager import start_new_kernel
+
+MAKE = "env = unity_gym.UnityEnv('builtin:balance')\n"
+
+
+class Kernel:
+    def __init__(self):
+        self.manager, self.client = start_new_kernel()
+        self.run("import gymnasium, unity_gym")
+
+    def run(self, code, error=None, hook=lambda message: None):
+        reply = self.client.execute_interactive(
+            code, timeout=120, output_hook=hook, stop_on_error=False
+        )["content"]
+        assert reply.get("ename") == error, "\n".join(reply.get("traceback", []))
+
+    def players(self):
+        children = psutil.Process(self.manager.provisioner.pid).children(recursive=True)
+        alive = [child for child in children if child.status() != psutil.STATUS_ZOMBIE]
+        return [child for child in alive if "--mlagents-port" in child.cmdline()]
+
+
+@pytest.fixture(scope="module")
+def shared_kernel():
+    kernel = Kernel()
+    yield kernel
+    kernel.client.stop_channels()
+    kernel.manager.shutdown_kernel()
+
+
+@pytest.fixture
+def kernel(shared_kernel):
+    yield shared_kernel
+    shared_kernel.run(MAKE + "env.close(); model = kept = None")
+    assert shared_kernel.players() == []
+
+
+def test_make_close_make(kernel):
+    for _ in range(2):
+        kernel.run(MAKE + "env.reset()")
+        assert len(kernel.players()) == 1
+        kernel.run("env.step([0, 0]); env.close()")
+        assert kernel.players() == []
+
+
+@pytest.mark.parametrize(
+    ("cell", "error"),
+    [
+        (MAKE, None),
+        (MAKE + "env", None),
+        (MAKE + "env, env.reset()", None),
+        ("unity_gym.UnityEnv('builtin:balance')", None),
+        ("env = gymnasium.make('unity_gym:Unity-v0', build='builtin:balance')\nenv", None),
+        (MAKE + "env.reset(); env.step('bad')", "ValueError"),
+        (MAKE + "env.misspelt", "AttributeError"),
+        (MAKE + "unity_gym.notebook.play(env, others=lambda batch, env=env: 0)", None),
+        (MAKE + "unity_gym.notebook.watch(env, max_steps=1)", None),
+    ],
+)
+def test_a_cell_that_is_run_again_leaves_one_player(kernel, cell, error):
+    if ".notebook." in cell:
+        pytest.importorskip("unity_gym.notebook")
+    for _ in range(2):
+        kernel.run(cell, error)
+        assert len(kernel.players()) == 1
+
+
+def test_an_env_that_is_still_held_plays_on(kernel):
+    kernel.run("kept = {'deep': [unity_gym.UnityEnv('builtin:balance')]}\nkept['deep'][0]")
+    kernel.run("shown = len(In) - 2\n" + MAKE)
+    assert len(kernel.players()) == 2
+    kernel.run("assert Out[shown] is kept['deep'][0]; Out[shown].reset(); Out[shown].step([0, 0])")
+
+
+def test_a_result_outlives_its_forgotten_env(kernel):
+    kernel.run(MAKE + "import types; types.SimpleNamespace(env=env, weights=[1, 2])")
+    kernel.run(MAKE)
+    assert len(kernel.players()) == 1
+    kernel.run("assert _.weights == [1, 2] and 'closed' in repr(_.env)")
+    kernel.run("_.env.reset()", "ValueError")
+
+
+def test_an_interrupted_step_leaves_a_usable_env(kernel):
+    def interrupt(message):
+        if message["msg_type"] == "stream":
+            time.sleep(0.3)
+            kernel.manager.interrupt_kernel()
+
+    kernel.run(MAKE + "env.reset()")
+    (player,) = kernel.players()
+    player.suspend()  # so that the interrupt finds the step waiting
+    try:
+        kernel.run("print(flush=True); env.step([0, 0])", "KeyboardInterrupt", interrupt)
+    finally:
+        player.resume()
+    kernel.run("env.reset(); assert abs(env.step([0, 0])[1] - 0.1) < 1e-6")
+    assert kernel.players() == [player]

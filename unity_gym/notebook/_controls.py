@@ -1,0 +1,87 @@
+"""Any action space as sliders and branches of choices."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+from numpy.typing import NDArray
+
+from unity_gym._spaces import ActionFormat
+
+
+class Controls:
+    """Converts between an action and its continuous values and choices.
+
+    Attributes:
+        low, high: The bounds of each continuous value.
+        branches: The number of choices in each branch.
+    """
+
+    def __init__(self, space: spaces.Space[Any], ours: ActionFormat) -> None:
+        self._space = space
+        self._is_scored = ours.is_scored and space.shape == ours.space.shape
+        self.low = self.high = np.empty(0, np.float32)
+        self.branches: list[int] = []
+        for part in space.values() if isinstance(space, spaces.Dict) else [space]:
+            if isinstance(part, spaces.Box):
+                self.low = np.nan_to_num(part.low.ravel(), neginf=-1)
+                self.high = np.nan_to_num(part.high.ravel(), posinf=1)
+            elif isinstance(part, spaces.Discrete):
+                self.branches = [int(part.n)]
+            elif isinstance(part, spaces.MultiDiscrete):
+                self.branches = part.nvec.tolist()
+            else:
+                raise TypeError(f"There are no controls for the action space {space}.")
+        if self._is_scored:
+            self.low, self.high = (
+                self.low[: ours.spec.continuous],
+                self.high[: ours.spec.continuous],
+            )
+            self.branches = list(ours.spec.branches)
+
+    def action(self, values: Sequence[float], choices: Sequence[int]) -> Any:
+        """Return the member of the space that has these values and choices."""
+        floats = np.array(values, np.float32)
+        if self._is_scored:
+            scores = [
+                np.arange(n) == choice for n, choice in zip(self.branches, choices, strict=True)
+            ]
+            return np.concatenate([floats, *scores])
+        discrete = np.array(choices) if len(choices) != 1 else choices[0]
+        if isinstance(self._space, spaces.Dict):
+            return {"continuous": floats, "discrete": discrete}
+        return discrete if self.branches else floats.reshape(self._space.shape or ())
+
+    def parts(self, action: Any) -> tuple[NDArray[Any], list[int]]:
+        """Return an action's continuous values and its choices."""
+        if isinstance(action, Mapping):
+            return np.ravel(action["continuous"]), np.ravel(action["discrete"]).tolist()
+        if self._is_scored:
+            values, scores = np.split(np.asarray(action), [len(self.low)])
+            return values, [int(branch.argmax()) for branch in self._by_branch(scores)]
+        return (np.empty(0), np.ravel(action).tolist()) if self.branches else (np.ravel(action), [])
+
+    def allowed(self, mask: Any) -> list[NDArray[np.bool_]]:
+        """Return each branch's mask. A mask for other choices, as under a wrapper, allows all."""
+        flat = flat_mask(mask)
+        size = sum(self.branches)
+        return self._by_branch(flat if len(flat) == size else np.ones(size, np.bool_))
+
+    def random(self, mask: Any, random: np.random.Generator) -> Any:
+        """Return a random action among those that the mask allows."""
+        choices = [
+            int(random.choice(np.flatnonzero(branch))) if branch.any() else 0
+            for branch in self.allowed(mask)
+        ]
+        return self.action(random.uniform(self.low, self.high).tolist(), choices)
+
+    def _by_branch(self, flat: NDArray[Any]) -> list[NDArray[Any]]:
+        return np.split(flat, np.cumsum(self.branches, dtype=int))[:-1]
+
+
+def flat_mask(mask: Any) -> NDArray[np.bool_]:
+    """Return a mask in any of the forms that envs give as one flat array."""
+    if isinstance(mask, Mapping):
+        mask = mask["discrete"]
+    return np.empty(0, np.bool_) if mask is None or not len(mask) else np.hstack(mask) != 0

@@ -1,0 +1,128 @@
+"""A tile for each kind of sensor. Values come for all moments at once, so that scales stay put."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.ticker import MaxNLocator
+from numpy.typing import NDArray
+
+from unity_gym._spaces import picture
+from unity_gym._specs import SensorSpec
+from unity_gym.notebook._sheet import BLUE, CARD, HEIGHT, LINE, ORANGE, WELL, WIDEST, Tile, Update
+
+_SIGNED = LinearSegmentedColormap.from_list("signed", [ORANGE, WELL, BLUE], 255)
+
+
+def sensor_tile(sensor: SensorSpec, values: NDArray[Any]) -> Tile:
+    """Return the tile for one sensor's values, which have an axis of moments in front."""
+    note = f"{sensor.kind}, {'×'.join(map(str, sensor.shape)) or 1}"
+    if not np.isfinite(values).all():
+        note = f"NaN or inf! {note}"
+        values = np.where(np.isfinite(values), values, 0)
+    if sensor.kind.startswith("camera"):
+        return _camera(sensor, note, values)
+    if values.ndim == 4:
+        return _grid(sensor, note, values)
+    if values.ndim == 3:
+        return _table(sensor.key, note, values)
+    if sensor.stack > 1 and values[0].size % sensor.stack == 0:
+        return _table(sensor.key, note, values.reshape(len(values), sensor.stack, -1))
+    return bars(sensor.key, note, values.reshape(len(values), -1))
+
+
+def bars(title: str, note: str, values: NDArray[Any], colour: str = BLUE, reach: float = 0) -> Tile:
+    """Return a bar for each column, in front of the range that it covers over the moments."""
+    count = values.shape[1]
+    width = int(np.clip(count * 8, HEIGHT, 320))
+    columns, thickness = np.arange(count), np.clip(0.5 * width / max(count, 1), 0.5, 16)
+
+    def draw(axes: Axes) -> Update:
+        lows, highs = values.min(axis=0, initial=0), values.max(axis=0, initial=0)
+        axes.vlines(columns, lows, highs, color=LINE, linewidth=thickness)
+        axes.axhline(0, color=LINE, linewidth=0.8)
+        lines = axes.vlines(columns, 0, 0, color=colour, linewidth=thickness)
+        low, high = float(lows.min(initial=-reach)), float(highs.max(initial=reach))
+        pad = (high - low) * 0.06 or 1
+        axes.set(xlim=(-0.6, count - 0.4), ylim=(low - pad, high + pad))
+        axes.xaxis.set_major_locator(
+            MaxNLocator(9 if count < 10 else 5, integer=True, min_n_ticks=1)
+        )
+        axes.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+
+        def update(moment: int) -> Sequence[Artist]:
+            lines.set_segments([[(x, 0), (x, y)] for x, y in enumerate(values[moment])])
+            return [lines]
+
+        return update
+
+    return Tile(title, note, draw, width)
+
+
+def _camera(sensor: SensorSpec, note: str, values: NDArray[Any]) -> Tile:
+    one = SensorSpec("", "", 0, (*sensor.shape[:2], sensor.shape[2] // sensor.stack), sensor.dtype)
+    strip = [picture(one, frame) for frame in np.split(values, sensor.stack, axis=-1)]
+    card = np.frombuffer(bytes.fromhex(CARD[1:]), np.uint8)
+    return _image(sensor.key, note, _mosaic(strip, len(strip), card))
+
+
+def _grid(sensor: SensorSpec, note: str, values: NDArray[Any]) -> Tile:
+    channels = list(np.moveaxis(values.astype(np.float32), -1, 0))
+    # A row for each stacked frame, if that fits.
+    columns = min(max(len(channels) // sensor.stack, 1), 8)
+    reach = _reach(values)
+    mosaic = _mosaic(channels, columns, np.nan)
+    note = f"{note}, by channel, up to {reach:.3g}"
+    return _image(sensor.key, note, mosaic, cmap=_SIGNED, vmin=-reach, vmax=reach)
+
+
+def _table(title: str, note: str, values: NDArray[Any]) -> Tile:
+    reach = _reach(values)
+
+    def draw(axes: Axes) -> Update:
+        axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
+        axes.yaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
+        return _shown(axes, values, cmap=_SIGNED, vmin=-reach, vmax=reach)
+
+    return Tile(title, f"{note}, up to {reach:.3g}", draw, 250)
+
+
+def _image(title: str, note: str, pixels: NDArray[Any], **colours: Any) -> Tile:
+    height, width = pixels.shape[1:3]
+    scale = min(WIDEST / width, (HEIGHT + 18) / height)
+    scale = math.floor(scale) or scale  # whole pixels, where there is room
+
+    def draw(axes: Axes) -> Update:
+        axes.set_axis_off()
+        return _shown(axes, pixels, **colours)
+
+    return Tile(title, note, draw, math.ceil(width * scale), math.ceil(height * scale), gutter=0)
+
+
+def _shown(axes: Axes, values: NDArray[Any], **colours: Any) -> Update:
+    image = axes.imshow(values[0], aspect="auto", interpolation="nearest", **colours)
+
+    def update(moment: int) -> Sequence[Artist]:
+        image.set_data(values[moment])
+        return [image]
+
+    return update
+
+
+def _mosaic(parts: list[NDArray[Any]], columns: int, gap: Any) -> NDArray[Any]:
+    moments, height, width, *colour = parts[0].shape
+    rows = math.ceil(len(parts) / columns)
+    shape = moments, rows * (height + 1) - 1, columns * (width + 1) - 1, *colour
+    mosaic = np.full(shape, gap, parts[0].dtype)
+    for index, part in enumerate(parts):
+        top, left = index // columns * (height + 1), index % columns * (width + 1)
+        mosaic[:, top : top + height, left : left + width] = part
+    return mosaic
+
+
+def _reach(values: NDArray[Any]) -> float:
+    return float(np.abs(values).max(initial=0)) or 1.0

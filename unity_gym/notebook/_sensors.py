@@ -1,0 +1,48 @@
+"""Takes an observation apart into its sensors, whatever flattening or a wrapper made of it."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from unity_gym._spaces import Format
+from unity_gym._specs import SensorSpec
+
+Reading = tuple[SensorSpec, NDArray[Any]]
+
+
+def readings(form: Format, observation: Any) -> list[Reading]:
+    """Return each sensor with its values. What no sensor explains is described by its shape."""
+    sensors = form.observations.sensors
+    if isinstance(observation, Mapping):
+        by_key = {sensor.key: sensor for sensor in sensors}
+        return [_reading(by_key.get(key), key, part) for key, part in observation.items()]
+    sizes = [math.prod(sensor.shape) * (sensor.states or 1) for sensor in sensors]
+    if np.shape(observation) == (sum(sizes),):
+        parts = np.split(np.asarray(observation), np.cumsum(sizes, dtype=int))[:-1]
+        return [_unflattened(sensor, part) for sensor, part in zip(sensors, parts, strict=True)]
+    only = sensors[0] if len(sensors) == 1 else None
+    return [_reading(only, only.key if only else "observation", observation)]
+
+
+def _unflattened(sensor: SensorSpec, flat: NDArray[Any]) -> Reading:
+    if sensor.states:
+        return sensor, flat.reshape(*sensor.shape, -1).argmax(axis=-1)
+    return sensor, flat.reshape(sensor.shape)
+
+
+def _reading(sensor: SensorSpec | None, key: str, values: Any) -> Reading:
+    array, name = np.asarray(values), ""
+    if sensor and array.shape == sensor.shape:
+        return sensor, array
+    if sensor and array.shape == (*sensor.shape[2:], *sensor.shape[:2]):  # channels first
+        return sensor, np.moveaxis(array, 0, -1)
+    if sensor and len(sensor.shape) == 3 and array.shape == sensor.shape[:2]:  # made gray
+        array = array[..., None]
+    elif array.ndim == 4:  # stacked frames
+        array, name = np.concatenate(list(array), axis=-1), f"StackingSensor_size{len(array)}_"
+    elif array.ndim > 4:
+        array = array.ravel()
+    return SensorSpec(name, key, 0, array.shape, array.dtype), array

@@ -1,0 +1,102 @@
+"""Lays tiles out on one card, and draws it once for each moment."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from matplotlib import style
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+from numpy.typing import NDArray
+
+from unity_gym._text import printable
+
+# The card brings its own background, so that it reads the same in light and dark themes.
+CARD, WELL, LINE, TEXT, FAINT = "#1e2430", "#2a3242", "#465068", "#e6eaf2", "#a3adc2"
+BLUE, ORANGE = "#62a8ff", "#ffb347"
+
+HEIGHT, WIDEST = 150, 660  # of a tile, in pixels
+_MARGIN, _TITLE, _TICKS, _CHARACTER = 14, 36, 18, 7
+_STYLE = {
+    "text.parse_math": False,  # a dollar sign in a game's name is a dollar sign
+    "font.size": 8,
+    "axes.facecolor": WELL,
+    "axes.linewidth": 0,
+    "axes.formatter.limits": (-3, 4),
+    "xtick.color": FAINT,
+    "ytick.color": FAINT,
+    "xtick.major.size": 0,
+    "ytick.major.size": 0,
+    "xtick.labelsize": 7,
+    "ytick.labelsize": 7,
+}
+
+Update = Callable[[int], Sequence[Artist]]  # sets the artists that change to a moment
+
+
+@dataclass(frozen=True)
+class Tile:
+    """One plot: `draw` draws what stays, and returns what moves it to a moment."""
+
+    title: str
+    note: str
+    draw: Callable[[Axes], Update]
+    width: int = 170
+    height: int = HEIGHT
+    gutter: int = 30  # for the numbers on its left
+
+
+def frames(tiles: Sequence[Tile], moments: Iterable[int]) -> Iterator[NDArray[np.uint8]]:
+    """Yield the card as RGB for each moment. Only what changes is drawn again."""
+    places, width, height = _layout(tiles)
+    with style.context(["default", _STYLE]):
+        figure = Figure((width / 100, height / 100), dpi=100, facecolor=CARD)
+        canvas: Any = FigureCanvasAgg(figure)
+        updates = []
+        for tile, (left, top) in zip(tiles, places, strict=True):
+            x, y = (left + tile.gutter) / width, 1 - (top + _TITLE + tile.height) / height
+            updates.append(
+                tile.draw(figure.add_axes((x, y, tile.width / width, tile.height / height)))
+            )
+            room = _room(tile)
+            figure.text(x, 1 - (top + 12) / height, _cut(tile.title, room), color=TEXT, size=9)
+            figure.text(
+                x, 1 - (top + 28) / height, _cut(tile.note, room + 4), color=FAINT, size=7.5
+            )
+        for update in updates:
+            for artist in update(0):
+                artist.set_animated(True)
+        canvas.draw()
+        background = canvas.copy_from_bbox(figure.bbox)
+    for moment in moments:
+        canvas.restore_region(background)
+        for update in updates:
+            for artist in update(moment):
+                figure.draw_artist(artist)
+        yield np.array(canvas.buffer_rgba())[..., :3]
+
+
+def _layout(tiles: Sequence[Tile]) -> tuple[list[tuple[int, int]], int, int]:
+    places = []
+    left = top = right = bottom = _MARGIN
+    for tile in tiles:
+        width = tile.gutter + max(tile.width, HEIGHT)
+        if left > _MARGIN and left + width > WIDEST + 100:
+            left, top = _MARGIN, bottom + _MARGIN // 2
+        places.append((left, top))
+        left += width + _MARGIN
+        right, bottom = max(right, left), max(bottom, top + _TITLE + tile.height + _TICKS)
+    return places, right + 4, bottom + _MARGIN // 2
+
+
+def _room(tile: Tile) -> int:
+    return max(tile.width, HEIGHT) // _CHARACTER
+
+
+def _cut(text: str, room: int) -> str:
+    """Return one line of at most `room` characters. Sensors' names differ at their ends."""
+    line = printable(text).replace("\n", "\\n")
+    return line if len(line) <= room else f"{line[: room // 3]}…{line[room // 3 - room + 1 :]}"

@@ -1,0 +1,152 @@
+"""An observation as a picture, and an episode as an animation."""
+
+import base64
+import io
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from unity_gym._envs.viewfinder import RENDER_FPS
+from unity_gym._film import gif_bytes
+from unity_gym.notebook._controls import Controls, flat_mask
+from unity_gym.notebook._episode import Episode, Moment
+from unity_gym.notebook._hosts import Agent, Named, Rows, host_of, row_of
+from unity_gym.notebook._sheet import Tile, frames
+from unity_gym.notebook._tiles import action_tiles, reward_tile, sensor_tiles
+
+
+@dataclass(frozen=True)
+class Picture:
+    """What `show` returns. It displays itself in a notebook."""
+
+    png: bytes = field(repr=False)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write it to a `.png` file."""
+        _write(path, ".png", self.png)
+
+    def _repr_png_(self) -> bytes:
+        return self.png
+
+
+@dataclass(frozen=True, repr=False)
+class Animation:
+    """What `watch` returns. It displays itself in a notebook, and does not hold the env.
+
+    Attributes:
+        rewards: One for each step.
+        ending: `"terminated"`, `"truncated"`, or `"stopped at max_steps"`.
+    """
+
+    gif: bytes
+    rewards: tuple[float, ...]
+    ending: str
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write it to a `.gif` file."""
+        _write(path, ".gif", self.gif)
+
+    def __repr__(self) -> str:
+        return f"Return {sum(self.rewards):.4g} in {len(self.rewards)} steps, {self.ending}"
+
+    def _repr_html_(self) -> str:
+        source = f"data:image/gif;base64,{base64.b64encode(self.gif).decode()}"
+        return f'<img src="{source}" alt="An episode" style="max-width: 100%"><p>{self!r}</p>'
+
+
+def show(env: Any, observation: Any, mask: Any = None, *, agent: Agent | None = None) -> Picture:
+    """Draw each sensor of an observation, and the mask if one is given. The env is not stepped.
+
+    Pass the observation as the env returned it, and `info["action_mask"]` or `action_masks()`.
+    `agent` is a vector env's row or a PettingZoo name; the default is the first, or in an AEC env
+    the one whose turn it is.
+    """
+    host = host_of(env)
+    agent = host.chosen(agent)
+    if isinstance(host, Named):
+        known = env.possible_agents
+        by_name = isinstance(observation, Mapping) and all(name in known for name in observation)
+        first = next(iter(observation), None) if by_name else getattr(env, "agent_selection", None)
+        agent = agent or first or known[0]
+        observation = observation.get(agent) if by_name else observation
+    assert agent is not None
+    observation_space, action_space = host.spaces(agent)
+    if isinstance(host, Rows):
+        if _fits(observation_space, observation, env.num_envs):
+            observation = row_of(observation, int(agent))
+        if mask is not None and np.ndim(mask) == 2:
+            mask = mask[agent]
+    if not _fits(observation_space, observation):
+        raise ValueError(
+            f"That is no observation of {observation_space}. reset() and step() return it first, "
+            "as in `observation, info = env.reset()`."
+        )
+    form, moments = host.format(agent), [Moment(observation, mask, 0.0)]
+    controls = Controls(action_space, form.actions)
+    if mask is not None and len(flat_mask(mask)) != sum(controls.branches):
+        raise ValueError(f"That is no mask for {action_space}: pass info['action_mask'].")
+    masks = [] if mask is None else action_tiles(controls, moments)
+    return Picture(png_of(sensor_tiles(form, moments) + masks))
+
+
+def watch(
+    env: Any,
+    policy: Any = None,
+    *,
+    agent: Agent | None = None,
+    seed: int | None = None,
+    max_steps: int = 200,
+    fps: float = RENDER_FPS,
+) -> Animation:
+    """Reset the env, play one agent's episode, and animate its sensors, actions and rewards.
+
+    Args:
+        policy: Drives every agent: a function of a `PolicyBatch`, a Stable-Baselines3 model, which
+            acts deterministically, or a dict of those by behavior, as for `policies=`. Agents
+            without one take random allowed actions.
+        agent: The row or PettingZoo name to follow; by default the first.
+        seed: For the reset and the random actions.
+        max_steps: Where to stop if the episode has not ended.
+    """
+    if not (max_steps >= 1 and fps > 0):
+        raise ValueError(f"max_steps and fps must be positive, not {max_steps} and {fps}.")
+    host = host_of(env)
+    episode = Episode(host, agent, policy, seed)
+    moments = episode.moments
+    while not moments[-1].ending and len(moments) <= max_steps:
+        episode.step()
+    form = host.format(episode.agent)
+    controls = Controls(host.spaces(episode.agent)[1], form.actions)
+    tiles = [*sensor_tiles(form, moments), *action_tiles(controls, moments), reward_tile(moments)]
+    film = list(frames(tiles, range(len(moments))))
+    film += film[-1:] * round(fps)  # a second's rest on the ending, before it loops
+    rewards = tuple(moment.reward for moment in moments[1:])
+    return Animation(gif_bytes(film, fps), rewards, moments[-1].ending or "stopped at max_steps")
+
+
+def png_of(tiles: Sequence[Tile]) -> bytes:
+    """Return the first moment of the tiles as a PNG."""
+    file = io.BytesIO()
+    Image.fromarray(next(frames(tiles, [0]))).save(file, "PNG")
+    return file.getvalue()
+
+
+def _fits(space: Any, observation: Any, *rows: int) -> bool:
+    if isinstance(space, Mapping):
+        is_dict = isinstance(observation, Mapping) and observation.keys() == set(space)
+        return is_dict and all(_fits(space[key], observation[key], *rows) for key in space)
+    is_array = isinstance(observation, np.ndarray | np.number | int)
+    return is_array and np.shape(observation) == (*rows, *space.shape)
+
+
+def _write(path: str | os.PathLike[str], suffix: str, data: bytes) -> None:
+    file = Path(path).expanduser()
+    if file.suffix.lower() != suffix:
+        raise ValueError(f"This is a {suffix} file, so its name must end that way: {str(path)!r}.")
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.write_bytes(data)
