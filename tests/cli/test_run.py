@@ -5,15 +5,13 @@ import re
 import subprocess
 import sys
 
-from typer.testing import CliRunner
+import numpy as np
+import pytest
+from PIL import Image, ImageSequence
 
-from tests.scripted import asks, ends
-from unity_gym import __version__
-from unity_gym._cli import app
-
-
-def invoke(*words):
-    return CliRunner().invoke(app, words)
+from tests.cli.calling import invoke, reported
+from tests.scripted import asks, ends, floats
+from unity_gym.errors import PlayerExitedError
 
 
 def test_it_plays_a_built_in_scene_from_a_shell():
@@ -54,12 +52,44 @@ def test_a_games_names_stay_text(scripted):
     assert r"[red]\x1b[2J" in invoke("run", "scene", "--episodes", "1").stdout
 
 
-def test_a_missing_build_is_a_message(tmp_path):
-    result = invoke("run", str(tmp_path / "[bold]nothing"))
-    assert (result.exit_code, type(result.exception)) == (1, SystemExit)
-    assert result.stderr.startswith("Error: ")
-    assert "[bold]nothing.x86_64" in result.stderr
+def test_json_holds_the_scores_from_before_a_failure(scripted):
+    lost = PlayerExitedError("Gone.")
+    scripted([[asks(0), asks(1, key="B")], [ends(0, reward=2), ends(1, 0, np.nan, key="B")], lost])
+    code, data = reported("run", "scene")
+    assert (code, data["error"]) == (1, {"type": "PlayerExitedError", "message": "Gone."})
+    assert [(b["mean_return"], b["mean_length"]) for b in data["behaviors"]] == [(2, 1), (None, 1)]
 
 
-def test_it_tells_its_version():
-    assert invoke("--version").stdout == f"unity-gym {__version__}\n"
+def test_only_the_chosen_behavior_plays_and_scores(scripted):
+    script = scripted([[asks(0, key="A"), asks(1, key="B")], [ends(0, key="A"), ends(1, key="B")]])
+    _, data = reported("run", "scene", "--behavior", "B", "--episodes", 1)
+    assert [behavior["key"] for behavior in data["behaviors"]] == ["B"]
+    assert script.sent("A") == [[[0]]] != script.sent("B")
+
+
+def test_the_gif_follows_one_agent_to_its_last_frame(scripted, tmp_path, monkeypatch):
+    def gray(level):
+        return [floats(np.full((3, 8, 4), level / 255), "camera")]
+
+    scripted(
+        [
+            [asks(0, gray(10)), asks(1, gray(99))],
+            [asks(1, gray(99)), asks(0, gray(20))],
+            [asks(1, gray(99))],
+            [ends(0, gray(30))],
+        ]
+    )
+    monkeypatch.setenv("HOME", str(tmp_path))
+    code, data = reported("run", "scene", "--episodes", 1, "--no-graphics", "--gif", "~/a b.gif")
+    assert (code, data["gif"]) == (0, str(tmp_path / "a b.gif"))
+    with Image.open(data["gif"]) as gif:
+        assert (gif.size, gif.info["duration"]) == ((128, 256), 100)
+        colours = [frame.convert("L").getextrema() for frame in ImageSequence.Iterator(gif)]
+    assert colours == [(10, 10), (20, 20), (30, 30)]
+
+
+@pytest.mark.parametrize(("path", "cause"), [("a.gif", "camera"), ("no/a.gif", "no folder")])
+def test_a_gif_that_cannot_be_made_is_refused_before_play(scripted, tmp_path, path, cause):
+    script = scripted([[asks(0)]])
+    result = invoke("run", "scene", "--gif", tmp_path / path)
+    assert (result.exit_code, cause in result.stderr, script.replies) == (2, True, [])

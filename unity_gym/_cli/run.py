@@ -1,78 +1,70 @@
 """`unity-gym run`."""
 
 import time
-from contextlib import closing
+from pathlib import Path
 from typing import Annotated
 
-import numpy as np
 import typer
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.table import Table
+from rich.text import Text
 
-from unity_gym._cli.play import Episode, play_randomly
-from unity_gym._cli.terminal import err, messages_for_failures, out, plain
-from unity_gym._options import Options
-from unity_gym._runner import Fleet
+from unity_gym._cli.command import Report
+from unity_gym._cli.play import at_random, launched
+from unity_gym._cli.recorder import Recorder
+from unity_gym._cli.scores import Scores
+from unity_gym._cli.target import Target
+from unity_gym._cli.terminal import counted, plain, progress_bar
 
 
 def run(
-    build: Annotated[str, typer.Argument(help="A build's path, builtin:NAME, or 'editor'.")],
-    args: Annotated[
-        list[str] | None, typer.Argument(help="More arguments for the player, after --.")
-    ] = None,
+    target: Target,
     episodes: Annotated[int, typer.Option(min=1, help="Stop after this many episodes.")] = 20,
     max_ticks: Annotated[
         int, typer.Option(min=1, help="Stop after this many ticks, if episodes do not end.")
     ] = 20_000,
-    seed: Annotated[int | None, typer.Option(min=0, help="For the player and the actions.")] = None,
-    num_areas: Annotated[int, typer.Option(min=1, help="Copies of the training area.")] = 1,
-    timeout: Annotated[
-        float | None, typer.Option(help="Seconds that the player may take to answer.")
+    gif: Annotated[
+        Path | None, typer.Option(dir_okay=False, help="Save one agent's camera to this file.")
     ] = None,
-) -> None:
+) -> Report:
     """Play random legal actions, and print returns, lengths and steps a second."""
-    flags = {"args": args, "seed": seed, "num_areas": num_areas, "timeout": timeout}
-    given = {name: value for name, value in flags.items() if value is not None}
-    finished: list[Episode] = []
-    steps = 0
-    with messages_for_failures():
-        fleet = Fleet(Options(None if build == "editor" else build, given))
-        with closing(fleet), fleet.opening(), _progress_bar() as bar:
+    scores = Scores(episodes)
+    with launched(target.options()) as game:
+        choose = at_random(target.seed)
+        recorder = Recorder(gif, [b.behavior for b in game.scene.exposed()]) if gif else None
+        with progress_bar() as bar:
             task = bar.add_task("Episodes", total=episodes)
             began = time.perf_counter()
-            game = play_randomly(fleet.scenes[0], np.random.default_rng(seed))
-            for _, progress in zip(range(max_ticks), game, strict=False):
-                finished += progress.finished[: episodes - len(finished)]
-                steps += progress.steps
-                bar.update(task, completed=len(finished))
-                if len(finished) == episodes:
+            for turn in game.turns(choose, max_ticks):
+                scores.watch(turn)
+                if recorder:
+                    recorder.watch(turn)
+                bar.update(task, completed=scores.episodes)
+                if scores.episodes == episodes:
                     break
             seconds = time.perf_counter() - began
-    if finished:
-        out.print(_scores(finished))
-    if len(finished) < episodes:
-        out.print(f"Only {len(finished)} episodes ended in {max_ticks:,} ticks (--max-ticks).")
-    out.print(f"{steps:,} agent steps in {seconds:.2f} s: {steps / seconds:,.0f} steps a second")
 
-
-def _progress_bar() -> Progress:
-    name = TextColumn("{task.description}")
-    return Progress(name, BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), console=err)
-
-
-def _scores(episodes: list[Episode]) -> Table:
-    table = Table(box=None, pad_edge=False)
-    table.add_column("Behavior", overflow="fold")
-    for heading in ("Episodes", "Truncated", "Mean return", "Min", "Max", "Mean length"):
-        table.add_column(heading, justify="right", overflow="fold")
-    for behavior in sorted({episode.behavior for episode in episodes}):
-        own = [episode for episode in episodes if episode.behavior == behavior]
-        returns = np.array([episode.total_reward for episode in own])
-        table.add_row(
-            plain(behavior),
-            str(len(own)),
-            str(sum(episode.truncated for episode in own)),
-            *(f"{value:.3f}" for value in (returns.mean(), returns.min(), returns.max())),
-            f"{np.mean([episode.length for episode in own]):.1f}",
-        )
-    return table
+    blocks: list[Text | Table] = [scores.as_table()] if scores.episodes else []
+    if scores.episodes < episodes and not game.failure:
+        ended, ticks = counted(scores.episodes, "episode"), counted(max_ticks, "tick")
+        blocks.append(plain(f"Only {ended} ended in {ticks} (--max-ticks)."))
+    steps, rate = counted(scores.steps, "agent step"), scores.steps / seconds
+    blocks.append(plain(f"{steps} in {seconds:.2f} s: {rate:,.0f} steps a second"))
+    failure: Exception | None = game.failure
+    saved = None
+    if recorder:
+        try:
+            recorder.save()
+            saved = str(recorder.path)
+            blocks.append(plain(f"Saved {saved}"))
+        except OSError as error:
+            failure = failure or error  # the scores still count
+    data = {
+        "behaviors": scores.as_data(),
+        "episodes": scores.episodes,
+        "ticks": game.ticks,
+        "steps": scores.steps,
+        "seconds": seconds,
+        "steps_per_second": rate,
+        "gif": saved,
+    }
+    return Report(data, blocks, failure)

@@ -5,12 +5,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-import typer
 from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.text import Text
 
 from unity_gym._text import printable
-from unity_gym.errors import UnityError
 
 out = Console(highlight=False)
 err = Console(highlight=False, stderr=True)
@@ -21,16 +20,28 @@ def plain(text: object, style: str = "") -> Text:
     return Text(printable(text), style=style)
 
 
+def counted(count: int, noun: str) -> str:
+    """Return, for example, "1 tick" or "2,000 ticks"."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def progress_bar() -> Progress:
+    """Return a bar that draws on stderr."""
+    name = TextColumn("{task.description}")
+    return Progress(name, BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), console=err)
+
+
 @contextmanager
-def messages_for_failures() -> Iterator[None]:
-    """Show warnings and expected errors as messages. Unity's exit with 1, the caller's with 2."""
+def warnings_as_messages() -> Iterator[None]:
+    """Show warnings without the file and line that gave them."""
     with warnings.catch_warnings():
         warnings.showwarning = _show_warning
-        try:
-            yield
-        except (UnityError, ValueError) as error:
-            _say("Error: ", "red", error)
-            raise typer.Exit(1 if isinstance(error, UnityError) else 2) from None
+        yield
+
+
+def show_error(error: Exception) -> None:
+    """Show an expected failure."""
+    _say("Error: ", "red", error)
 
 
 def _show_warning(message: object, *where: Any, **more: Any) -> None:

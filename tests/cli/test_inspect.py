@@ -1,0 +1,129 @@
+"""`unity-gym inspect`: what it says of a scene, and that its line of Python plays that scene."""
+
+import itertools
+
+import pytest
+
+import unity_gym
+from tests.cli.calling import invoke, reported
+from tests.scripted import asks, ends, floats
+from unity_gym.errors import PlayerExitedError
+
+
+def play(line, steps=40):
+    names = {"unity_gym": unity_gym}
+    exec(line, names)
+    with names["env"] as env:
+        env.reset()
+        for _ in range(steps):
+            if has_ended_after_a_step(env):
+                env.reset()
+
+
+def has_ended_after_a_step(env):
+    if isinstance(env, unity_gym.UnityAECEnv):
+        *_, terminated, truncated, info = env.last()
+        space = env.action_space(env.agent_selection)
+        env.step(None if terminated or truncated else space.sample(info.get("action_mask")))
+        return not env.agents
+    if isinstance(env, unity_gym.UnityParallelEnv):
+        env.step({agent: env.action_space(agent).sample() for agent in env.agents})
+        return not env.agents
+    _, _, terminated, truncated, _ = env.step(env.action_space.sample())
+    return isinstance(env, unity_gym.UnityEnv) and (terminated or truncated)
+
+
+def verdict(*words):
+    code, data = reported("inspect", *words)
+    assert code == 0
+    play(data["python"])
+    return data["agents"], data["decide"], data["come_and_go"], data["env"]
+
+
+def asking(*ids):
+    return [asks(agent) for agent in ids]
+
+
+# The opening ticks, those that then repeat, and the verdict.
+SCRIPTS = {
+    "one": ([], [asking(0), [ends(0), asks(0)]], (1, "alone", False, "UnityEnv")),
+    "two": ([], [asking(0, 1), [ends(1)]], (2, "together", False, "UnityVectorEnv")),
+    "late": ([asking(0)] * 9, [asking(0, 1)], (2, "together", False, "UnityVectorEnv")),
+    "revived off the beat": (
+        [asking(0, 1)] * 5 + [[ends(1)], asking(2)],
+        [asking(0, 2)],
+        (2, "together", False, "UnityVectorEnv"),
+    ),
+    "unequal": (
+        [],
+        [[asks(0), asks(1, [floats([1, 2])], key="B")]],
+        (2, "together", False, "UnityParallelEnv"),
+    ),
+    "dying": (
+        [],
+        [asking(0, 1), [asks(0), ends(1)], asking(0)],
+        (2, "together", True, "UnityParallelEnv"),
+    ),
+    "vanishing": ([asking(0, 1)], [asking(0)], (2, "together", True, "UnityParallelEnv")),
+    "two rates": ([], [asking(0, 1), asking(0)], (2, "staggered", False, "UnityAECEnv")),
+    "turns": (
+        [],
+        [asking(0), asking(1), asking(0), [ends(0), ends(1)]],
+        (2, "by turns", False, "UnityAECEnv"),
+    ),
+}
+
+
+@pytest.mark.filterwarnings("error::unity_gym.errors.UnityWarning")
+@pytest.mark.parametrize("name", SCRIPTS)
+def test_scripted_scenes(scripted, name):
+    opening, loop, expected = SCRIPTS[name]
+    scripted(lambda: (tick for tick in itertools.chain(opening, itertools.cycle(loop))))
+    assert verdict("scene", "--ticks", 60) == expected
+
+
+def test_a_built_in_scene():
+    found = verdict("builtin:tictactoe", "--num-areas", 3, "--ticks", 60)
+    assert found == (6, "by turns", False, "UnityAECEnv")
+
+
+@pytest.mark.parametrize(
+    ("scene", "expected"),
+    [
+        ("like_basic", ("alone", False, "UnityEnv")),
+        ("like_gridworld", ("together", False, "UnityVectorEnv")),
+        ("like_soccer", ("together", False, "UnityVectorEnv")),
+        ("like_dungeon_escape", ("together", True, "UnityParallelEnv")),
+        ("staggered_agents", ("together", False, "UnityVectorEnv")),  # only their endings differ
+        ("reset_mid_episode", ("staggered", False, "UnityAECEnv")),
+        ("turn_based", ("by turns", False, "UnityAECEnv")),
+    ],
+)
+def test_the_real_runtime(real_player, scene, expected):
+    assert verdict(real_player(scene), "--no-graphics", "--seed", 0)[1:] == expected
+
+
+def test_the_legacy_player(legacy_player):
+    assert verdict(legacy_player("counter"))[1:] == ("alone", False, "UnityEnv")
+
+
+def test_the_printed_line_survives_any_path_and_carries_the_options(scripted, tmp_path):
+    scripted(itertools.repeat([asks(0)]))
+    build = tmp_path / ('it\'s "a" [b] \\n\n' + "long " * 30)
+    flags = ["--ticks", 5, "--timeout", "inf", "-p", "g=2", "--sensor", 0, "--", "-x'"]
+    *table, importing, line = invoke("inspect", build, *flags).stdout.splitlines()
+    names = {}
+    exec(f"{importing}\n{line}", names)
+    with names["env"] as env:
+        assert table[:3] == repr(env).splitlines()
+        options = env._fleet.options
+    assert (options.build, options.decoding.sensors) == (build, [0])
+    player = options.player
+    assert (player.timeout, player.parameters, player.args) == (None, {"g": 2}, ["-x'"])
+
+
+def test_it_shows_what_it_saw_before_the_player_left(scripted):
+    scripted([asking(0, 1), asking(0, 1), PlayerExitedError("Gone.")])
+    result = invoke("inspect", "scene")
+    assert (result.exit_code, result.stderr.strip()) == (1, "Error: Gone.")
+    assert "In 2 ticks of random play: 2 agents decide together." in result.stdout

@@ -1,0 +1,86 @@
+"""`unity-gym check`."""
+
+import hashlib
+import textwrap
+from dataclasses import asdict, replace
+from typing import Annotated
+
+import typer
+from rich.text import Text
+
+from unity_gym._cli.audit import Audit
+from unity_gym._cli.checkers import CHECKERS
+from unity_gym._cli.command import Report
+from unity_gym._cli.findings import Finding
+from unity_gym._cli.play import at_random, launched
+from unity_gym._cli.rhythm import Rhythm
+from unity_gym._cli.target import Target
+from unity_gym._cli.terminal import counted, err, out, plain
+from unity_gym._episodes import Turn
+from unity_gym.errors import UnityError
+
+_REPLAYED_TICKS = 200
+
+
+def check(
+    target: Target,
+    ticks: Annotated[int, typer.Option(min=20, help="How long to play.")] = 2000,
+) -> Report:
+    """Look for what spoils training, and run the API checker that fits. Findings exit with 3."""
+    target = replace(target, seed=target.seed or 0)
+    options = target.options()
+    audit, rhythm = Audit(), Rhythm()
+    fingerprints: list[bytes] = []
+    with err.status("Playing at random"), launched(options) as game:
+        for turn in game.turns(at_random(target.seed), ticks):
+            audit.watch(turn)
+            rhythm.watch(turn)
+            if game.ticks <= _REPLAYED_TICKS:
+                fingerprints.append(_fingerprint(turn))
+    failure = game.failure
+    findings = list(audit.findings(is_complete=not failure))
+    checked = [f"{counted(game.ticks, 'tick')} of random play"]
+    if options.build is not None and not failure:  # the rest needs new players
+        checker = CHECKERS[rhythm.fitting_env()[0]]
+        try:
+            with err.status("Playing again with the same seed"):
+                findings += _replay(target, fingerprints)
+            checked.append(f"a replay with seed {target.seed}")
+            with err.status(f"Running {checker.name}"):
+                findings += checker.findings(options.build, target.keywords())
+            checked.append(checker.name)
+        except UnityError as error:
+            failure = error
+    data = {"checked": checked, "findings": [asdict(f) | {"advice": f.advice} for f in findings]}
+    verdict = counted(len(findings), "finding") if findings else "No findings"
+    verdict += " before the player failed." if failure else "."
+    blocks = [*map(_block, findings), plain(f"Checked: {'; '.join(checked)}."), plain(verdict)]
+    return Report(data, blocks, failure, has_findings=bool(findings))
+
+
+def _replay(target: Target, fingerprints: list[bytes]) -> list[Finding]:
+    with launched(target.options()) as game:
+        for turn in game.turns(at_random(target.seed), len(fingerprints)):
+            if _fingerprint(turn) != fingerprints[game.ticks - 1]:
+                same = f"Two players with seed {target.seed} and the same actions"
+                return [Finding("seed", f"{same} differed at tick {game.ticks}.")]
+    if game.failure:
+        raise game.failure
+    return []
+
+
+def _fingerprint(turn: Turn) -> bytes:
+    endings = [(e.behavior.key, e.slot, e.reward, e.truncated) for e in turn.endings]
+    asking = [(batch.behavior.key, batch.slots) for batch in turn.decisions]
+    arrays = [array for ending in turn.endings for array in ending.observation]
+    arrays += [array for b in turn.decisions for array in (*b.observations, b.rewards, b.masks)]
+    digest = hashlib.sha256(repr((endings, asking)).encode())
+    for array in arrays:
+        digest.update(array.tobytes())
+    return digest.digest()
+
+
+def _block(finding: Finding) -> Text:
+    advice = textwrap.fill(finding.advice, max(out.width - 2, 20), break_on_hyphens=False)
+    code = plain(f"{finding.code}: ", "bold yellow")
+    return Text.assemble(code, plain(f"{finding.problem}\n{textwrap.indent(advice, '  ')}\n"))

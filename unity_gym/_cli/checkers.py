@@ -1,0 +1,59 @@
+"""Gymnasium's and PettingZoo's own API checkers."""
+
+import importlib
+import io
+import warnings
+from contextlib import redirect_stdout
+from typing import Any, NamedTuple
+
+import gymnasium
+
+from unity_gym._cli.findings import Finding
+from unity_gym._envs.aec import UnityAECEnv
+from unity_gym._envs.parallel import UnityParallelEnv
+from unity_gym._envs.single import UnityEnv
+from unity_gym._envs.vector import UnityVectorEnv
+from unity_gym._options import Build
+from unity_gym.errors import SceneError
+
+_LONGEST_COMPLAINT = 300  # some quote a whole observation
+
+
+class Checker(NamedTuple):
+    """A library's function, and the class that it is run on."""
+
+    module: str
+    function: str
+    arguments: dict[str, Any]
+    kind: type[Any]
+
+    @property
+    def name(self) -> str:
+        """In words."""
+        return f"{self.module.partition('.')[0]}'s {self.function} on {self.kind.__name__}"
+
+    def findings(self, build: Build, keywords: dict[str, Any]) -> list[Finding]:
+        """Run it on a new env."""
+        # They print, and their warnings are advice on style that no Unity scene could follow.
+        with redirect_stdout(io.StringIO()), warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            # Only now, because pettingzoo.test loads pytest and pygame where they are installed.
+            check = getattr(importlib.import_module(self.module), self.function)
+            try:
+                with self.kind(build, **keywords) as env:
+                    check(env, **self.arguments)
+            except (AssertionError, ValueError, gymnasium.error.Error, SceneError) as error:
+                complaint = " ".join(str(error).split())[:_LONGEST_COMPLAINT] or repr(error)
+                return [Finding("api", f"{self.name} failed: {complaint}")]
+        return []
+
+
+_PARALLEL = Checker("pettingzoo.test", "parallel_api_test", {"num_cycles": 100}, UnityParallelEnv)
+CHECKERS: dict[type[Any], Checker] = {
+    UnityEnv: Checker(
+        "gymnasium.utils.env_checker", "check_env", {"skip_render_check": True}, UnityEnv
+    ),
+    UnityVectorEnv: _PARALLEL,  # Gymnasium has no checker for vector envs
+    UnityParallelEnv: _PARALLEL,
+    UnityAECEnv: Checker("pettingzoo.test", "api_test", {"num_cycles": 100}, UnityAECEnv),
+}

@@ -1,0 +1,75 @@
+"""What the commands share: the target's flags, `--json`, failures and exit codes."""
+
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import wraps
+from inspect import Parameter, Signature, signature
+from typing import Annotated, Any
+
+import typer
+from rich.table import Table
+from rich.text import Text
+
+from unity_gym._cli.target import Target
+from unity_gym._cli.terminal import out, show_error, warnings_as_messages
+from unity_gym.errors import UnityError
+
+_UNITYS_FAILURE, _CALLERS_MISTAKE, _FINDINGS = 1, 2, 3
+_JSON = Parameter(
+    "as_json",
+    Parameter.KEYWORD_ONLY,
+    default=False,
+    annotation=Annotated[bool, typer.Option("--json", help="Print one JSON object, and no text.")],
+)
+
+
+@dataclass(frozen=True)
+class Report:
+    """A command's outcome, for scripts and for people. A `failure` cut it short."""
+
+    data: dict[str, Any]
+    blocks: Sequence[Text | Table]
+    failure: Exception | None = None
+    has_findings: bool = False
+
+    @property
+    def exit_code(self) -> int:
+        """0 if all is well."""
+        if self.failure:
+            return _UNITYS_FAILURE if isinstance(self.failure, UnityError) else _CALLERS_MISTAKE
+        return _FINDINGS if self.has_findings else 0
+
+
+def as_command(action: Callable[..., Report]) -> Callable[..., None]:
+    """Return `action(target, **own)` as typer wants it: with a parameter for every flag."""
+    shared = signature(Target).parameters
+    _, *own = signature(action).parameters.values()
+
+    @wraps(action)
+    def command(*, as_json: bool, **flags: Any) -> None:
+        target = Target(**{name: flags.pop(name) for name in shared})
+        try:
+            with warnings_as_messages():
+                report = action(target, **flags)
+        except (UnityError, ValueError, OSError) as error:
+            report = Report({}, [], error)
+        _show(report, as_json)
+        raise typer.Exit(report.exit_code)
+
+    parameters = [*shared.values(), *own, _JSON]
+    command.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
+    command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return command
+
+
+def _show(report: Report, as_json: bool) -> None:
+    failure = report.failure
+    if as_json:
+        error = failure and {"type": type(failure).__name__, "message": str(failure)}
+        print(json.dumps({**report.data, "error": error}, indent=2))
+    else:
+        for block in report.blocks:
+            out.print(block, soft_wrap=isinstance(block, Text))  # a line of code must stay whole
+    if failure:
+        show_error(failure)

@@ -1,0 +1,65 @@
+"""`unity-gym inspect`."""
+
+from typing import Annotated
+
+import typer
+
+from unity_gym._cli.command import Report
+from unity_gym._cli.play import at_random, launched
+from unity_gym._cli.rhythm import Rhythm
+from unity_gym._cli.target import Target
+from unity_gym._cli.terminal import counted, err, plain
+
+_MANNERS = {
+    "alone": "decides alone",
+    "together": "decide together",
+    "staggered": "are staggered: they decide at different moments",
+    "by turns": "decide by turns",
+}
+
+
+def inspect(
+    target: Target,
+    ticks: Annotated[int, typer.Option(min=1, help="How long to watch the agents.")] = 500,
+) -> Report:
+    """Show a build's agents, sensors and actions, and the Python line that opens it."""
+    return _inspect_build(target, ticks)
+
+
+def _inspect_build(target: Target, ticks: int) -> Report:
+    rhythm = Rhythm()
+    with err.status("Watching random play"), launched(target.options()) as game:
+        for turn in game.turns(at_random(target.seed), ticks):
+            rhythm.watch(turn)
+        kind, needs = rhythm.fitting_env()
+        summary = game.fleet.summary(kind.__name__)
+    keywords = [f"{name}={value!r}" for name, value in (target.keywords() | needs).items()]
+    line = f"env = unity_gym.{kind.__name__}({', '.join([repr(summary.build), *keywords])})"
+    data = {
+        **summary.as_data(),
+        "ticks": game.ticks,
+        "agents": len(rhythm.agents),
+        "decide": rhythm.decide,
+        "come_and_go": rhythm.come_and_go,
+        "equal_spaces": rhythm.equal_spaces,
+        "env": kind.__name__,
+        "python": line,
+    }
+    blocks = [
+        plain(summary.as_text()),
+        plain(f"\n{_in_words(rhythm, game.ticks)}\n"),
+        plain(f"import unity_gym\n{line}", "bold"),
+    ]
+    return Report(data, blocks, game.failure)
+
+
+def _in_words(rhythm: Rhythm, ticks: int) -> str:
+    agents = counted(len(rhythm.agents), "agent")
+    sentences = [f"In {counted(ticks, 'tick')} of random play: {agents} {_MANNERS[rhythm.decide]}."]
+    if rhythm.come_and_go:
+        sentences.append("They come and go.")
+    elif rhythm.come_late:
+        sentences.append("Some start late.")
+    if not rhythm.equal_spaces:
+        sentences.append("The behaviors differ in their spaces: --behavior picks one.")
+    return " ".join(sentences)

@@ -1,0 +1,56 @@
+"""One agent's camera, as a GIF."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from unity_gym._envs.viewfinder import RENDER_FPS
+from unity_gym._episodes import Turn
+from unity_gym._film import gif_bytes
+from unity_gym._spaces import camera_of, picture
+from unity_gym._specs import BehaviorSpec
+
+_MOST_FRAMES = 60 * RENDER_FPS
+
+
+class Recorder:
+    """Watches turns, and films the first agent with a camera for up to a minute of GIF."""
+
+    def __init__(self, path: Path, behaviors: Sequence[BehaviorSpec]) -> None:
+        """Raise `ValueError` now, rather than after the run, if there can be no GIF."""
+        self.path = path.expanduser()
+        if not self.path.parent.is_dir():
+            raise ValueError(f"--gif: there is no folder {str(self.path.parent)!r}.")
+        cameras = {b: index for b in behaviors if (index := camera_of(b.sensors)) is not None}
+        if not cameras:
+            sensors = {b.key: [sensor.key for sensor in b.sensors] for b in behaviors}
+            raise ValueError(
+                f"--gif films a camera sensor, and the first agents to ask have none: {sensors}. "
+                "Choose others with --behavior, add a CameraSensor in Unity, or watch the "
+                "player's window with --graphics --time-scale 1."
+            )
+        self._behavior, self._camera = next(iter(cameras.items()))
+        self._slot: int | None = None
+        self._views: list[NDArray[np.uint8]] = []
+
+    def watch(self, turn: Turn) -> None:
+        """Take in the next turn."""
+        for ending in turn.endings:
+            if ending.slot == self._slot and ending.behavior == self._behavior:
+                self._add(ending.observation[self._camera])
+        for batch in turn.decisions:
+            if batch.behavior == self._behavior:
+                if self._slot is None:
+                    self._slot = batch.slots[0]
+                if self._slot in batch.slots:
+                    self._add(batch.observations[self._camera][batch.slots.index(self._slot)])
+
+    def save(self) -> None:
+        """Write the file."""
+        self.path.write_bytes(gif_bytes(self._views, RENDER_FPS))
+
+    def _add(self, view: NDArray[np.generic]) -> None:
+        if len(self._views) < _MOST_FRAMES:
+            self._views.append(picture(self._behavior.sensors[self._camera], view))
