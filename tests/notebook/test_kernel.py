@@ -64,8 +64,6 @@ def test_make_close_make(kernel):
     ],
 )
 def test_a_cell_that_is_run_again_leaves_one_player(kernel, cell, error):
-    if ".notebook." in cell:
-        pytest.importorskip("unity_gym.notebook")
     for _ in range(2):
         kernel.run(cell, error)
         assert len(kernel.players()) == 1
@@ -84,6 +82,16 @@ def test_a_result_outlives_its_forgotten_env(kernel):
     assert len(kernel.players()) == 1
     kernel.run("assert _.weights == [1, 2] and 'closed' in repr(_.env)")
     kernel.run("_.env.reset()", "ValueError")
+
+
+def test_a_model_that_was_never_named_still_predicts(kernel):
+    pytest.importorskip("stable_baselines3")
+    cell = "env = unity_gym.sb3.UnityVecEnv('builtin:balance')\n"
+    cell += "PPO('MlpPolicy', env, n_steps=64).learn(64)"
+    for code in ("from stable_baselines3 import PPO", cell, cell):
+        kernel.run(code)
+    assert len(kernel.players()) == 1
+    kernel.run("assert __ is not _; __.set_env(env); __.learn(64); __.predict(env.reset());")
 
 
 def test_an_interrupted_step_leaves_a_usable_env(kernel):

@@ -4,16 +4,14 @@ import io
 from functools import partial
 
 import gymnasium
+import ipywidgets as widgets
 import numpy as np
 import pytest
 from PIL import Image
 
 from tests.protocol.talking import noise, png
 from tests.scripted import asks, ends, floats
-from unity_gym import Simulation, UnityAECEnv, UnityEnv, UnityParallelEnv, UnityVectorEnv
-
-notebook = pytest.importorskip("unity_gym.notebook")
-widgets = pytest.importorskip("ipywidgets")
+from unity_gym import Simulation, UnityAECEnv, UnityEnv, UnityParallelEnv, UnityVectorEnv, notebook
 
 
 def sb3_env(build):
@@ -176,7 +174,7 @@ def test_saving_and_mistakes(scripted, tmp_path):
     scripted(two_steps, continuous=0, branches=(3,))
     env = UnityEnv("scene")
     animation = notebook.watch(env, max_steps=1)
-    assert repr(animation) == "Return 1 in 1 steps, stopped at max_steps"
+    assert repr(animation) == "Return 1 at step 1, stopped at max_steps"
     animation.save(tmp_path / "new folder" / "a.gif")
     assert (tmp_path / "new folder" / "a.gif").read_bytes() == animation.gif
     for words, mistake in {

@@ -12,10 +12,12 @@ from unity_gym._text import printable
 from unity_gym.notebook._controls import Controls
 from unity_gym.notebook._episode import Episode
 from unity_gym.notebook._hosts import Agent, host_of
-from unity_gym.notebook._tiles import sensor_tiles
+from unity_gym.notebook._tiles import brief, sensor_tiles
 from unity_gym.notebook._views import png_of
 
 _MOST_BUTTONS = 256
+_REMEMBERED = 30  # moments whose range a plot covers, so that its scale does not jump at each step
+_LABEL = {"width": "84px", "display": "flex", "justify_content": "flex-end"}
 _GONE = (
     "This panel's env is gone, or has a newer panel. Keep the env in a variable, and call play()."
 )
@@ -58,7 +60,7 @@ class Panel:
         self._status = widgets.HTML()
         self._sliders = [
             widgets.FloatSlider(
-                min=low, max=high, step=(high - low) / 40, description=f"continuous {index}"
+                min=low, max=high, step=(high - low) / 40, description=f"value {index}"
             )
             for index, (low, high) in enumerate(
                 zip(self._controls.low.tolist(), self._controls.high.tolist(), strict=True)
@@ -71,7 +73,7 @@ class Panel:
         self._step_button = self._button("Step", "92px", Panel._step)
         self._step_button.button_style = "success"
         rows = [
-            _row(widgets.Label(f"branch {branch}", layout={"width": "84px"}), *buttons)
+            _row(widgets.Label(f"branch {branch}", layout=_LABEL), *buttons)
             for branch, buttons in enumerate(self._buttons)
         ]
         commands = _row(
@@ -106,12 +108,13 @@ class Panel:
     def _refresh(self) -> None:
         agent, moments = self._episode.agent, self._episode.moments
         now, total = moments[-1], sum(moment.reward for moment in moments)
-        for moment in moments[-2:-1]:
+        for moment in moments[-_REMEMBERED - 1 : -_REMEMBERED]:
             moment.observation = None  # only its reward is needed again
-        self._view.value = png_of(sensor_tiles(self._format, [now]))
+        self._view.value = png_of(sensor_tiles(self._format, moments[-_REMEMBERED:]))
         self._refresh_controls()
         facts = [agent] if isinstance(agent, str) else []
-        facts += [f"step {len(moments) - 1}", f"reward {now.reward:.3g}", f"return {total:.3g}"]
+        facts += [f"step {len(moments) - 1}"]
+        facts += [f"reward {brief(now.reward)}", f"return {brief(total)}"]
         facts += [f"{now.ending}: press Reset"] if now.ending else []
         _say(self._status, " · ".join(facts))
 

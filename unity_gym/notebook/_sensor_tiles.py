@@ -13,7 +13,18 @@ from numpy.typing import NDArray
 
 from unity_gym._spaces import picture
 from unity_gym._specs import SensorSpec
-from unity_gym.notebook._sheet import BLUE, CARD, HEIGHT, LINE, ORANGE, WELL, WIDEST, Tile, Update
+from unity_gym.notebook._sheet import (
+    BLUE,
+    CARD,
+    HEIGHT,
+    LINE,
+    ORANGE,
+    WELL,
+    WIDEST,
+    Tile,
+    Update,
+    number_sides,
+)
 
 _SIGNED = LinearSegmentedColormap.from_list("signed", [ORANGE, WELL, BLUE], 255)
 
@@ -49,10 +60,7 @@ def bars(title: str, note: str, values: NDArray[Any], colour: str = BLUE, reach:
         low, high = float(lows.min(initial=-reach)), float(highs.max(initial=reach))
         pad = (high - low) * 0.06 or 1
         axes.set(xlim=(-0.6, count - 0.4), ylim=(low - pad, high + pad))
-        axes.xaxis.set_major_locator(
-            MaxNLocator(9 if count < 10 else 5, integer=True, min_n_ticks=1)
-        )
-        axes.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+        number_sides(axes)
 
         def update(moment: int) -> Sequence[Artist]:
             lines.set_segments([[(x, 0), (x, y)] for x, y in enumerate(values[moment])])

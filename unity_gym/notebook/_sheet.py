@@ -10,6 +10,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
 from unity_gym._text import printable
@@ -19,13 +20,13 @@ CARD, WELL, LINE, TEXT, FAINT = "#1e2430", "#2a3242", "#465068", "#e6eaf2", "#a3
 BLUE, ORANGE = "#62a8ff", "#ffb347"
 
 HEIGHT, WIDEST = 150, 660  # of a tile, in pixels
+_WIDEST_CARD = 840
 _MARGIN, _TITLE, _TICKS, _CHARACTER = 14, 36, 18, 7
 _STYLE = {
     "text.parse_math": False,  # a dollar sign in a game's name is a dollar sign
     "font.size": 8,
     "axes.facecolor": WELL,
     "axes.linewidth": 0,
-    "axes.formatter.limits": (-3, 4),
     "xtick.color": FAINT,
     "ytick.color": FAINT,
     "xtick.major.size": 0,
@@ -64,7 +65,7 @@ def frames(tiles: Sequence[Tile], moments: Iterable[int]) -> Iterator[NDArray[np
             room = _room(tile)
             figure.text(x, 1 - (top + 12) / height, _cut(tile.title, room), color=TEXT, size=9)
             figure.text(
-                x, 1 - (top + 28) / height, _cut(tile.note, room + 4), color=FAINT, size=7.5
+                x, 1 - (top + 28) / height, _cut(tile.note, room * 5 // 4), color=FAINT, size=7.5
             )
         for update in updates:
             for artist in update(0):
@@ -79,12 +80,19 @@ def frames(tiles: Sequence[Tile], moments: Iterable[int]) -> Iterator[NDArray[np
         yield np.array(canvas.buffer_rgba())[..., :3]
 
 
+def number_sides(axes: Axes) -> None:
+    """Put a few whole numbers along the bottom, and a few short ones up the side."""
+    axes.xaxis.set_major_locator(MaxNLocator(7, integer=True, min_n_ticks=1))
+    axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+    axes.yaxis.set_major_formatter(lambda y, _: f"{y:.3g}".replace("e+0", "e").replace("e-0", "e-"))
+
+
 def _layout(tiles: Sequence[Tile]) -> tuple[list[tuple[int, int]], int, int]:
     places = []
     left = top = right = bottom = _MARGIN
     for tile in tiles:
         width = tile.gutter + max(tile.width, HEIGHT)
-        if left > _MARGIN and left + width > WIDEST + 100:
+        if left > _MARGIN and left + width > _WIDEST_CARD:
             left, top = _MARGIN, bottom + _MARGIN // 2
         places.append((left, top))
         left += width + _MARGIN

@@ -6,7 +6,6 @@ import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
-from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
 from unity_gym._spaces import Format
@@ -25,6 +24,7 @@ from unity_gym.notebook._sheet import (
     WELL,
     Tile,
     Update,
+    number_sides,
 )
 
 _MASKED, _ALLOWED, _CHOSEN = range(3)
@@ -52,7 +52,7 @@ def action_tiles(controls: Controls, moments: Sequence[Moment]) -> list[Tile]:
             cells[index, range(len(choices)), choices] = _CHOSEN
     tiles = [bars("action", "continuous", values, ORANGE, reach=1)] if acted and values.size else []
     if controls.branches:
-        words = ("action", "orange: taken, dark: masked") if acted else ("mask", "blue: allowed")
+        words = ("action", "orange taken, dark masked") if acted else ("mask", "blue: allowed")
         tiles.append(_branches(*words, cells))
     return tiles
 
@@ -69,14 +69,14 @@ def reward_tile(moments: Sequence[Moment]) -> Tile:
         axes.margins(0.05, 0.1)
         low, high = axes.get_ylim()
         axes.set_ylim(low, high + (high - low) * 0.3)  # room for the words
-        axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
-        axes.yaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+        number_sides(axes)
         words = axes.text(0.03, 0.96, "", color=TEXT, va="top", transform=axes.transAxes)
 
         def update(moment: int) -> Sequence[Artist]:
             line.set_data(steps[: moment + 1], returns[: moment + 1])
             step = f"step {moment}  {moments[moment].ending}"
-            words.set_text(f"{step}\nreward {rewards[moment]:.3g}  return {returns[moment]:.3g}")
+            earned = f"reward {brief(rewards[moment])}  return {brief(returns[moment])}"
+            words.set_text(f"{step}\n{earned}")
             return [line, words]
 
         return update
@@ -108,3 +108,8 @@ def _branches(title: str, note: str, cells: NDArray[np.float64]) -> Tile:
 
     width = int(np.clip(columns * 22, HEIGHT + 10, 530))
     return Tile(title, note, draw, width, min(rows * 32, HEIGHT), gutter=0)
+
+
+def brief(reward: float) -> str:
+    """Return a reward or a sum of them in a few digits, without float32's crumbs."""
+    return f"{round(reward, 6) + 0.0:.4g}"

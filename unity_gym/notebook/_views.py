@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from PIL import Image
 
 from unity_gym._envs.viewfinder import RENDER_FPS
@@ -17,7 +18,7 @@ from unity_gym.notebook._controls import Controls, flat_mask
 from unity_gym.notebook._episode import Episode, Moment
 from unity_gym.notebook._hosts import Agent, Named, Rows, host_of, row_of
 from unity_gym.notebook._sheet import Tile, frames
-from unity_gym.notebook._tiles import action_tiles, reward_tile, sensor_tiles
+from unity_gym.notebook._tiles import action_tiles, brief, reward_tile, sensor_tiles
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,7 @@ class Animation:
         _write(path, ".gif", self.gif)
 
     def __repr__(self) -> str:
-        return f"Return {sum(self.rewards):.4g} in {len(self.rewards)} steps, {self.ending}"
+        return f"Return {brief(sum(self.rewards))} at step {len(self.rewards)}, {self.ending}"
 
     def _repr_html_(self) -> str:
         source = f"data:image/gif;base64,{base64.b64encode(self.gif).decode()}"
@@ -123,17 +124,27 @@ def watch(
     form = host.format(episode.agent)
     controls = Controls(host.spaces(episode.agent)[1], form.actions)
     tiles = [*sensor_tiles(form, moments), *action_tiles(controls, moments), reward_tile(moments)]
-    film = list(frames(tiles, range(len(moments))))
+    film = _in_one_palette(list(frames(tiles, range(len(moments)))))
     film += film[-1:] * round(fps)  # a second's rest on the ending, before it loops
     rewards = tuple(moment.reward for moment in moments[1:])
     return Animation(gif_bytes(film, fps), rewards, moments[-1].ending or "stopped at max_steps")
 
 
 def png_of(tiles: Sequence[Tile]) -> bytes:
-    """Return the first moment of the tiles as a PNG."""
+    """Return the last moment of the tiles as a PNG."""
     file = io.BytesIO()
-    Image.fromarray(next(frames(tiles, [0]))).save(file, "PNG")
+    Image.fromarray(next(frames(tiles, [-1]))).save(file, "PNG")
     return file.getvalue()
+
+
+def _in_one_palette(film: list[NDArray[np.uint8]]) -> list[NDArray[np.uint8]]:
+    """Keep what stands still the same colour in every frame, so that a GIF stores it once."""
+    sample = Image.fromarray(np.concatenate([*film[:: len(film) // 8 + 1], film[-1]]))
+    palette = sample.quantize(255, Image.Quantize.FASTOCTREE)
+    images = (
+        Image.fromarray(frame).quantize(palette=palette, dither=Image.Dither.NONE) for frame in film
+    )
+    return [np.asarray(image.convert("RGB")) for image in images]
 
 
 def _fits(space: Any, observation: Any, *rows: int) -> bool:
