@@ -107,6 +107,9 @@ class UnityVectorEnv(BaseEnv, VectorEnv[Any, Any, Any], public=True):
         super().close()
         self.closed = True
 
+    def __del__(self) -> None:
+        """Leave it to the players' own finalizers. Gymnasium 1.2 would close a half-made env."""
+
     def _shown(self, step: Step) -> tuple[Any, dict[str, Any]]:
         self._viewfinder.show(step.observations)
         self._masks = self._format.actions.flat_masks(step.masks)
