@@ -39,6 +39,7 @@ __all__ = [
 ]
 
 _EXTRAS = (
+    "demos",
     "notebook",
     "sb3",
 )

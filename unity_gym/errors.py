@@ -4,6 +4,7 @@ Every error carries only its message, so it crosses process boundaries whole.
 """
 
 __all__ = [
+    "DemoError",
     "LaunchError",
     "PlayerExitedError",
     "PlayerTimeoutError",
@@ -36,6 +37,10 @@ class ProtocolError(UnityError):
 
 class SceneError(UnityError):
     """The scene does not fit this kind of env."""
+
+
+class DemoError(UnityError):
+    """A demonstration file is cut short, damaged, too large, or no demonstration at all."""
 
 
 class UnityWarning(UserWarning):

@@ -34,7 +34,7 @@ class RecordReader:
         """Return the tick in a `UnityOutput`, which was parsed from `request`."""
         if output.HasField("init_output"):
             for brain in output.init_output.brain_parameters:
-                self._note_actions(brain.brain_name, _action_spec(brain))
+                self._note_actions(brain.brain_name, action_spec_of(brain))
         entries = output.rl_output.agent_infos[:]
         by_key, keys, merged = {}, [], None
         for place, entry in enumerate(entries):
@@ -78,7 +78,8 @@ def _merged_entries(request: bytes | memoryview) -> Any:
     return parsed(schema.MergedMessage, request).unity_output.rl_output.agent_infos
 
 
-def _action_spec(brain: Any) -> ActionSpec:
+def action_spec_of(brain: Any) -> ActionSpec:
+    """Return the actions that a `BrainParameters` declares, in its newer or older fields."""
     if brain.action_spec.num_continuous or brain.action_spec.num_branches:
         spec = ActionSpec(brain.action_spec.num_continuous, tuple(brain.action_spec.branch_sizes))
         if (count := brain.action_spec.num_branches) != len(spec.branches):

@@ -60,11 +60,11 @@ def gathered(data: bytes | memoryview, runs: list[Run], size: int) -> NDArray[np
 
 def _fields(data: bytes | memoryview, place: int, end: int) -> Iterator[tuple[int, Span]]:
     while place < end:
-        tag, place = _varint(data, place)
+        tag, place = varint_at(data, place)
         if tag & 7 == _VARINT:
-            size = _varint(data, place)[1] - place
+            size = varint_at(data, place)[1] - place
         elif tag & 7 == _DELIMITED:
-            size, place = _varint(data, place)
+            size, place = varint_at(data, place)
         elif tag & 7 == _FIXED32:
             size = 4
         else:
@@ -73,7 +73,8 @@ def _fields(data: bytes | memoryview, place: int, end: int) -> Iterator[tuple[in
         place += size
 
 
-def _varint(data: bytes | memoryview, place: int) -> tuple[int, int]:
+def varint_at(data: bytes | memoryview, place: int) -> tuple[int, int]:
+    """Return the varint at `place`, and where it ends."""
     value = shift = 0
     while data[place] & 0x80:
         value |= (data[place] & 0x7F) << shift

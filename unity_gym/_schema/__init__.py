@@ -23,6 +23,11 @@ MergedMessage = _classes["unity_gym.current.MergedMessage"]
 Observation = _classes["unity_gym.current.Observation"]
 OldMessage = _classes["unity_gym.old.UnityMessage"]
 OLD_BRAIN_PARAMETERS = {n: _classes[f"unity_gym.old.BrainParameters{n}"] for n in (4, 5, 6)}
+OldAgentInfo = _classes["unity_gym.old.AgentInfo"]
+DemoMeta = _classes["unity_gym.demo.Meta"]
+DemoBrain = _classes["unity_gym.demo.Brain"]
+DemoPair = _classes["unity_gym.demo.Pair"]
+Delimited = _classes["unity_gym.demo.Delimited"]
 
 EXCHANGE_PATH = "/communicator_objects.UnityToExternalProto/Exchange"
 OLD_EXCHANGE_PATH = "/communicator_objects.UnityToExternal/Exchange"  # to API-10

@@ -1,0 +1,79 @@
+"""A demo that its user may have built by hand, checked against its spaces."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from unity_gym._spaces import ActionFormat
+from unity_gym._specs import BehaviorSpec, SensorSpec
+from unity_gym._ticks import Actions, Observations
+from unity_gym.demos._conversion import action_spec_for, sensors_of
+from unity_gym.demos._demo import Demo, Episode
+
+
+@dataclass
+class CheckedEpisode:
+    """An `Episode` in Unity's terms, with nothing left to a default."""
+
+    observations: Observations
+    actions: Actions
+    rewards: NDArray[np.float64]
+    group_rewards: NDArray[np.float64]
+    masks: NDArray[np.bool_]
+    terminated: bool
+    truncated: bool
+
+
+def checked(demo: Demo) -> tuple[BehaviorSpec, list[CheckedEpisode]]:
+    """Return the demo's behavior and episodes, or raise `ValueError` for one that does not fit."""
+    sensors, spec = sensors_of(demo.observation_space), action_spec_for(demo.action_space)
+    actions, episodes = ActionFormat(spec), []
+    for number, episode in enumerate(demo.episodes):
+        try:
+            episodes.append(_episode(episode, sensors, actions))
+        except ValueError as error:
+            raise ValueError(f"Episode {number} does not fit the demo. {error}") from None
+    return BehaviorSpec(demo.behavior_name, sensors, spec), episodes
+
+
+def _episode(
+    episode: Episode, sensors: tuple[SensorSpec, ...], actions: ActionFormat
+) -> CheckedEpisode:
+    if not (steps := len(episode.rewards)):
+        raise ValueError("It has no steps. Leave it out.")
+    if episode.terminated and episode.truncated:
+        raise ValueError("It is both terminated and truncated, and Unity knows only one ending.")
+    keys, given = [sensor.key for sensor in sensors], episode.observations
+    if len(sensors) == 1:
+        given = {keys[0]: given}
+    elif not isinstance(given, Mapping) or given.keys() != set(keys):
+        raise ValueError(f"Expected observations as a dict of {keys}.")
+    group_rewards = np.zeros(steps) if episode.group_rewards is None else episode.group_rewards
+    mask_shape = steps, sum(actions.spec.branches)
+    masks = np.ones(mask_shape, np.bool_) if episode.action_masks is None else episode.action_masks
+    return CheckedEpisode(
+        tuple(
+            _array("observations", given[s.key], (steps + 1, *s.shape), s.dtype) for s in sensors
+        ),
+        actions.from_batch(episode.actions, steps),
+        _array("rewards", episode.rewards, (steps,), np.float64),
+        _array("group_rewards", group_rewards, (steps,), np.float64),
+        _array("action_masks", masks, mask_shape, np.bool_),
+        bool(episode.terminated),
+        bool(episode.truncated),
+    )
+
+
+def _array(name: str, values: Any, shape: tuple[int, ...], dtype: Any) -> NDArray[Any]:
+    given = np.asarray(values)
+    if given.shape != shape or given.dtype.kind not in "biuf":
+        raise ValueError(
+            f"Expected {name} as numbers of shape {shape}, got {given.dtype} of {given.shape}."
+        )
+    array = given.astype(dtype, copy=False)
+    if array.dtype.kind != "f" and array is not given and (array != given).any():
+        raise ValueError(f"Expected {name} as {array.dtype}, which cannot hold these values.")
+    return array

@@ -1,0 +1,58 @@
+"""Between a demo's spaces and Unity's sensors and actions."""
+
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from unity_gym._spaces import ActionFormat
+from unity_gym._specs import ActionSpec, SensorSpec, sensor_keys
+from unity_gym._ticks import Actions
+
+
+def sensors_of(space: spaces.Space[Any]) -> tuple[SensorSpec, ...]:
+    """Return the sensors that have this space, or raise `ValueError` if no file can hold it."""
+    boxes = dict(space.spaces) if isinstance(space, spaces.Dict) else {"obs_0": space}
+    if isinstance(space, spaces.Dict) and (len(boxes) < 2 or sensor_keys([*boxes]) != [*boxes]):
+        raise ValueError(
+            f"The observation keys {[*boxes]} would not read back. Give one sensor as a Box, and "
+            f"several under keys such as {sensor_keys([*boxes])}."
+        )
+    sensors = []
+    for position, (key, box) in enumerate(boxes.items()):
+        if not isinstance(box, spaces.Box) or not (
+            (box.dtype == np.float32 and 1 <= len(box.shape) <= 3)
+            or (box.dtype == np.uint8 and len(box.shape) == 3 and all(box.shape))
+        ):
+            raise ValueError(
+                f"A demonstration cannot hold the observation {box}. A sensor is a float32 Box of "
+                "rank 1 to 3, or a uint8 Box of height, width and channel."
+            )
+        sensors.append(SensorSpec(key, key, position, box.shape, np.dtype(box.dtype)))
+    return tuple(sensors)
+
+
+def action_spec_for(space: spaces.Space[Any]) -> ActionSpec:
+    """Return the actions that have this space, or raise `ValueError` if none do."""
+    continuous, branches = 0, list[int]()
+    for part in space.spaces.values() if isinstance(space, spaces.Dict) else [space]:
+        if isinstance(part, spaces.Box):
+            continuous = part.low.size
+        elif isinstance(part, spaces.Discrete):
+            branches = [int(part.n)]
+        elif isinstance(part, spaces.MultiDiscrete):
+            branches = part.nvec.ravel().tolist()
+    spec = ActionSpec(continuous, tuple(branches))
+    if (nearest := ActionFormat(spec).space) != space:
+        raise ValueError(f"No behavior has the action space {space}. The nearest is {nearest}.")
+    return spec
+
+
+def batched(actions: Actions, spec: ActionSpec) -> Any:
+    """Return rows of Unity's actions as a vector env takes them."""
+    choices = actions.discrete.astype(np.int64)
+    if len(spec.branches) < 2:
+        choices = choices.sum(axis=1)  # a behavior with no actions has the one choice 0
+    if spec.continuous and spec.branches:
+        return {"continuous": actions.continuous, "discrete": choices}
+    return actions.continuous if spec.continuous else choices

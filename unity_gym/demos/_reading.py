@@ -1,0 +1,145 @@
+"""Files as episodes."""
+
+import os
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+from gymnasium import spaces
+
+from unity_gym._options import DecodingOptions, check_choice, checked_integer
+from unity_gym._spaces import ActionFormat, ObservationFormat
+from unity_gym._specs import BehaviorSpec
+from unity_gym._ticks import Records
+from unity_gym.demos._container import Container
+from unity_gym.demos._conversion import action_spec_for, batched
+from unity_gym.demos._demo import Alignment, Demo, Episode, action_lag
+from unity_gym.demos._recording import Budget, Recording, decoded
+from unity_gym.errors import DemoError, ProtocolError, UnityWarning
+
+
+def read(
+    path: str | os.PathLike[str],
+    alignment: Alignment = "recorder",
+    *,
+    action_space: spaces.Space[Any] | None = None,
+    float_image_order: Literal["hwc", "chw"] | None = None,
+    reset_on_done: bool | None = None,
+    max_bytes: int = 2 * 2**30,
+) -> Demo:
+    """Return the episodes of a `.demo` file, or of a folder's `.demo` files in order of name.
+
+    Args:
+        path: The file or folder. A folder's files must have equal spaces.
+        alignment: Where the file has the action that answered an observation: in the next record,
+            as Unity's `"recorder"` puts it, or in the same one, as its `"trainer"` expects.
+        action_space: The behavior's, if the file declares only some of its actions.
+        float_image_order: The true order of uncompressed images. Unity's files are taken as "hwc".
+        reset_on_done: Whether a done record shows the next episode, as up to toolkit 0.13.
+            By default the file's habits tell.
+        max_bytes: The limit on a file's size, and on the size of all that is decoded.
+
+    Raises:
+        DemoError: A file is cut short, damaged, too large, or not a demonstration.
+    """
+    lag = action_lag(alignment)
+    check_choice("reset_on_done", reset_on_done, None, True, False)
+    budget = Budget(max_bytes := checked_integer("max_bytes", max_bytes, 1))
+    decoding = DecodingOptions(
+        float_image_order=float_image_order, max_message_bytes=max_bytes, max_image_bytes=max_bytes
+    )
+    spec = None if action_space is None else action_spec_for(action_space)
+    first: tuple[Path, BehaviorSpec, ObservationFormat] | None = None
+    episodes: list[Episode] = []
+    for file in _files(Path(path).expanduser()):
+        try:
+            Budget(max_bytes).check(file.stat().st_size)
+            container = Container(file.read_bytes())
+            recording = decoded(container, decoding, spec, budget)
+        except DemoError as error:
+            raise DemoError(f"Cannot read {file}. {error}") from None
+        except ProtocolError as error:
+            raise DemoError(f"Cannot read {file}. It is damaged: {error}") from None
+        for doubt in _doubts(container, recording, lag):
+            warnings.warn(f"{file} {doubt}", UnityWarning, stacklevel=2)
+        behavior = recording.behavior
+        if first is None or not (episodes or recording.records is None):
+            first = file, behavior, ObservationFormat(behavior.sensors)
+        if recording.records is None:
+            continue
+        if behavior.layout != first[1].layout:
+            raise DemoError(
+                f"{file} and {first[0]} differ in their sensors or actions. Read them one by one."
+            )
+        resets = recording.resets_on_done if reset_on_done is None else reset_on_done
+        episodes += _episodes(recording, recording.records, first[2], lag, resets)
+    assert first is not None
+    _, behavior, observations = first
+    return Demo(behavior.key, observations.space, ActionFormat(behavior.actions).space, episodes)
+
+
+def _files(path: Path) -> list[Path]:
+    if not path.is_dir():
+        return [path]
+    # macOS leaves a "._name.demo" beside each file on other systems' disks.
+    if not (files := sorted(file for file in path.glob("[!.]*.demo") if file.is_file())):
+        raise DemoError(f"The folder {path} holds no .demo file.")
+    return files
+
+
+def _doubts(container: Container, recording: Recording, lag: int) -> Iterator[str]:
+    actions = recording.actions
+    count, choices = len(actions.present), actions.rows.discrete
+    if not container.is_closed:
+        yield f"was never closed, as after a crash. Its {count:,} whole records are read."
+    elif container.has_surplus:
+        yield f"has {container.unread:,} bytes after its last record, which are not read."
+    if lag and count > 1 and actions.present[:-1].all() and not actions.present[-1]:
+        yield (
+            "seems to be aligned for Unity's trainer, so each action read is one step late. "
+            'Pass alignment="trainer".'
+        )
+    if actions.is_guessed:
+        yield (
+            f"does not declare all its branches, so the sizes {list(actions.spec.branches)} come "
+            "from the choices made. Pass the env's action_space."
+        )
+    if ((choices < 0) | (choices >= np.array(actions.spec.branches))).any():
+        yield f"has choices outside its branches, {list(actions.spec.branches)}. They are kept."
+
+
+def _episodes(
+    recording: Recording, records: Records, observations: ObservationFormat, lag: int, resets: bool
+) -> Iterator[Episode]:
+    spec = recording.behavior.actions
+    for start, end in _runs(records, resets):
+        seen = np.arange(start, end + 1)
+        asked, has_ended = seen[:-1].copy(), bool(records.done[end])
+        if has_ended and resets:  # the final observation was never stored
+            seen[-1] -= 1
+        truncated = has_ended and bool(records.truncated[end])
+        group_rewards = records.group_rewards[asked + 1]
+        with np.errstate(invalid="ignore"):  # a game's NaN is passed on
+            rewards = records.rewards[asked + 1] + group_rewards
+        yield Episode(
+            observations.batch(tuple(sensor[seen] for sensor in records.observations), len(seen)),
+            batched(recording.actions.rows.take(asked + lag), spec),
+            rewards,
+            terminated=has_ended and not truncated,
+            truncated=truncated,
+            action_masks=records.masks[asked] if spec.branches else None,
+            group_rewards=group_rewards,
+        )
+
+
+def _runs(records: Records, resets: bool) -> Iterator[tuple[int, int]]:
+    """Yield the first and last record of each episode that has a step."""
+    is_last = records.done | np.append(records.ids[1:] != records.ids[:-1], True)
+    start = 0
+    for end in np.flatnonzero(is_last).tolist():
+        if start < end:
+            yield start, end
+        goes_on = resets and end + 1 < len(records) and records.ids[end] == records.ids[end + 1]
+        start = end if goes_on else end + 1
