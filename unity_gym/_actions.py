@@ -41,7 +41,7 @@ def checked_choices(
     if 0 in valid.tobytes():
         raise ValueError(
             f"Discrete actions must be whole numbers from 0 to below {sizes.tolist()}, "
-            f"but one is {numbers[~valid].flat[0]}."
+            f"but one is {np.extract(~valid, numbers)[0]}."
         )
     return numbers.astype(np.int64, copy=False)
 

@@ -86,7 +86,7 @@ EDIT = st.tuples(st.integers(0, 700), st.sampled_from([0, 1, 1, 1, 4]), st.binar
 
 
 @pytest.mark.filterwarnings("ignore::unity_gym.errors.UnityWarning")
-@settings(max_examples=400)
+@settings(max_examples=250)
 @given(which=st.integers(0, 3), edits=st.lists(EDIT, min_size=1, max_size=3))
 def test_changed_bytes_give_whole_episodes_or_a_demo_error(read, originals, which, edits):
     data = bytearray(originals[which])

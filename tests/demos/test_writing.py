@@ -83,6 +83,14 @@ def test_an_episode_can_be_made_of_lists(tmp_path):
     assert (back.rewards.tolist(), back.action_masks.tolist()) == ([0.5], [[True] * 3])
 
 
+def test_a_choice_outside_its_branch_is_written_with_a_warning(tmp_path):
+    demo = demos.Demo("A", vector(1), spaces.Discrete(3), [demos.Episode([[0], [1]], [3], [0])])
+    with pytest.warns(UnityWarning, match="Episode 0 has choices outside"):
+        demos.write(tmp_path / "a.demo", demo)
+    with pytest.warns(UnityWarning, match="choices outside"):
+        assert demos.read(tmp_path / "a.demo").episodes[0].actions.tolist() == [3]
+
+
 def test_a_demo_of_no_episodes_reads_back(tmp_path):
     demos.write(tmp_path / "a.demo", replace(sample_demo(), episodes=[]))
     back = demos.read(tmp_path / "a.demo")
@@ -100,7 +108,7 @@ def test_large_counts_never_push_the_header_over_the_brain():
     [
         ({"observations": np.zeros((1, 2, 2, 3))}, r"observations as numbers of shape \(2, 2"),
         ({"observations": np.full((2, 2, 2, 3), 0.5)}, "uint8, which cannot hold"),
-        ({"actions": [[3, 0]]}, "whole numbers from 0"),
+        ({"actions": [[0.5, 0]]}, "discrete actions as int32"),
         ({"action_masks": [[True]]}, "action_masks"),
         ({"rewards": []}, "no steps"),
         ({"truncated": True}, "both terminated and truncated"),

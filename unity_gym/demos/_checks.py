@@ -1,5 +1,6 @@
 """A demo that its user may have built by hand, checked against its spaces."""
 
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -7,11 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from unity_gym._spaces import ActionFormat
-from unity_gym._specs import BehaviorSpec, SensorSpec
+from unity_gym._actions import checked_floats
+from unity_gym._specs import ActionSpec, BehaviorSpec, SensorSpec
 from unity_gym._ticks import Actions, Observations
-from unity_gym.demos._conversion import action_spec_for, sensors_of
+from unity_gym.demos._conversion import action_spec_for, sensors_of, stray_choices
 from unity_gym.demos._demo import Demo, Episode
+from unity_gym.errors import UnityWarning
 
 
 @dataclass
@@ -30,18 +32,18 @@ class CheckedEpisode:
 def checked(demo: Demo) -> tuple[BehaviorSpec, list[CheckedEpisode]]:
     """Return the demo's behavior and episodes, or raise `ValueError` for one that does not fit."""
     sensors, spec = sensors_of(demo.observation_space), action_spec_for(demo.action_space)
-    actions, episodes = ActionFormat(spec), []
+    episodes = []
     for number, episode in enumerate(demo.episodes):
         try:
-            episodes.append(_episode(episode, sensors, actions))
+            episodes.append(_episode(episode, sensors, spec))
         except ValueError as error:
             raise ValueError(f"Episode {number} does not fit the demo. {error}") from None
+        if doubt := stray_choices(episodes[-1].actions, spec):
+            warnings.warn(f"Episode {number} {doubt}", UnityWarning, stacklevel=3)
     return BehaviorSpec(demo.behavior_name, sensors, spec), episodes
 
 
-def _episode(
-    episode: Episode, sensors: tuple[SensorSpec, ...], actions: ActionFormat
-) -> CheckedEpisode:
+def _episode(episode: Episode, sensors: tuple[SensorSpec, ...], spec: ActionSpec) -> CheckedEpisode:
     if not (steps := len(episode.rewards)):
         raise ValueError("It has no steps. Leave it out.")
     if episode.terminated and episode.truncated:
@@ -52,19 +54,34 @@ def _episode(
     elif not isinstance(given, Mapping) or given.keys() != set(keys):
         raise ValueError(f"Expected observations as a dict of {keys}.")
     group_rewards = np.zeros(steps) if episode.group_rewards is None else episode.group_rewards
-    mask_shape = steps, sum(actions.spec.branches)
+    mask_shape = steps, sum(spec.branches)
     masks = np.ones(mask_shape, np.bool_) if episode.action_masks is None else episode.action_masks
     return CheckedEpisode(
         tuple(
             _array("observations", given[s.key], (steps + 1, *s.shape), s.dtype) for s in sensors
         ),
-        actions.from_batch(episode.actions, steps),
+        _actions(episode.actions, steps, spec),
         _array("rewards", episode.rewards, (steps,), np.float64),
         _array("group_rewards", group_rewards, (steps,), np.float64),
         _array("action_masks", masks, mask_shape, np.bool_),
         bool(episode.terminated),
         bool(episode.truncated),
     )
+
+
+def _actions(given: Any, steps: int, spec: ActionSpec) -> Actions:
+    continuous, discrete = np.empty((steps, 0), np.float32), np.empty((steps, 0), np.int32)
+    floats = choices = given
+    if spec.continuous and spec.branches:
+        if not isinstance(given, Mapping) or given.keys() != {"continuous", "discrete"}:
+            raise ValueError('Expected actions as a dict of "continuous" and "discrete".')
+        floats, choices = given["continuous"], given["discrete"]
+    if spec.continuous:
+        continuous = checked_floats(floats, (steps, spec.continuous))
+    if branches := len(spec.branches):
+        shape = (steps, branches) if branches > 1 else (steps,)
+        discrete = _array("discrete actions", choices, shape, np.int32).reshape(steps, branches)
+    return Actions(continuous, discrete)
 
 
 def _array(name: str, values: Any, shape: tuple[int, ...], dtype: Any) -> NDArray[Any]:

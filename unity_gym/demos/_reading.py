@@ -14,7 +14,7 @@ from unity_gym._spaces import ActionFormat, ObservationFormat
 from unity_gym._specs import BehaviorSpec
 from unity_gym._ticks import Records
 from unity_gym.demos._container import Container
-from unity_gym.demos._conversion import action_spec_for, batched
+from unity_gym.demos._conversion import action_spec_for, batched, stray_choices
 from unity_gym.demos._demo import Alignment, Demo, Episode, action_lag
 from unity_gym.demos._recording import Budget, Recording, decoded
 from unity_gym.errors import DemoError, ProtocolError, UnityWarning
@@ -91,7 +91,7 @@ def _files(path: Path) -> list[Path]:
 
 def _doubts(container: Container, recording: Recording, lag: int) -> Iterator[str]:
     actions = recording.actions
-    count, choices = len(actions.present), actions.rows.discrete
+    count = len(actions.present)
     if not container.is_closed:
         yield f"was never closed, as after a crash. Its {count:,} whole records are read."
     elif container.has_surplus:
@@ -106,8 +106,8 @@ def _doubts(container: Container, recording: Recording, lag: int) -> Iterator[st
             f"does not declare all its branches, so the sizes {list(actions.spec.branches)} come "
             "from the choices made. Pass the env's action_space."
         )
-    if ((choices < 0) | (choices >= np.array(actions.spec.branches))).any():
-        yield f"has choices outside its branches, {list(actions.spec.branches)}. They are kept."
+    if doubt := stray_choices(actions.rows, actions.spec):
+        yield doubt
 
 
 def _episodes(
