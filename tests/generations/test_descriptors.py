@@ -132,5 +132,7 @@ def test_each_of_our_fields_is_in_some_release():
     found = [pair for release in RELEASES for pair in all_pairs(release)]
     matched = {(ours, field.name) for ours, field, *_ in found if field}
     # The merged messages are a second reading of the same bytes, which tests/protocol compares.
-    own = {(name, f.name) for name, m in MESSAGES.items() if "Merged" not in name for f in m.field}
+    # Those of demo.proto are not on the wire: tests/demos holds them to files that Unity wrote.
+    wire = [name for name in MESSAGES if name.startswith((OLD, CURRENT)) and "Merged" not in name]
+    own = {(name, field.name) for name in wire for field in MESSAGES[name].field}
     assert own == matched
