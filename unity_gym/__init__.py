@@ -40,6 +40,7 @@ __all__ = [
 
 _EXTRAS = (
     "notebook",
+    "onnx",
     "sb3",
 )
 _HOMES = {

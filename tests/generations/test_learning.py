@@ -6,7 +6,7 @@ from gymnasium import spaces
 
 import unity_gym
 from tests.old_player import executable
-from tests.real.test_learning import mean_return_on_passing
+from tests.real.test_learning import trained_to_pass
 
 
 @pytest.mark.parametrize("version", ["API-3", "API-4"])
@@ -15,7 +15,7 @@ def test_ppo_learns_to_balance(version, tmp_path):
     ppo = pytest.importorskip("stable_baselines3").PPO
     build = executable(tmp_path, version, "balance", areas=8)
 
-    assert mean_return_on_passing(5, ppo, build, 40_000) > 5
+    assert trained_to_pass(5, ppo, build, 40_000)[1] > 5
 
 
 def test_udacitys_banana_loop(tmp_path):

@@ -20,7 +20,7 @@ public = [getattr(unity_gym, name) for name in unity_gym.__all__]
 heavy = {"torch", "stable_baselines3", "typer", "rich", "h2", "grpc"} & sys.modules.keys()
 assert not heavy, heavy
 for module in pkgutil.walk_packages(unity_gym.__path__, "unity_gym."):
-    if not module.name.endswith(("__main__", *unity_gym._EXTRAS)):
+    if {"__main__", *unity_gym._EXTRAS}.isdisjoint(module.name.split(".")):
         importlib.import_module(module.name)
         print(module.name)
 """

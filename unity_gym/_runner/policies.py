@@ -1,7 +1,7 @@
 """Who acts for the agents that the caller does not drive."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -33,6 +33,8 @@ class PolicyBatch:
     masks: NDArray[np.bool_]
     slots: NDArray[np.int64]
     episode_starts: NDArray[np.bool_]
+    # The same agents as Unity sent them, for `OnnxPolicy`: the decisions, which rows, the format.
+    _source: tuple[Decisions, list[int], Format] | None = field(default=None, repr=False)
 
     def __len__(self) -> int:
         return len(self.slots)
@@ -84,6 +86,7 @@ class Casting:
             form.actions.flat_masks(decisions.masks[rows]),
             np.array(decisions.slots, np.int64)[rows] * self._players + player,
             np.isin(rows, decisions.starts),
+            (decisions, rows, form),
         )
         actions = policy(batch)
         try:

@@ -32,6 +32,10 @@ class Order(NamedTuple):
     actions: Actions | None = None
 
 
+class Stretch:
+    """Stands for the time from one reset of a scene to the next."""
+
+
 class Scene:
     """Joins a session to its episodes, and answers for the agents that get no order.
 
@@ -39,6 +43,7 @@ class Scene:
         turn: The latest turn, which the next `send` answers.
         is_new: The slots are new, and no driver has taken stock of them yet.
         away: How many exposed agents had ended, and not come back, when the last reset began.
+        stretch: A new object at each reset.
     """
 
     turn: Turn
@@ -161,6 +166,7 @@ class Scene:
 
     def _begin_reset(self, hint: str = "") -> None:
         self._waited, self._hint = 0.0, hint
+        self.stretch = Stretch()
         seats = self.episodes.seats
         self.away = sum(seat.vacant and self.casting.exposes(seat.behavior) for seat in seats)
 

@@ -36,6 +36,10 @@ class SingleRunner:
         self._has_ended = False
         return self._rows.step()
 
+    def seating(self) -> dict[Scene, list[int]]:
+        """Return the slot of the one row."""
+        return {self._scene: self._rows.slots}
+
     def step(self, action: Any) -> Step | Ending:
         """Check and send one action, and return what the agent next reports."""
         self.fleet.check_can_step()

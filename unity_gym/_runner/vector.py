@@ -56,6 +56,10 @@ class VectorRunner:
         self._restarting.clear()
         return self._step({})
 
+    def seating(self) -> dict[Scene, list[int]]:
+        """Return the slot of each row, player after player."""
+        return {scene: rows.slots for scene, rows in self._rows.items()}
+
     def restarted(self) -> NDArray[np.bool_]:
         """Return which rows' player was replaced in the latest step or reset."""
         if not self.fleet.restarted:

@@ -62,6 +62,20 @@ class ActionFormat:
         """Check one agent's action and return it in Unity's form, as one row."""
         return self._convert(action, (), 1)
 
+    def to_batch(self, actions: Actions) -> Any:
+        """Return Unity's actions as a batch of this space: the inverse of `from_batch`."""
+        rows, choices = len(actions.continuous), actions.discrete.astype(np.int64)
+        if self.is_scored:
+            scores = np.zeros((rows, sum(self.spec.branches)), np.float32)
+            np.put_along_axis(scores, choices + [b.start for b in self.spec.branch_slices], 1, 1)
+            return np.concatenate([actions.continuous, scores], axis=1)
+        if not self.spec.branches:
+            return actions.continuous if self.spec.continuous else np.zeros(rows, np.int64)
+        if self.joins_branches:
+            choices = np.asarray(np.ravel_multi_index(tuple(choices.T), self.spec.branches))
+        choices = choices.reshape(rows, *self._choice_shape)
+        return {"continuous": actions.continuous, "discrete": choices} if self.is_dict else choices
+
     def flat_masks(self, allowed: NDArray[np.bool_]) -> NDArray[np.bool_]:
         """Return a new array with a row of this space's choices for each row of Unity's."""
         if not self.joins_branches:

@@ -1,0 +1,37 @@
+"""Policies in Unity's ONNX format: into the game, and back into Python. Needs the `onnx` extra."""
+
+import os
+from typing import Any
+
+try:
+    from unity_gym.onnx._policy import OnnxPolicy
+except ModuleNotFoundError as error:
+    raise ModuleNotFoundError(
+        f"unity_gym.onnx needs the onnx extra ({error}): pip install onnx onnxruntime"
+    ) from error
+
+__all__ = ["OnnxPolicy", "export"]
+
+OnnxPolicy.__module__ = __name__  # which its pickles name
+
+
+def export(model: Any, path: str | os.PathLike[str], env: Any = None) -> None:
+    """Write a Stable-Baselines3 model's policy as an ONNX file in Unity's model format 3.
+
+    The graph takes Unity's raw sensors and masks, and gives Unity's actions: all that the env and
+    `VecNormalize` did in between is in it. It is checked against `model.predict` first, and `path`
+    is either replaced whole or left as it was.
+
+    Args:
+        model: A PPO, A2C, SAC, TD3, DQN or MaskablePPO.
+        path: The file to write.
+        env: The env as it was in training, with its wrappers, open or closed. By default it is
+            the model's own.
+
+    Raises:
+        ValueError: There is no env, it does not fit the model, or something in either cannot be
+            exported. The message names it.
+    """
+    from unity_gym.onnx._export import export_model  # it loads torch, which OnnxPolicy does without
+
+    export_model(model, path, env)

@@ -1,0 +1,127 @@
+"""What lay between Unity and a model while it trained."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import gymnasium
+from gymnasium import spaces
+from stable_baselines3.common import vec_env
+from stable_baselines3.common.preprocessing import is_image_space
+
+from unity_gym._spaces import Format
+
+# Wrappers that leave observations and actions as they are. Names also cross a process boundary.
+_ONLOOKERS = {
+    *("VecMonitor", "VecCheckNan", "VecVideoRecorder", "Monitor", "ActionMasker", "TimeLimit"),
+    *("OrderEnforcing", "PassiveEnvChecker", "RecordEpisodeStatistics", "RecordVideo"),
+}
+_Change = vec_env.VecNormalize | vec_env.VecTransposeImage
+
+
+@dataclass(frozen=True)
+class Training:
+    """The env's format, and the wrappers that changed its observations, innermost first."""
+
+    format: Format
+    changes: list[_Change]
+
+    def shown(self, observations: Any) -> Any:
+        """Return a batch of the env's observations as the model was shown them."""
+        for wrapper in self.changes:
+            if isinstance(wrapper, vec_env.VecNormalize):
+                observations = wrapper.normalize_obs(observations)
+            else:
+                observations = wrapper.transpose_observations(observations)
+        return observations
+
+
+def by_key(whole: Any) -> dict[str, Any]:
+    """Return the parts of a Dict, or anything else as the one part under `""`."""
+    return dict(whole.items()) if isinstance(whole, dict | spaces.Dict) else {"": whole}
+
+
+def training_of(model: Any, env: Any) -> Training:
+    """Look through `env`, or else the model's own. Raise `ValueError` at what cannot be undone."""
+    outer = env = model.get_env() if env is None else env
+    if env is None:
+        raise ValueError(
+            "The model has no env, as after load(). Pass env=, with the options and wrappers that "
+            "it was trained with. It may be closed."
+        )
+    changes: list[_Change] = []
+    while isinstance(env, vec_env.VecEnvWrapper):
+        if type(env) in (vec_env.VecNormalize, vec_env.VecTransposeImage):
+            changes.insert(0, env)  # type: ignore[arg-type]
+        else:
+            _check_onlooker(type(env).__name__)
+        env = env.venv
+    training = Training(_format_of(env), changes)
+    _check_spaces(
+        model, getattr(outer, "single_observation_space", outer.observation_space), training
+    )
+    own = model.get_vec_normalize_env()
+    if own and own.norm_obs and not any(getattr(each, "norm_obs", False) for each in changes):
+        raise ValueError("The model's own env has a VecNormalize and env= has none. Leave env out.")
+    return training
+
+
+def _format_of(env: Any) -> Format:
+    if isinstance(env, vec_env.DummyVecEnv):
+        formats = [_format_of(each) for each in env.envs]
+        return formats[0]
+    if isinstance(env, vec_env.SubprocVecEnv):
+        if env.closed:
+            raise ValueError(
+                "A closed SubprocVecEnv no longer knows its envs. Export before close(), or pass "
+                "env= with the same options and wrappers."
+            )
+        if env.has_attr("_format"):
+            for nesting in env.env_method("__str__"):  # as "<Monitor<UnityEnv instance>>"
+                for name in re.findall(r"<(\w+)", nesting.partition("<UnityEnv")[0]):
+                    _check_onlooker(name)
+            return _checked(env.get_attr("_format", 0)[0], env)
+    while isinstance(env, gymnasium.Wrapper):
+        _check_onlooker(type(env).__name__)
+        env = env.env
+    return _checked(getattr(env, "_format", None), env)
+
+
+def _checked(form: object, env: object) -> Format:
+    if not isinstance(form, Format):
+        raise ValueError(
+            f"A model cannot be exported from {type(env).__name__}: only a UnityVecEnv or a "
+            "UnityEnv tells what Unity's sensors and actions are."
+        )
+    if not form.behavior.sensors or any(sensor.states for sensor in form.behavior.sensors):
+        raise ValueError(
+            f"{form.behavior.key!r} has a discrete state or no sensor, which Unity's models do "
+            "not take."
+        )
+    return form
+
+
+def _check_onlooker(wrapper: str) -> None:
+    if wrapper not in _ONLOOKERS:
+        raise ValueError(
+            f"The wrapper {wrapper} cannot be exported: Unity would not do what it does. If it "
+            "changes neither observations nor actions, pass env= without it."
+        )
+
+
+def _check_spaces(model: Any, observation_space: spaces.Space[Any], training: Training) -> None:
+    def outline(space: spaces.Space[Any]) -> dict[str, Any]:
+        # Stable-Baselines3 moves an image's channels by itself.
+        return {
+            key: (sorted(part.shape) if is_image_space(part) else part.shape, part.dtype)
+            for key, part in by_key(space).items()
+        }
+
+    action_space = training.format.actions.space
+    same_observations = outline(model.observation_space) == outline(observation_space)
+    if not same_observations or model.action_space != action_space:
+        raise ValueError(
+            f"The env does not fit the model, which has {model.observation_space} and "
+            f"{model.action_space}, where the env has {observation_space} and {action_space}. "
+            "Make it with the options and wrappers of training."
+        )
