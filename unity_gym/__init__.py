@@ -41,6 +41,7 @@ __all__ = [
 _EXTRAS = (
     "demos",
     "notebook",
+    "onnx",
     "sb3",
 )
 _HOMES = {
