@@ -13,8 +13,9 @@ each_notebook = pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path
 
 @each_notebook
 def test_it_runs(path, tmp_path):
-    if "stable_baselines3" in path.read_text(encoding="utf-8"):
-        pytest.importorskip("stable_baselines3")
+    for word, module in (("stable_baselines3", "stable_baselines3"), ("OnnxPolicy", "onnxruntime")):
+        if word in path.read_text(encoding="utf-8"):
+            pytest.importorskip(module)
     notebook = NotebookClient(nbformat.read(path, 4)).execute(cwd=tmp_path)
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
     assert [output.text for output in outputs if output.get("name") == "stderr"] == []

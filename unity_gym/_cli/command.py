@@ -52,7 +52,7 @@ def as_command(action: Callable[..., Report]) -> Callable[..., None]:
         try:
             with warnings_as_messages():
                 report = action(target, **flags)
-        except (UnityError, ValueError, OSError) as error:
+        except (UnityError, ValueError, OSError, ModuleNotFoundError) as error:
             report = Report({}, [], error)
         _show(report, as_json)
         raise typer.Exit(report.exit_code)

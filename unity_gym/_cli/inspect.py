@@ -1,15 +1,18 @@
 """`unity-gym inspect`."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from unity_gym._cli.command import Report
+from unity_gym._cli.files import inspect_demo, inspect_model
 from unity_gym._cli.play import at_random, launched
 from unity_gym._cli.rhythm import Rhythm
 from unity_gym._cli.target import Target
 from unity_gym._cli.terminal import counted, err, plain
 
+_FILES = {".demo": inspect_demo, ".onnx": inspect_model}
 _MANNERS = {
     "alone": "decides alone",
     "together": "decide together",
@@ -22,7 +25,13 @@ def inspect(
     target: Target,
     ticks: Annotated[int, typer.Option(min=1, help="How long to watch the agents.")] = 500,
 ) -> Report:
-    """Show a build's agents, sensors and actions, and the Python line that opens it."""
+    """Show a build's agents, sensors and actions, and the Python line that opens it.
+
+    A .demo or an .onnx file is described too.
+    """
+    path = Path(target.build).expanduser()
+    if inspect_file := _FILES.get(path.suffix.lower()):
+        return inspect_file(path)
     return _inspect_build(target, ticks)
 
 

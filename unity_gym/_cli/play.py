@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
+from pathlib import Path
 from typing import TypeAlias
 
 import numpy as np
@@ -73,3 +74,10 @@ def at_random(seed: int | None) -> Chooser:
         return Actions(random.uniform(-1, 1, (rows, spec.continuous)).astype(np.float32), discrete)
 
     return choose
+
+
+def by_model(path: Path) -> Chooser:
+    """Return a chooser that runs an ONNX model."""
+    from unity_gym.onnx import OnnxPolicy  # an extra
+
+    return OnnxPolicy(path)._decide

@@ -9,7 +9,7 @@ from rich.table import Table
 from rich.text import Text
 
 from unity_gym._cli.command import Report
-from unity_gym._cli.play import at_random, launched
+from unity_gym._cli.play import at_random, by_model, launched
 from unity_gym._cli.recorder import Recorder
 from unity_gym._cli.scores import Scores
 from unity_gym._cli.target import Target
@@ -25,11 +25,14 @@ def run(
     gif: Annotated[
         Path | None, typer.Option(dir_okay=False, help="Save one agent's camera to this file.")
     ] = None,
+    policy: Annotated[
+        Path | None, typer.Option(dir_okay=False, help="Play this ONNX model, not at random.")
+    ] = None,
 ) -> Report:
-    """Play random legal actions, and print returns, lengths and steps a second."""
+    """Play random legal actions or a model, and print returns, lengths and steps a second."""
     scores = Scores(episodes)
+    choose = by_model(policy) if policy else at_random(target.seed)
     with launched(target.options()) as game:
-        choose = at_random(target.seed)
         recorder = Recorder(gif, [b.behavior for b in game.scene.exposed()]) if gif else None
         with progress_bar() as bar:
             task = bar.add_task("Episodes", total=episodes)

@@ -1,0 +1,60 @@
+"""The command line on recordings and models."""
+
+import numpy as np
+import pytest
+from gymnasium import spaces
+
+from tests.cli.calling import invoke, reported
+from tests.scripted import asks, ends
+from unity_gym import demos
+
+
+def test_inspect_counts_a_recordings_episodes(tmp_path):
+    episodes = [
+        demos.Episode(np.zeros((n + 1, 3), np.float32), np.ones(n, int), np.ones(n), True)
+        for n in (2, 5)
+    ]
+    space = spaces.Box(-np.inf, np.inf, (3,))
+    path = tmp_path / "my walk.demo"
+    demos.write(path, demos.Demo("[b]Walker", space, spaces.Discrete(4), episodes))
+    code, data = reported("inspect", path)
+    assert (code, data["episodes"], data["steps"], data["mean_return"]) == (0, 2, 7, 3.5)
+    assert (data["sensors"][0]["shape"], data["action_space"]) == ([3], "Discrete(4)")
+    assert "[b]Walker" in invoke("inspect", path).stdout
+
+
+def test_a_foreign_recording_is_a_message(tmp_path):
+    (path := tmp_path / "a.demo").write_text("version https://git-lfs")
+    code, data = reported("inspect", path)
+    assert (code, data["error"]["type"]) == (1, "DemoError")
+
+
+@pytest.fixture
+def exported(scripted, tmp_path):
+    """A scene whose agent sees 1, 2 and 3, a model of it, and that model's file."""
+    pytest.importorskip("onnxruntime")
+    ppo = pytest.importorskip("stable_baselines3").PPO
+    from unity_gym import onnx, sb3
+
+    script = scripted([[asks(0, 1)], [asks(0, 2)], [ends(0, 3)]], continuous=2)
+    model = ppo("MlpPolicy", sb3.UnityVecEnv("scene", expected_agents=1), seed=0)
+    onnx.export(model, tmp_path / "model.onnx")
+    return script, model, tmp_path / "model.onnx"
+
+
+def test_inspect_shows_a_models_signature(exported):
+    code, data = reported("inspect", exported[2])
+    assert (code, data["format_version"], data["continuous_actions"]) == (0, 3, 2)
+    assert "Input obs_0: float32" in invoke("inspect", exported[2]).stdout
+
+
+def test_run_plays_a_model(exported):
+    script, model, path = exported
+    assert reported("run", "scene", "--policy", path, "--episodes", 1)[0] == 0
+    expected, _ = model.predict(np.float32([[1], [2]]), deterministic=True)
+    np.testing.assert_allclose(np.concatenate(script.sent()), expected, atol=1e-6)
+
+
+def test_a_model_that_does_not_fit_is_the_callers_mistake(exported, scripted):
+    scripted([[asks(0)]] * 2, continuous=5)
+    assert reported("run", "scene", "--policy", exported[2])[0] == 2

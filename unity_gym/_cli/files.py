@@ -1,0 +1,60 @@
+"""`unity-gym inspect` on a recording or a model."""
+
+from pathlib import Path
+from typing import Any
+
+from gymnasium import spaces
+
+from unity_gym import demos
+from unity_gym._cli.command import Report
+from unity_gym._cli.terminal import counted, plain
+from unity_gym._specs import ActionSpec
+from unity_gym._summary import actions_in_words
+
+
+def inspect_demo(path: Path) -> Report:
+    """Report a `.demo` file's spaces and episodes."""
+    demo = demos.read(path)
+    returns = [float(episode.rewards.sum()) for episode in demo.episodes]
+    space = demo.observation_space
+    sensors = dict(space.spaces) if isinstance(space, spaces.Dict) else {"observation": space}
+    data: dict[str, Any] = {
+        "file": str(path),
+        "behavior": demo.behavior_name,
+        "sensors": [
+            {"key": key, "shape": list(box.shape or ()), "dtype": str(box.dtype)}
+            for key, box in sensors.items()
+        ],
+        "action_space": str(demo.action_space),
+        "episodes": len(returns),
+        "steps": sum(map(len, demo.episodes)),
+        "mean_return": sum(returns) / len(returns) if returns else None,
+    }
+    totals = f"{counted(data['episodes'], 'episode')}, {counted(data['steps'], 'step')}"
+    lines = [
+        f"A demonstration of {demo.behavior_name}: {totals}",
+        *([f"Mean return: {data['mean_return']:.3f}"] if returns else []),
+        *(f"Sensor {s['key']}: {s['dtype']} {s['shape']}" for s in data["sensors"]),
+        f"Actions: {demo.action_space}",
+        f"\nimport unity_gym\ndemo = unity_gym.demos.read({str(path)!r})",
+    ]
+    return Report(data, list(map(plain, lines)))
+
+
+def inspect_model(path: Path) -> Report:
+    """Report an `.onnx` file's signature and constants."""
+    from unity_gym.onnx._model import describe  # an extra
+
+    data = describe(path)
+    actions = ActionSpec(data["continuous_actions"], tuple(data["discrete_branches"]))
+    lines = [
+        f"An ML-Agents model of format {data['format_version']}",
+        f"Actions: {actions_in_words(actions)}",
+        f"Memory: {data['memory_size'] or 'none'}",
+        *(
+            f"{side[:-1].title()} {port['name']}: {port['dtype']} {port['shape']}"
+            for side in ("inputs", "outputs")
+            for port in data[side]
+        ),
+    ]
+    return Report({"file": str(path), **data}, list(map(plain, lines)))
