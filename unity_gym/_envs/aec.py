@@ -27,7 +27,7 @@ class UnityAECEnv(ZooEnv, AECEnv[str, Any, Any], public=True):
         A `seed` relaunches the player, since Unity takes one only as it starts.
         `options={"parameters": ...}` sets environment parameters first.
         """
-        self._begin_cycle(self._runner.reset(seed, options))
+        self._begin_cycle(self._reset(seed, options))
 
     def step(self, action: Any) -> None:
         """Take the selected agent's action, which is None if it has ended, and select the next."""

@@ -33,7 +33,7 @@ class UnityParallelEnv(ZooEnv, ParallelEnv[str, Any, Any], public=True):
         A `seed` relaunches the player, since Unity takes one only as it starts.
         `options={"parameters": ...}` sets environment parameters first.
         """
-        return self._shown(self._runner.reset(seed, options))
+        return self._shown(self._reset(seed, options))
 
     def step(
         self, actions: Mapping[str, Any]

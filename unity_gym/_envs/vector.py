@@ -47,6 +47,7 @@ class UnityVectorEnv(BaseEnv, VectorEnv[Any, Any, Any], public=True):
         parsed = Options(build, options, own=("num_processes", "autoreset_mode", "idle"))
         mode = AutoresetMode(autoreset_mode)
         check_choice("autoreset_mode", mode, AutoresetMode.SAME_STEP, AutoresetMode.NEXT_STEP)
+        self.autoreset_mode = mode  # where Gymnasium's own vector envs keep it, and TorchRL looks
         self._next_step = mode is AutoresetMode.NEXT_STEP
         self._runner = VectorRunner(parsed, num_processes, idle=idle, next_step=self._next_step)
         self._fleet, self._format = self._runner.fleet, self._runner.format

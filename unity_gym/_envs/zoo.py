@@ -2,6 +2,7 @@
 
 from typing import Any, Literal
 
+import numpy as np
 from gymnasium import Space
 
 from unity_gym._envs.base import BaseEnv
@@ -29,6 +30,7 @@ class ZooEnv(BaseEnv):
         self._fleet, self._names = self._runner.fleet, self._runner.names
         self.possible_agents = self._names.in_order
         self.agents: list[str] = []
+        self.np_random = np.random.default_rng()  # for wrappers, as in a Gymnasium env
         self.render_mode = parsed.player.render_mode
         members = self._runner.roster.members
         filmed = next(filter(_has_camera, members), members[0])
@@ -62,6 +64,12 @@ class ZooEnv(BaseEnv):
         It is that of the first agent with a camera that reported in the latest step.
         """
         return self._viewfinder.render()
+
+    def _reset(self, seed: int | None, options: dict[str, Any] | None) -> list[Member]:
+        members = self._runner.reset(seed, options)
+        if seed is not None:
+            self.np_random = np.random.default_rng(int(seed))
+        return members
 
     def _film(self, members: list[Member]) -> None:
         if self.render_mode == "rgb_array":
