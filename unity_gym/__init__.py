@@ -42,6 +42,7 @@ _EXTRAS = (
     "demos",
     "notebook",
     "onnx",
+    "rllib",
     "sb3",
 )
 _HOMES = {
