@@ -10,6 +10,7 @@ import pytest
 # DNS server, even when it is told to use 127.0.0.1.
 os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
 os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+os.environ["RAY_USAGE_STATS_REPORT_URL"] = ""  # or it still reports that reporting is off
 
 pytest.register_assert_rewrite("tests.real.journal", "tests.real.named")
 

@@ -57,6 +57,9 @@ def test_every_policy_is_trained_on_a_ragged_scene(real_player, scene, policies)
     with in_this_process(real_player(scene), max_cycles=50) as algorithm:
         learners = algorithm.train()["learners"]
         algorithm.train()  # this batch begins in mid-episode
+        for policy in algorithm.config.policies:
+            weights = algorithm.get_module(policy).get_state().values()
+            assert all(np.isfinite(layer).all() for layer in weights)
     losses = [own["policy_loss"] for own in learners.values() if "policy_loss" in own]
     assert len(losses) == policies
     assert np.isfinite(losses).all()
@@ -64,7 +67,9 @@ def test_every_policy_is_trained_on_a_ragged_scene(real_player, scene, policies)
 
 def test_a_lone_camera_goes_to_the_stock_cnn():
     config = rllib_cluster.ppo_config({"build": "builtin:teams", "sensors": "camera"}, runners=0)
-    with built(config.training(num_epochs=1)) as algorithm:
+    config.env_runners(rollout_fragment_length=8)
+    config.training(num_epochs=1, train_batch_size_per_learner=8, minibatch_size=8)
+    with built(config) as algorithm:
         assert np.isfinite(algorithm.train()["learners"]["Teams_team1"]["policy_loss"])
         assert "Conv2d" in repr(algorithm.get_module("Teams_team1"))
 
