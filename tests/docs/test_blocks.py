@@ -16,6 +16,7 @@ from unity_gym import UnityVectorEnv, _options
 ROOT = Path(__file__).parents[2]
 README = ROOT / "README.md"
 DOCS = sorted((ROOT / "docs").glob("*.md"))
+EXTRAS = {"unity_gym.onnx": "onnxruntime", "unity_gym.sb3": "stable_baselines3"}
 FENCED = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 
 
@@ -37,7 +38,7 @@ def packages_imported_by(program):
         if isinstance(node, ast.Import):
             yield from (alias.name.partition(".")[0] for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
-            yield node.module.partition(".")[0]
+            yield EXTRAS.get(node.module, node.module.partition(".")[0])
 
 
 def anchors_of(page):

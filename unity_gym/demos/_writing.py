@@ -2,7 +2,6 @@
 
 import io
 import os
-import uuid
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Literal
@@ -12,6 +11,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from unity_gym import _schema as schema
+from unity_gym._files import write_whole
 from unity_gym._options import check_choice
 from unity_gym._specs import BehaviorSpec, SensorSpec
 from unity_gym.demos._checks import CheckedEpisode, checked
@@ -44,17 +44,7 @@ def write(
     lag = action_lag(alignment)
     check_choice("float_image_order", float_image_order, "hwc", "chw")
     behavior, episodes = checked(demo)
-    target = Path(path).expanduser().resolve()
-    target.parent.mkdir(parents=True, exist_ok=True)
-    draft = target.with_name(f".{uuid.uuid4().hex}.tmp")
-    try:
-        with draft.open("xb") as file:
-            file.writelines(_pieces(target.stem, behavior, episodes, lag, float_image_order))
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)
+    write_whole(path, _pieces(Path(path).stem, behavior, episodes, lag, float_image_order))
 
 
 def _pieces(

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from unity_gym._envs.viewfinder import RENDER_FPS
+from unity_gym._files import write_whole
 from unity_gym._film import gif_bytes
 from unity_gym.notebook._controls import Controls, flat_mask
 from unity_gym.notebook._episode import Episode, Moment
@@ -156,8 +157,6 @@ def _fits(space: Any, observation: Any, *rows: int) -> bool:
 
 
 def _write(path: str | os.PathLike[str], suffix: str, data: bytes) -> None:
-    file = Path(path).expanduser()
-    if file.suffix.lower() != suffix:
+    if Path(path).suffix.lower() != suffix:
         raise ValueError(f"This is a {suffix} file, so its name must end that way: {str(path)!r}.")
-    file.parent.mkdir(parents=True, exist_ok=True)
-    file.write_bytes(data)
+    write_whole(path, [data])

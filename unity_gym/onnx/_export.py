@@ -2,14 +2,13 @@
 
 import inspect
 import os
-import tempfile
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from stable_baselines3.common.base_class import BaseAlgorithm
 
+from unity_gym._files import write_whole
 from unity_gym._specs import SensorSpec
 from unity_gym.onnx._graph import Graph
 from unity_gym.onnx._inputs import add_observations
@@ -27,17 +26,13 @@ def export_model(model: Any, path: str | os.PathLike[str], env: Any) -> None:
     """Do as `unity_gym.onnx.export` says."""
     if not isinstance(model, BaseAlgorithm):
         raise TypeError(f"export takes a Stable-Baselines3 model, not a {type(model).__name__}.")
-    file, training, graph = Path(path).expanduser(), training_of(model, env), Graph()
+    training, graph = training_of(model, env), Graph()
     seen = add_observations(graph, training, model.policy)
     add_actions(graph, training.format.actions, head_of(graph, model.policy, seen))
     unread = " ".join(map(input_name, training.format.behavior.skipped_sensors))
     data = graph.serialized({UNREAD_INPUTS: unread})
     _check(Model(data, "The exported model"), model, training)
-    file.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".", dir=file.parent) as folder:
-        draft = Path(folder, file.name)
-        draft.write_bytes(data)
-        draft.replace(file)
+    write_whole(path, [data])
 
 
 def _check(exported: Model, model: Any, training: Training) -> None:

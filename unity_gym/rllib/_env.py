@@ -1,14 +1,11 @@
-"""The RLlib multi-agent env, and mappings from its agents to policies. They need the extra."""
+"""The RLlib multi-agent env."""
 
-import copy
 import itertools
-import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 from weakref import WeakValueDictionary
 
-import numpy as np
-from gymnasium import Space, spaces
+from gymnasium import Space
 
 from unity_gym._envs.base import BaseEnv
 from unity_gym._envs.parallel import UnityParallelEnv
@@ -16,6 +13,9 @@ from unity_gym._options import checked_integer
 from unity_gym._runner import AgentIdentity
 from unity_gym._simulation.settings import player_seed
 from unity_gym.errors import SceneError
+from unity_gym.rllib._census import take_census
+from unity_gym.rllib._encoders import Converter, as_it_is, for_stock_encoders
+from unity_gym.rllib._mappings import prefix_of
 
 try:
     from ray.rllib.env.multi_agent_env import MultiAgentEnv
@@ -24,22 +24,9 @@ except ModuleNotFoundError as error:
         f'unity_gym.rllib needs the rllib extra ({error}): pip install "ray[rllib]" torch'
     ) from error
 
-__all__ = ["UnityMultiAgentEnv", "policy_per_behavior", "policy_per_team"]
-
 _ByName = dict[str, Any]
-_Converter = Callable[[Any], Any]
 # RLlib gives every copy on a worker vector_index 0, so the open envs of a process number them.
 _open_envs: WeakValueDictionary[tuple[int, int], "UnityMultiAgentEnv"] = WeakValueDictionary()
-
-
-def policy_per_team(agent: str, episode: object = None, **_: object) -> str:
-    """Map `Soccer_team1_3` to `Soccer_team1`, and `Walker_3` to `Walker`."""
-    return re.sub(r'[<>:"/\\|?]', "_", _prefix(agent))  # RLlib makes a folder of a policy's name
-
-
-def policy_per_behavior(agent: str, episode: object = None, **_: object) -> str:
-    """Map `Soccer_team1_3` to `Soccer`, and `Walker_3` to `Walker`."""
-    return re.sub(r"_team-?\d+$", "", policy_per_team(agent))
 
 
 class UnityMultiAgentEnv(BaseEnv, MultiAgentEnv):
@@ -75,7 +62,7 @@ class UnityMultiAgentEnv(BaseEnv, MultiAgentEnv):
         self._env = UnityParallelEnv(**options)
         self._fleet = self._env._fleet
         try:
-            self._take_census(steps)
+            take_census(self._env, steps)
         except BaseException:
             self._env.close()
             raise
@@ -134,33 +121,16 @@ class UnityMultiAgentEnv(BaseEnv, MultiAgentEnv):
             del _open_envs[self._place]
         super().close()
 
-    def _take_census(self, steps: int) -> None:
-        env = self._env
-        samplers: dict[str, Space[Any]] = {}
-        for _ in range(steps):
-            if not env.agents:
-                env.reset()
-            actions = {}
-            for member in env._runner.roster.live.values():
-                form, prefix = member.format.actions, _prefix(member.name)
-                if prefix not in samplers:
-                    samplers[prefix] = copy.deepcopy(form.space)
-                    samplers[prefix].seed(0)
-                mask = form.sample_mask(member.mask.astype(np.int8)) if form.spec.branches else None
-                actions[member.name] = samplers[prefix].sample(mask)
-            env.step(actions)
-        env.pop_stats()
-
     def _name_slots(self, slots: int | None) -> None:
         env = self._env
         slots = slots or 2 * (1 + max(env.describe(name).slot for name in env.possible_agents))
-        self._converters: dict[str, _Converter] = {}
+        self._converters: dict[str, Converter] = {}
         self.observation_spaces: dict[Any, Space[Any]] = {}
         self.action_spaces: dict[Any, Space[Any]] = {}
-        for prefix, example in {_prefix(name): name for name in env.possible_agents}.items():
+        for prefix, example in {prefix_of(name): name for name in env.possible_agents}.items():
             names = [f"{prefix}_{slot}" for slot in range(slots)]
             space = env.observation_space(example)
-            space, convert = _for_stock_encoders(space) if self._adapts else (space, _as_it_is)
+            space, convert = for_stock_encoders(space) if self._adapts else (space, as_it_is)
             self._converters |= dict.fromkeys(names, convert)
             self.observation_spaces |= dict.fromkeys(names, space)
             self.action_spaces |= dict.fromkeys(names, env.action_space(example))
@@ -185,29 +155,5 @@ def _free_place(config: Mapping[str, Any]) -> tuple[int, int]:
     return worker, next(i for i in itertools.count(first) if (worker, i) not in _open_envs)
 
 
-def _prefix(agent: str) -> str:
-    return agent.rpartition("_")[0]
-
-
 def _only(values: _ByName, names: list[str]) -> _ByName:
     return {name: values[name] for name in names}
-
-
-def _for_stock_encoders(space: Space[Any]) -> tuple[Space[Any], _Converter]:
-    """RLlib's encoders take one Box of floats: a vector, or an image."""
-    if not _has_image(space):
-        vector = spaces.Box(-np.inf, np.inf, (spaces.flatdim(space),), np.float32)
-        return vector, lambda seen: np.asarray(spaces.flatten(space, seen), np.float32)
-    if isinstance(space, spaces.Box):
-        return spaces.Box(0, 1, space.shape, np.float32), lambda seen: seen / np.float32(255)
-    return space, _as_it_is
-
-
-def _as_it_is(observation: Any) -> Any:
-    return observation
-
-
-def _has_image(space: Space[Any]) -> bool:
-    if isinstance(space, spaces.Dict):
-        return any(map(_has_image, space.values()))
-    return space.dtype == np.uint8
