@@ -95,7 +95,7 @@ def test_workers_and_copies_differ_and_rllibs_seeds_relaunch_nothing(monkeypatch
         given.append((options["seed"], options.pop("port")))  # these ports may be taken
         return UnityParallelEnv(**options)
 
-    monkeypatch.setattr("unity_gym.rllib.UnityParallelEnv", noted)
+    monkeypatch.setattr("unity_gym.rllib._env.UnityParallelEnv", noted)
     config = {"build": "builtin:balance", "seed": 7, "port": 6000, "census_steps": 0}
 
     def first_sights(*workers):
