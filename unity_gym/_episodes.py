@@ -76,6 +76,7 @@ class Episodes:
     def __init__(self) -> None:
         self.seats: list[Seat] = []  # by slot
         self.has_abandoned = False  # since the last reset, an episode was ended by us, not Unity
+        self.postponed: set[int] = set()  # slots whose episode has had a decision disregarded
         self._slot_of: dict[int, int] = {}  # by id
         self._playing: dict[int, int] = {}  # the same, for ids whose episode has had a decision
         # The slots of each list of agents that has asked since an episode last ended.
@@ -101,6 +102,7 @@ class Episodes:
         """Disregard these slots' decisions so far: the next one opens the episode."""
         for slot in slots:
             self._playing.pop(self.seats[slot].agent_id, None)
+            self.postponed.add(slot)
             self._usual_slots.clear()
 
     def abandon(self, slot: int) -> None:
@@ -110,11 +112,18 @@ class Episodes:
         self.postpone([slot])
         self._vacate(slot, seat.behavior, seat.group)
 
-    def reset(self) -> None:
-        """Note a reset of the scene, which cuts every episode without a word and keeps the ids."""
+    def reset(self, may_remove: bool = False) -> None:
+        """Note a reset of the scene, which cuts every episode without a word and keeps the ids.
+
+        Where it `may_remove` agents without a word too, new ids can take their slots.
+        """
         self._playing.clear()
         self._usual_slots.clear()
+        self.postponed.clear()
         self.has_abandoned = False
+        for slot, seat in enumerate(self.seats if may_remove else ()):
+            for queue in _queues(seat):
+                self._vacancies[queue][slot] = None
 
     def _follow_changes(self, tick: Tick) -> Turn:
         turn = Turn([], [], set())
@@ -187,6 +196,7 @@ class Episodes:
 
     def _vacate(self, slot: int, behavior: BehaviorSpec, group: int) -> None:
         self._leave_queues(slot)
+        self.postponed.discard(slot)
         seat = self.seats[slot]
         seat.behavior, seat.group, seat.vacant = behavior, group or seat.group, True
         for queue in _queues(seat):

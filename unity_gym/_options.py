@@ -44,7 +44,8 @@ class PlayerOptions:
             self.side_channels = list(self.side_channels or ())
         check_choice("graphics", self.graphics, None, True, False)
         check_choice("render_mode", self.render_mode, None, "human", "rgb_array")
-        self.num_areas = checked_integer("num_areas", self.num_areas, 1, 2**31 - 1)
+        areas = 1 if self.num_areas is None else self.num_areas
+        self.num_areas = checked_integer("num_areas", areas, 1, 2**31 - 1)
         if self.seed is not None:
             self.seed = checked_integer("seed", self.seed, 0)
         if self.port is not None:

@@ -1,9 +1,11 @@
 """OnnxPolicy runs the models that Unity's trainer wrote, in every env."""
 
+import dataclasses
 import json
 import pickle
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -176,6 +178,19 @@ def test_a_reset_that_spends_the_opening_decision_clears_the_memory(scripted, co
     env.reset()
 
     assert counter.act(env).tolist() == [[1], [1]]
+
+
+@pytest.mark.parametrize("is_plain", [False, True])
+def test_a_batch_that_was_changed_or_made_by_hand_is_read_as_it_stands(is_plain, scripted, counter):
+    def doubling(batch):
+        changed = dataclasses.replace(batch, observations=2 * batch.observations)
+        return counter(SimpleNamespace(**vars(changed)) if is_plain else changed)
+
+    script = scripted([[asks(0), asks(1, 3, key="Rival")]] * 2)
+    env = unity_gym.UnityEnv("scene", behavior=KEY, policies={"Rival": doubling})
+    env.reset()
+    env.step([0])
+    assert script.sent("Rival") == [[[6]]]
 
 
 def test_it_answers_decisions_without_an_env(scripted, counter):

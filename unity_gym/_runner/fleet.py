@@ -1,5 +1,6 @@
 """An env's players, and the choice of how each of them is reset."""
 
+import difflib
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -13,7 +14,7 @@ from unity_gym._runner.policies import Casting
 from unity_gym._runner.scene import Scene
 from unity_gym._simulation import await_first_ticks, close_all
 from unity_gym._spaces import Formats
-from unity_gym._specs import check_sensor_choices
+from unity_gym._specs import check_sensor_choices, split_key
 from unity_gym._summary import Cast, Summary
 from unity_gym._warnings import Warnings
 from unity_gym.errors import PlayerExitedError, PlayerTimeoutError, UnityError
@@ -51,7 +52,6 @@ class Fleet:
         self._restarts = 0
         self._formats = Formats(options.env, for_sb3=for_sb3)
         self._is_unused = True  # no reset has been handed out
-        self._has_stepped = False  # since the last reset
 
     @contextmanager
     def opening(self) -> Iterator[None]:
@@ -66,6 +66,7 @@ class Fleet:
             behaviors = [behavior for scene in self.scenes for behavior in scene.behaviors]
             check_sensor_choices(self.options.decoding.sensors, behaviors)
             self.casting.warn_of_no_ops(behaviors)
+            self._warn_of_misspelt_behaviors()
         except BaseException:
             self.close()
             raise
@@ -78,7 +79,11 @@ class Fleet:
 
         The others are unused, and still at the turn that `opening` saw.
         """
-        self._check_open()
+        self.check_open()
+        if options is not None and not isinstance(options, Mapping):
+            raise TypeError(
+                f'options must be a dict such as {{"parameters": ...}}, not {options!r}.'
+            )
         seed = self._usable_seed(seed)
         self._queue_parameters((options or {}).get("parameters") or {})
         for scene in self.scenes:
@@ -86,7 +91,7 @@ class Fleet:
         was_intact, self.is_intact = self.is_intact, False
         self.restarted.clear()
         begun = [scene for scene in self.scenes if self._begin_reset(scene, seed, was_intact)]
-        self._is_unused = self._has_stepped = False
+        self._is_unused = False
         may_restart = self._restarts < self.options.env.max_restarts
         with suppress(*PLAYER_LOST if may_restart else ()):  # `begin` meets it again
             self._await_launches()
@@ -111,23 +116,29 @@ class Fleet:
             )
             try:
                 scene.relaunch()
-                return begin(scene)
+                begin(scene)
+                scene.is_under_way = True  # so that a reset takes its episodes as they are
+                return
             except PLAYER_LOST as again:
                 error = again
         if limit:
             raise type(error)(f"{error}\nAll of max_restarts={limit} are used up.") from None
         raise error
 
+    def check_open(self) -> None:
+        """Raise `ValueError` after `close`."""
+        self.scenes[0].session.check_open()
+
     def check_can_step(self) -> None:
         """Raise `ValueError` unless the last reset or step ran to its end."""
         if self._is_unused or not self.is_intact:
-            self._check_open()
+            self.check_open()
             why = "" if self._is_unused else " The last step or reset did not finish."
             raise ResetNeededError(f"Call reset() before step().{why}")
 
     def begin_step(self) -> None:
         """Note that actions are about to be sent."""
-        self.is_intact, self._has_stepped = False, True
+        self.is_intact = False
         self.restarted.clear()
 
     def set_parameters(self, parameters: Mapping[str, Any]) -> None:
@@ -162,13 +173,24 @@ class Fleet:
         self.is_intact = False
         close_all([scene.session for scene in self.scenes])
 
+    def _warn_of_misspelt_behaviors(self) -> None:
+        """A name that is not known may yet appear, so only one near a known name is suspect."""
+        env, by_behavior = self.options.env, self.options.decoding.reset_on_done
+        keys = [key for scene in self.scenes for key in scene.session.tick.behavior_keys]
+        known = {split_key(key)[0] for key in keys}
+        given = [*(env.behavior or ()), *env.policies]
+        given += by_behavior if isinstance(by_behavior, Mapping) else []
+        for name in {split_key(key)[0] for key in given} - known:
+            for nearest in difflib.get_close_matches(name, known, n=1, cutoff=0.75):
+                self.warnings.once(
+                    ("misspelt", name),
+                    f"No behavior is called {name!r} so far. Did you mean {nearest!r}?",
+                )
+
     def _queue_parameters(self, parameters: Mapping[str, Any]) -> None:
         checked = checked_parameters(parameters)
         for scene in self.scenes:
             scene.session.set_parameters(checked)
-
-    def _check_open(self) -> None:
-        self.scenes[0].session.check_open()
 
     def _watch_if_losses_are_final(self) -> None:
         """Once a dead player is an error, do not let a slow one hold that error up."""
@@ -187,12 +209,7 @@ class Fleet:
         seed = checked_integer("seed", seed, 0)
         if self.options.build is not None and self.options.env.relaunch_on_seed:
             return seed
-        if not (self._is_unused and seed == self.options.player.seed):
-            self.warnings.once(
-                "seed",
-                "Unity takes a seed only as it starts, and this env does not relaunch it, so "
-                "reset(seed=...) seeds only the Python side. Pass seed= when you make the env.",
-            )
+        self.scenes[0].session.warn_of_unused_seed(seed, is_unused=self._is_unused)
         return None
 
     def _begin_reset(self, scene: Scene, seed: int | None, was_intact: bool) -> bool:
@@ -205,7 +222,7 @@ class Fleet:
             return True
         if not was_intact:
             scene.recover()
-        is_unitys_job = was_intact and self._has_stepped and not session.has_mail
+        is_unitys_job = was_intact and scene.is_under_way and not session.has_mail
         if mode != "always" and is_unitys_job and scene.is_between_episodes():
             scene.carry_on()
         elif mode == "relaunch" or not session.is_answerable:

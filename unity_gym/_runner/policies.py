@@ -34,7 +34,10 @@ class PolicyBatch:
     slots: NDArray[np.int64]
     episode_starts: NDArray[np.bool_]
     # The same agents as Unity sent them, for `OnnxPolicy`: the decisions, which rows, the format.
-    _source: tuple[Decisions, list[int], Format] | None = field(default=None, repr=False)
+    # `dataclasses.replace` leaves it out, so that a changed batch is read as it stands.
+    _source: tuple[Decisions, list[int], Format] | None = field(
+        default=None, init=False, repr=False
+    )
 
     def __len__(self) -> int:
         return len(self.slots)
@@ -86,8 +89,8 @@ class Casting:
             form.actions.flat_masks(decisions.masks[rows]),
             np.array(decisions.slots, np.int64)[rows] * self._players + player,
             np.isin(rows, decisions.starts),
-            (decisions, rows, form),
         )
+        object.__setattr__(batch, "_source", (decisions, rows, form))
         actions = policy(batch)
         try:
             return form.actions.from_batch(actions, len(rows))

@@ -109,9 +109,10 @@ class Roster:
         self._truncate_silent()
         if not self.live and (is_last or not self._rejoins):
             return True  # any newcomer belongs to the next episode
-        if not is_last:
-            for slot in sorted(newcomers):
-                self._admit(slot, newcomers[slot])
+        if is_last:
+            return has_asked
+        for slot in sorted(newcomers):
+            self._admit(slot, newcomers[slot])
         return has_asked or bool(newcomers)
 
     def truncate_all(self) -> None:

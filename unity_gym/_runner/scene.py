@@ -42,6 +42,7 @@ class Scene:
     Attributes:
         turn: The latest turn, which the next `send` answers.
         is_new: The slots are new, and no driver has taken stock of them yet.
+        is_under_way: The episodes that the last launch or reset began have been played.
         away: How many exposed agents had ended, and not come back, when the last reset began.
         stretch: A new object at each reset.
     """
@@ -105,7 +106,7 @@ class Scene:
 
     def send(self, reply: Mapping[str, Actions]) -> None:
         """Begin one of the caller's steps."""
-        self._waited, self._hint = 0.0, ""
+        self._waited, self._hint, self.is_under_way = 0.0, "", True
         self.session.step(reply)
 
     def pass_turn(self, orders: Mapping[Decisions, Order]) -> None:
@@ -127,6 +128,7 @@ class Scene:
     def is_between_episodes(self) -> bool:
         """Whether no exposed agent has been sent an action in the episode that it is in."""
         opening = {batch.slots[row] for batch in self.exposed() for row in batch.starts}
+        opening -= self.episodes.postponed
         restarts = self.session.conversation.restarts_agents
         return not self.episodes.has_abandoned and all(
             (seat.vacant and restarts(seat.behavior))
@@ -142,7 +144,8 @@ class Scene:
     def reset(self) -> None:
         """Begin a reset of the whole scene."""
         self._begin_reset()
-        self.episodes.reset()
+        self.episodes.reset(may_remove=not self.session.conversation.reports_removals)
+        self.is_under_way = False
         self.session.reset()
 
     def relaunch(self, seed: int | None = None) -> None:
@@ -160,7 +163,7 @@ class Scene:
 
     def _forget(self) -> None:
         self.episodes = Episodes()
-        self.is_new = True
+        self.is_new, self.is_under_way = True, False
         self._understanding = self._understood = None
         self._begin_reset()
 

@@ -70,6 +70,7 @@ class VectorRunner:
     def send(self, actions: Any) -> None:
         """Check a batch of actions, and set every player going."""
         if self._busy is not None:
+            self.fleet.check_open()
             raise ValueError("A step is under way: call step_wait() or reset() first.")
         self.fleet.check_can_step()
         checked = self.format.actions.from_batch(actions, self.size)
@@ -88,6 +89,7 @@ class VectorRunner:
 
     def receive(self) -> Step:
         """Read on until every player's step is whole, and return it."""
+        self.fleet.check_open()
         if self._busy is None:
             raise ValueError("No step is under way: call step_async() first.")
         busy, self._busy = self._busy, None

@@ -95,6 +95,7 @@ class Session:
 
     def set_parameters(self, parameters: Mapping[str, Parameter]) -> None:
         """Send these with the next answer, and with every later launch."""
+        self.check_open()
         self.conversation.check_parameters(parameters)
         self._parameters.update(parameters)
         self._unsent_parameters.update(parameters)
@@ -170,6 +171,15 @@ class Session:
             )
         self._greet()
         self._launch()
+
+    def warn_of_unused_seed(self, seed: int, *, is_unused: bool) -> None:
+        """Say that a reset's seed has no effect, unless an unused player was started with it."""
+        if not (is_unused and seed == self._options.player.seed):
+            self._warnings.once(
+                "seed",
+                "Unity takes a seed only as it starts, and this env does not relaunch it, so "
+                "reset(seed=...) seeds only the Python side. Pass seed= when you make the env.",
+            )
 
     def check_open(self) -> None:
         """Raise `ValueError` after `close`."""

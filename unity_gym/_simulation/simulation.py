@@ -29,8 +29,7 @@ class Simulation(Resource, public=True):
 
     def __init__(self, build: Build, **options: Any) -> None:
         self._options = Options(build, options, env=False)
-        self._warnings = Warnings()
-        self._session = Session(self._options, self._warnings)
+        self._session = Session(self._options, Warnings())
         self._unused = True
         try:
             self._session.receive()
@@ -75,9 +74,7 @@ class Simulation(Resource, public=True):
         if seed is not None:
             seed = checked_integer("seed", seed, 0)
             if self._options.build is None:
-                self._warnings.once(
-                    "seed", "A running player cannot be seeded. Pass seed= at first."
-                )
+                session.warn_of_unused_seed(seed, is_unused=self._unused)
                 seed = None
         session.settle()
         unused, self._unused = self._unused and not session.has_mail, False
@@ -98,7 +95,10 @@ class Simulation(Resource, public=True):
         Old builds also take the keys of `Actions.extras`.
         """
         self._session.check_open()
-        actions = actions or {}
+        if actions is None:
+            actions = {}
+        elif not isinstance(actions, Mapping):
+            raise TypeError(f"actions must map behavior keys to their actions, not {actions!r}.")
         if unknown := actions.keys() - self.behaviors.keys():
             raise ValueError(
                 f"No behavior is called {unknown.pop()!r}: {list(self.behaviors)} are."

@@ -45,10 +45,11 @@ class OnnxPolicy:
     def __call__(self, batch: PolicyBatch) -> Any:
         """Return the batch's actions, in its env's action space.
 
-        A batch that you make yourself has the forms of an env without flatten options.
+        A batch that you make yourself has the forms of an env without flatten options. To change
+        an env's batch, use `dataclasses.replace`: edits in place are not seen.
         """
-        if batch._source is not None:
-            decisions, rows, form = batch._source
+        if source := getattr(batch, "_source", None):
+            decisions, rows, form = source
             actions = self._answer(decisions, rows, form.actions, batch.slots.tolist())
             return form.actions.to_batch(actions)
         seen, names = batch.observations, list(self._model.sensor_shapes)
