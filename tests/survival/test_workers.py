@@ -1,5 +1,6 @@
 """Envs in worker processes, threads and forks, with no port chosen by hand."""
 
+import multiprocessing.util
 import os
 import subprocess
 import sys
@@ -20,6 +21,12 @@ MAKERS = [partial(UnityEnv, "builtin:balance", seed=seed) for seed in (1, 2)]
 TILT = np.array([0.5, -0.25], np.float32)
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+
+
+@pytest.fixture(scope="module", autouse=True)
+def short_socket_path():
+    """Make the fork server's folder now: a test's own has too long a path for a Unix socket."""
+    multiprocessing.util.get_temp_dir()
 
 
 @pytest.fixture(scope="module")
