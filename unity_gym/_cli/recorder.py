@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from unity_gym._envs.viewfinder import RENDER_FPS
 from unity_gym._episodes import Turn
+from unity_gym._files import write_whole
 from unity_gym._film import gif_bytes
 from unity_gym._spaces import camera_of, picture
 from unity_gym._specs import BehaviorSpec
@@ -49,7 +50,7 @@ class Recorder:
 
     def save(self) -> None:
         """Write the file."""
-        self.path.write_bytes(gif_bytes(self._views, RENDER_FPS))
+        write_whole(self.path, [gif_bytes(self._views, RENDER_FPS)])
 
     def _add(self, view: NDArray[np.generic]) -> None:
         if len(self._views) < _MOST_FRAMES:

@@ -42,9 +42,10 @@ def picker(spans: list[Span], floats: bool = False) -> Picker:
 
 def runs_of(starts: list[int]) -> list[Run]:
     """Return these places in order, as a few runs."""
-    gaps = [after - before for before, after in pairwise(starts)] or [0]
+    gaps = [after - before for before, after in pairwise(starts)]
     runs, row = [], 0
-    for gap, alike in groupby([gaps[0], *gaps][: len(starts)]):
+    # Each place goes with the gap before it, and the first with the second's.
+    for gap, alike in groupby((gaps[:1] or [0]) + gaps):
         runs.append((starts[row], count := len(list(alike)), gap))
         row += count
     return runs
