@@ -24,6 +24,7 @@ WORKLOADS = {
     "512-agents": ("--agents 512 --obs 216 --branches 3,3,3", 100),
     "16-cameras": ("--agents 16 --pixels 84 --branches 5", 100),
 }
+MONO_PLAYERS = Path(__file__).resolve().parents[1] / "build" / "mono"
 CLIENTS = ["vector", "parsing", "floor", "single", "sb3", "parallel", "aec"]  # in clients.py
 
 
@@ -41,9 +42,10 @@ def peer_python(folder):
 
 
 def scene_build(scratch, scene="bench"):
-    if real := os.environ.get("UNITY_GYM_REAL_PLAYER"):
-        return Path(real).absolute() / "4.0.0" / f"{scene}.x86_64"
-    print("UNITY_GYM_REAL_PLAYER is not set, so the scene runs on the built-in player.")
+    players = Path(os.environ.get("UNITY_GYM_REAL_PLAYER") or MONO_PLAYERS).absolute()
+    if players != MONO_PLAYERS or (players / "4.0.0").exists():
+        return players / "4.0.0" / f"{scene}.x86_64"
+    print("The Mono players are not built, so the scene runs on the built-in player.")
     build = scratch / "bench.x86_64"
     command = shlex.join([sys.executable, str(HERE / "stand_in_scene.py")])
     build.write_text(f'#!/bin/sh\nexec {command} "$@"\n')

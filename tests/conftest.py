@@ -8,6 +8,8 @@ from hypothesis import HealthCheck, settings
 
 from tests.scripted import Script
 
+MONO_PLAYERS = Path(__file__).parents[1] / "build" / "mono"
+
 settings.register_profile(
     "seeded",
     derandomize=True,
@@ -31,7 +33,9 @@ def folder_from(variable, what):
 @pytest.fixture(scope="session")
 def real_player():
     """A function from a scene's name to its build on Unity's ML-Agents runtime, under Mono."""
-    folder = folder_from("UNITY_GYM_REAL_PLAYER", "the ML-Agents runtime under Mono")
+    folder = Path(os.environ.get("UNITY_GYM_REAL_PLAYER") or MONO_PLAYERS).resolve()
+    if folder == MONO_PLAYERS.resolve() and not any(folder.glob("*/*.x86_64")):
+        pytest.skip("needs the ML-Agents runtime under Mono: run tests/players/mono/build.sh")
     return lambda scene, version="4.0.0": folder / version / f"{scene}.x86_64"
 
 
@@ -46,7 +50,11 @@ def legacy_player(tmp_path, monkeypatch):
 def pytest_sessionfinish(session):
     """In CI everything is installed, so a skipped test is a test that went missing."""
     reporter = session.config.pluginmanager.get_plugin("terminalreporter")
-    if os.environ.get("UNITY_GYM_NO_SKIPS") and reporter and reporter.stats.get("skipped"):
+    if not (os.environ.get("UNITY_GYM_NO_SKIPS") and reporter):
+        return
+    allowed = [f"set {name}," for name in os.environ.get("UNITY_GYM_ALLOWED_SKIPS", "").split()]
+    reasons = {report.longrepr[2] for report in reporter.stats.get("skipped", ())}
+    if any(not any(text in reason for text in allowed) for reason in reasons):
         reporter.write_line("\nUNITY_GYM_NO_SKIPS is set, so the skipped tests fail this run.")
         session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
