@@ -1,0 +1,79 @@
+"""A whole run with real processes, on any system. `.ci/wine-check` runs it under Wine."""
+
+import time
+
+import numpy as np
+import psutil
+import pytest
+
+from unity_gym import UnityVectorEnv
+from unity_gym.errors import PlayerExitedError, UnityWarning
+
+
+@pytest.fixture
+def new_processes():
+    """A function that returns the running processes that this test has started."""
+    before, seen = set(psutil.Process().children(recursive=True)), set()
+
+    def running():
+        # An orphan is no longer a descendant, so each one is remembered.
+        seen.update(set(psutil.Process().children(recursive=True)) - before)
+        return {process for process in seen if is_running(process)}
+
+    return running
+
+
+def is_running(process):
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+def players_of(processes):
+    """Return one process for each player. On Windows, a venv's Python starts a second one."""
+    players = {process for process in processes if "--mlagents-port" in process.cmdline()}
+    return players - {process.parent() for process in players}
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 20
+    while not condition() and time.monotonic() < deadline:
+        time.sleep(0.05)
+    return condition()
+
+
+def kill(player):
+    player.kill()
+    assert wait_until(lambda: not is_running(player))
+
+
+def test_two_players_launch_step_restart_reset_and_close(new_processes):
+    actions = np.full((2, 2), 0.5, np.float32)
+    with UnityVectorEnv("builtin:balance", 2, seed=1, max_restarts=1, timeout=120) as env:
+        first, _ = env.reset()
+        launched = players_of(new_processes())
+        assert len(launched) == 2
+        second, rewards, *_ = env.step(actions)
+        assert (first != second).any(axis=1).all()
+        assert rewards == pytest.approx([0.1, 0.1])
+
+        kill(launched.pop())
+        with pytest.warns(UnityWarning, match="max_restarts"):
+            _, _, _, truncated, info = env.step(actions)
+        assert sorted(info["restarted"]) == [False, True]
+        assert truncated.tolist() == info["restarted"].tolist()
+        restarted = players_of(new_processes())
+        assert len(restarted) == 2
+        assert launched < restarted
+
+        np.testing.assert_array_equal(env.reset(seed=1)[0], first)
+        np.testing.assert_array_equal(env.step(actions)[0], second)
+        relaunched = players_of(new_processes())
+        assert len(relaunched) == 2
+        assert not relaunched & restarted
+
+        kill(relaunched.pop())
+        with pytest.raises(PlayerExitedError, match="max_restarts"):
+            env.step(actions)
+    assert wait_until(lambda: not new_processes())
