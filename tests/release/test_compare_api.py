@@ -7,16 +7,6 @@ import pytest
 pytest.importorskip("griffe", reason="needs the dev extra")
 
 from tools.compare_api import breaking_changes, public_objects
-from tools.release import unpacked_release
-
-
-@pytest.fixture(scope="module")
-def release():
-    try:
-        with unpacked_release() as folder:
-            yield folder
-    except LookupError as error:
-        pytest.skip(str(error))
 
 
 @pytest.fixture(scope="module")
