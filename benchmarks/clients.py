@@ -55,14 +55,6 @@ def vector(build, args):
     return lambda: env.step(actions), env.close
 
 
-def parsing(build, args):
-    """The vector env as on a scene in which no two requests are laid out alike."""
-    from unity_gym._protocol.stencils import _Stencil
-
-    _Stencil.read = lambda stencil, request: stencil._fixed(request) and None
-    return vector(build, args)
-
-
 def sb3(build, args):
     import numpy as np
 

@@ -25,7 +25,7 @@ WORKLOADS = {
     "16-cameras": ("--agents 16 --pixels 84 --branches 5", 100),
 }
 MONO_PLAYERS = Path(__file__).resolve().parents[1] / "build" / "mono"
-CLIENTS = ["vector", "parsing", "floor", "single", "sb3", "parallel", "aec"]  # in clients.py
+CLIENTS = ["vector", "floor", "single", "sb3", "parallel", "aec"]  # in clients.py
 
 
 def peer_python(folder):
@@ -79,7 +79,7 @@ def measure(pythons, build, arguments, steps, blocks):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=list(WORKLOADS))
-    parser.add_argument("--clients", nargs="+", default=CLIENTS[:3], choices=CLIENTS)
+    parser.add_argument("--clients", nargs="+", default=CLIENTS[:2], choices=CLIENTS)
     parser.add_argument("--blocks", type=int, default=7)
     parser.add_argument("--peer", type=Path, default=HERE.parent / "build" / "peer")
     options = parser.parse_args()

@@ -1,12 +1,11 @@
 """Each shortcut in decoding gives what the general path gives."""
 
 import io
-import math
-from dataclasses import fields, replace
+from dataclasses import fields
 from unittest import mock
 
 import numpy as np
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
@@ -15,7 +14,6 @@ from tests.scripted import KEY, Report, brain, floats, tick
 from unity_gym._protocol import images, records
 from unity_gym.errors import ProtocolError
 
-OTHER = "Agent?team=1"
 _shapes = st.lists(st.lists(st.integers(0, 3), min_size=1, max_size=3), min_size=1, max_size=3)
 # A zero is not sent, which is what makes the merged columns uneven.
 _rewards = st.sampled_from([0.0, 0.0, -0.0, 0.5, -1.25])
@@ -73,47 +71,6 @@ def test_the_usual_png_decodes_as_any_other(height, width, level, smooth):
     file = io.BytesIO()
     Image.fromarray(pixels).save(file, "PNG", compress_level=level)
     np.testing.assert_array_equal(images.usual_rgb([file.getvalue()], height, width), [pixels])
-
-
-def columns_of(tick):
-    return tick.behavior_keys, {key: listed(records) for key, records in tick.records.items()}
-
-
-def varied(report, chance, reshapes):
-    """The report with other values, and with `reshapes` perhaps other fields too."""
-    sees = [floats(chance.normal(size=sensor["shape"])) for sensor in report.sees]
-    forbidden = chance.integers(2, size=len(report.forbidden)).tolist()
-    rewards = {name: getattr(report, name) * chance.random() for name in ("reward", "group_reward")}
-    report = replace(report, sees=sees, forbidden=forbidden, **rewards)
-    if reshapes and chance.random() < 0.2:
-        # Each of these can leave the request's length as it was.
-        swap = {"reward": report.group_reward, "group_reward": report.reward}
-        changes = [{"id": report.id ^ 1}, {"group": -report.group % 3}, swap, {"key": OTHER}]
-        report = replace(report, **changes[chance.integers(len(changes))])
-    return report
-
-
-@settings(max_examples=50)
-@given(crowds(), st.sampled_from(["2.0.1", "4.1.0"]), st.sampled_from([None, [0]]), st.integers(0))
-def test_a_stencil_reads_as_the_parser_does(reports, package, sensors, seed):
-    chance = np.random.default_rng(seed)
-    shapes = [sensor["shape"] for sensor in reports[0].sees]
-    reports = [report for report in reports if [s["shape"] for s in report.sees] == shapes]
-    brains = [brain(key, continuous=0, branches=(3, 2)) for key in (KEY, OTHER)]
-    first = tick([*reports, replace(reports[0], key=OTHER)], brains)
-    quick, plain = (greeted(package=package, sensors=sensors)[0] for _ in range(2))
-    plain._stencils.learn = lambda request, tick: None
-    quick.feed(first)
-    plain.feed(first)
-    for step in range(12):
-        message = tick([varied(report, chance, step > 2) for report in reports], keys=(KEY, OTHER))
-        if step == 1:
-            assert bool(quick._stencils.read(message)) == all(map(math.prod, shapes))
-        ours = quick.feed(memoryview(message))
-        assert columns_of(ours) == columns_of(plain.feed(message))
-        for own in ours.records.values():  # they are the caller's own
-            for array in (own.ids, own.done, own.masks, *own.observations):
-                array.fill(1)
 
 
 def test_usual_images_are_read_as_any_others():

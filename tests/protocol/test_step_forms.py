@@ -1,5 +1,7 @@
 """The shortcut for replies gives the bytes of the general encoder."""
 
+from unittest import mock
+
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
@@ -32,3 +34,12 @@ def test_a_filled_form_equals_the_general_encoding(specs, protocol, seed):
             for key, spec in specs.items()
         }
         assert forms.encode(actions) == encode_reply(generation, 0, actions, b"")
+
+
+def test_a_repeated_layout_is_not_encoded_again():
+    behavior = BehaviorSpec("Agent", (), ActionSpec(2, (3,)))
+    forms = StepForms(identify("1.5.0", "4.0.0"), {"Agent": behavior})
+    actions = {"Agent": Actions(np.ones((4, 2), np.float32), np.ones((4, 1), np.int32))}
+    first = forms.encode(actions)
+    with mock.patch("unity_gym._protocol.step_forms.encode_reply", side_effect=AssertionError):
+        assert forms.encode(actions) == first

@@ -11,7 +11,6 @@ from tests.survival import counting
 from tests.survival.counting import assert_plays_exactly, reset, step, walkers
 from tests.survival.interrupting import interrupt, lines_of
 from unity_gym import Simulation, UnityAECEnv, UnityEnv, UnityParallelEnv, UnityVectorEnv
-from unity_gym._protocol.stencils import Stencils
 from unity_gym.errors import PlayerTimeoutError
 
 # With an interrupt between two lines, only the collector can close a socket that has just come.
@@ -53,14 +52,6 @@ def relaunch(env):
         reset(env, seed=5)
 
 
-def forget_stencils(env):
-    """Or the lines that cut one would run only once, and never be interrupted."""
-    for scene in env._fleet.scenes:
-        conversation = scene.session.conversation
-        conversation._stencils = Stencils(conversation._reader.sensors)
-    return env
-
-
 def used(env):
     reset(env)
     step(env)
@@ -74,10 +65,10 @@ def test_every_line_of_every_env(scripted, kind, play):
     make, each, agents = KINDS[kind]
     script = scripted(walkers(each), continuous=2)
     with make("scene") as env:
-        lines = lines_of(partial(play, forget_stencils(used(env))))
+        lines = lines_of(partial(play, used(env)))
         lines, hits = sample(lines, 9) if play is relaunch else lines, 0
         for line in lines:
-            hits += interrupt(partial(play, forget_stencils(env)), line)
+            hits += interrupt(partial(play, env), line)
             try:
                 assert_plays_exactly(env, agents)
                 reset(env)

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from tests.transport import wire
 from unity_gym._transport import http2
+from unity_gym._transport.frames import FrameReader
 from unity_gym._transport.usual_call import match_usual_call
 from unity_gym.errors import ProtocolError
 
@@ -71,6 +72,12 @@ def test_an_arbitrary_header_block_is_a_protocol_error(block):
 
 def test_the_usual_call_is_recognized():
     assert match_usual_call(memoryview(usual_call(7, b"hello"))) == (7, 5, 5, b"hello")
+
+
+def test_the_usual_call_is_not_read_frame_by_frame(monkeypatch):
+    served = wire.after_one_call()
+    monkeypatch.delattr(FrameReader, "frames")
+    assert served.feed(usual_call(3, b"hi")) == b"hi"
 
 
 @pytest.mark.parametrize("stream_window", [100, 2**30])

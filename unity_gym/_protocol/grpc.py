@@ -9,7 +9,6 @@ from unity_gym._protocol.generations import NEWEST, Generation, identify
 from unity_gym._protocol.records import RecordReader
 from unity_gym._protocol.replies import encode_reply
 from unity_gym._protocol.requests import CLOSING_REPLY, output_of
-from unity_gym._protocol.stencils import Stencils
 from unity_gym._protocol.step_forms import StepForms
 from unity_gym._ticks import Actions, Tick
 from unity_gym._version import __version__
@@ -25,12 +24,9 @@ class GrpcConversation(Conversation):
     _generation: Generation
     _reader: RecordReader
     _forms: StepForms
-    _stencils: Stencils
 
     def feed(self, data: bytes | memoryview) -> Tick | None:
         """Take in one whole request."""
-        if self.has_shaken_hands and (tick := self._stencils.read(data)):
-            return tick
         output = output_of(schema.UnityMessage, data)
         self._calls += 1
         if self._calls == 1:
@@ -42,8 +38,6 @@ class GrpcConversation(Conversation):
             tick = self._reader.read(output, data)
             if side_channel := output.rl_output.side_channel:
                 self.inbox += unpack(side_channel)
-            elif not output.HasField("init_output"):
-                self._stencils.learn(data, tick)
             return tick
         return None
 
@@ -67,7 +61,6 @@ class GrpcConversation(Conversation):
         self.protocol_version = hello.communication_version
         self.package_version = hello.package_version
         self._reader = RecordReader(self._generation, self._decoding, self.behaviors)
-        self._stencils = Stencils(self._reader.sensors)
         self._forms = StepForms(self._generation, self.behaviors)
         reply = schema.UnityMessage(header={"status": schema.GO_ON})
         welcome = reply.unity_input.init_input

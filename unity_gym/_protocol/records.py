@@ -9,7 +9,7 @@ from unity_gym._protocol.generations import Generation
 from unity_gym._protocol.limits import checked_action_spec
 from unity_gym._protocol.requests import check_distinct, parsed
 from unity_gym._protocol.selection import select_sensors
-from unity_gym._protocol.sensors import SensorReader, sensor_readers
+from unity_gym._protocol.sensors import sensor_readers
 from unity_gym._specs import ActionSpec, BehaviorSpec
 from unity_gym._ticks import Tick
 from unity_gym.errors import ProtocolError
@@ -28,7 +28,6 @@ class RecordReader:
         self._behaviors = behaviors
         self._action_specs: dict[str, ActionSpec] = {}
         self._readers: dict[str, ColumnReader] = {}
-        self.sensors: dict[str, list[SensorReader]] = {}  # all of each behavior's, chosen or not
 
     def read(self, output: Any, request: bytes | memoryview) -> Tick:
         """Return the tick in a `UnityOutput`, which was parsed from `request`."""
@@ -59,7 +58,7 @@ class RecordReader:
 
     def _learn(self, entries: list[Any]) -> None:
         check_distinct("behavior", [entry.key for entry in entries])
-        found, sensors = [], self.sensors
+        found, sensors = [], {}
         for entry in entries:
             if (key := entry.key) in self._readers or not entry.value.records:
                 continue

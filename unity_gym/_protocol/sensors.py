@@ -40,7 +40,7 @@ class SensorReader:
         if not 1 <= len(self.declared_shape) <= 3 or min(self.declared_shape) < 0:
             raise ProtocolError(f"{self._label} declares the shape {self.declared_shape}.")
         self._max_image_bytes = decoding.max_image_bytes
-        self.float_bytes = 4 * math.prod(self.declared_shape)
+        self._float_bytes = 4 * math.prod(self.declared_shape)
         shape = tuple(self.declared_shape)
         compressed = first.compression_type != schema.UNCOMPRESSED
         if not compressed:
@@ -55,18 +55,18 @@ class SensorReader:
             self._channels_first = order == "chw" if order else by_version
         if compressed:
             shape = self._image_shape(first)
-        self.is_float = not compressed
+        self._is_float = not compressed
         dtype = np.dtype(np.uint8 if compressed else np.float32)
         is_goal = first.observation_type == _GOAL_SIGNAL
         self.spec = SensorSpec(first.name, key, position, shape, dtype, is_goal)
 
     def read(self, observations: Sequence[Any]) -> NDArray[Any]:
         """Return a new array with a row for each observation."""
-        if self.is_float and all(o.shape[:] == self.declared_shape for o in observations):
+        if self._is_float and all(o.shape[:] == self.declared_shape for o in observations):
             floats = self.from_floats(list(map(_float_data, observations)))
             if floats is not None:
                 return floats
-        elif not self.is_float and (pixels := self._usual_images(observations)) is not None:
+        elif not self._is_float and (pixels := self._usual_images(observations)) is not None:
             return pixels
         if any(observation.compression_type for observation in observations):
             if len(self.spec.shape) != 3:
@@ -82,16 +82,13 @@ class SensorReader:
 
     def from_floats(self, agents: list[bytes]) -> NDArray[np.float32] | None:
         """Return a new array of the agents' packed floats, or None if any has too few or many."""
-        if set(map(len, agents)) != {self.float_bytes}:
+        if set(map(len, agents)) != {self._float_bytes}:
             return None
-        return self.shaped(bytearray().join(agents), len(agents))
-
-    def shaped(self, floats: Any, agents: int) -> NDArray[np.float32]:
-        """Return the agents' observations from a buffer of their floats, which it may share."""
+        floats = bytearray().join(agents)
         if not self._channels_first:
-            return np.ndarray((agents, *self.spec.shape), _FLOAT, floats)
+            return np.ndarray((len(agents), *self.spec.shape), _FLOAT, floats)
         height, width, channels = self.spec.shape
-        planes = np.ndarray((agents, channels, height, width), _FLOAT, floats)
+        planes = np.ndarray((len(agents), channels, height, width), _FLOAT, floats)
         return np.ascontiguousarray(planes.transpose(0, 2, 3, 1))
 
     def _usual_images(self, observations: Sequence[Any]) -> NDArray[np.uint8] | None:
@@ -113,14 +110,14 @@ class SensorReader:
         # Compression is set for each agent, so one can differ from the first.
         if observation.compression_type != schema.UNCOMPRESSED:
             pixels = self._from_images(observation)
-            return pixels / np.float32(255) if self.is_float else pixels
+            return pixels / np.float32(255) if self._is_float else pixels
         data = observation.float_data.data
         if (floats := self.from_floats([data])) is None:
             raise ProtocolError(
                 f"{self._label} has the shape {self.declared_shape}, but sent {len(data) / 4:g} "
                 "floats."
             )
-        return floats[0] if self.is_float else np.rint(floats[0].clip(0, 1) * 255)
+        return floats[0] if self._is_float else np.rint(floats[0].clip(0, 1) * 255)
 
     def _from_images(self, observation: Any) -> NDArray[np.uint8]:
         try:

@@ -8,7 +8,6 @@ from typing import Any
 from google.protobuf.message import DecodeError
 
 from unity_gym import _schema as schema
-from unity_gym._protocol.spans import varint_at
 from unity_gym.errors import DemoError
 
 _BRAIN_START = 33
@@ -76,7 +75,7 @@ class Container:
 
     def _frame_at(self, place: int) -> tuple[bytes, int] | None:
         try:
-            size, prefix = varint_at(self._data[place : place + _LONGEST_VARINT], 0)
+            size, prefix = _varint_at(self._data[place : place + _LONGEST_VARINT], 0)
         except IndexError:
             return None
         end = place + prefix + size
@@ -124,3 +123,12 @@ def _parsed(kind: Any, data: bytes) -> Any:
         return kind.FromString(data)
     except DecodeError:
         return None
+
+
+def _varint_at(data: bytes | memoryview, place: int) -> tuple[int, int]:
+    """Return the varint at `place`, and where it ends."""
+    value = shift = 0
+    while data[place] & 0x80:
+        value |= (data[place] & 0x7F) << shift
+        place, shift = place + 1, shift + 7
+    return value | data[place] << shift, place + 1
