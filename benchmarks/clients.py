@@ -31,16 +31,17 @@ def peer(build, args):
 def floor(build, args):
     """An exchange with nothing decoded, checked or encoded."""
     from unity_gym import Simulation
+    from unity_gym._transport import SocketSelector
 
     simulation = Simulation(build, args=args, graphics=False)
-    session, replies = simulation._session, []
-    connection = session._link.connection
-    session.conversation._send = lambda reply: (replies.append(reply), connection.send(reply))
+    session, replies, selector = simulation._driver._session, [], SocketSelector()
+    endpoint = session.endpoint
+    session.codec._send = lambda reply: (replies.append(reply), endpoint.send(reply))
     simulation.step()
 
     def step():
-        connection.send(replies[0])
-        while not connection.wait(1) or connection.read() is None:
+        endpoint.send(replies[0])
+        while endpoint.read(selector.wait(endpoint.sockets(), 1)) is None:
             pass
 
     return step, simulation.close

@@ -7,6 +7,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.scripted import Script
+from unity_gym._session import PlayerSource
 
 MONO_PLAYERS = Path(__file__).parents[1] / "build" / "mono"
 
@@ -65,7 +66,8 @@ def scripted(monkeypatch):
 
     def install(ticks, keys=(), by_key=None, **actions):
         script = Script(ticks, {None: actions, **(by_key or {})}, keys)
-        monkeypatch.setattr("unity_gym._simulation.session.Link", script.launch)
+        for source in PlayerSource.__subclasses__():
+            monkeypatch.setattr(source, "open", lambda *args, **more: script.open(*args, **more))
         return script
 
     return install

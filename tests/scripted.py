@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from unity_gym import _schema as schema
+from unity_gym._protocol.side_channel_frames import unpack
+from unity_gym._ticks import DisconnectedError
 from unity_gym.errors import PlayerExitedError, PlayerTimeoutError
-from unity_gym.side_channels._framing import unpack
 
 KEY = "Agent?team=0"
 
@@ -100,8 +101,8 @@ class Reply:
 class Script:
     """A scene: a list of ticks, each a list of reports, or a generator function that yields them.
 
-    A generator is sent each `Reply`. A tick that is an exception is raised at the client. Once the
-    ticks run out, the player falls silent.
+    A generator is sent each `Reply`. A tick that is a `ConnectionError` is the player's death, and
+    any other exception is raised at the client. Once the ticks run out, the player falls silent.
     """
 
     ticks: object
@@ -117,20 +118,22 @@ class Script:
     def sent(self, key=KEY):
         return ["reset" if reply.is_reset else reply.actions.get(key) for reply in self.replies]
 
-    def launch(self, build, options, *, index, seed, graphics):
+    def open(self, source, options, *, index, seed, graphics):
+        """Do what `PlayerSource.open` does."""
         self.players.append(ScriptedPlayer(self, index, seed, graphics))
+        self.players[-1].build, self.players[-1].options = source.build, options
         return self.players[-1]
 
 
 class ScriptedPlayer:
-    """Stands in for a session's link, and for that link's connection."""
+    """A `PlayerEndpoint` with no socket and no process behind it."""
 
-    is_ours = True
+    quit_seconds = 0
     path = schema.EXCHANGE_PATH
 
     def __init__(self, script, index, seed, graphics):
         self.index, self.seed, self.graphics = index, seed, graphics
-        self.connection = self.greeting = None
+        self.greeting = None
         self.replies = []
         self.closed = False
         self._dialogue = self._speak(script)
@@ -156,18 +159,19 @@ class ScriptedPlayer:
             except StopIteration:
                 return
 
-    def accept(self, seconds):
-        self.connection = self
-        return self
+    def sockets(self):
+        return {}
 
-    def wait(self, seconds):
+    def has_request(self):
         if isinstance(self._next, KeyboardInterrupt):
             interrupt, self._next = self._next, next(self._dialogue)
             raise interrupt
         return self._next is not None
 
-    def read(self):
+    def read(self, ready):
         data, self._next = self._next, None
+        if isinstance(data, ConnectionError):
+            raise DisconnectedError
         if isinstance(data, BaseException):
             raise data
         return data
@@ -188,5 +192,8 @@ class ScriptedPlayer:
     def timeout_error(self, stage, seconds, hint):
         return PlayerTimeoutError(f"The scripted player is silent. {hint}")
 
-    def close(self, grace=0):
+    def has_quit(self):
+        return True
+
+    def close(self):
         self.closed = True

@@ -3,31 +3,41 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from unity_gym import _registration, errors
+from unity_gym import _registries, errors
 from unity_gym._version import __version__
 
 if TYPE_CHECKING:
+    from unity_gym import demos as demos
+    from unity_gym import notebook as notebook
+    from unity_gym import onnx as onnx
+    from unity_gym import rllib as rllib
+    from unity_gym import sb3 as sb3
     from unity_gym import side_channels
     from unity_gym._envs.aec import UnityAECEnv, env
+    from unity_gym._envs.asynchronous import UnityAsyncEnv
     from unity_gym._envs.parallel import UnityParallelEnv, parallel_env
+    from unity_gym._envs.simulation import Simulation
     from unity_gym._envs.single import UnityEnv
     from unity_gym._envs.vector import UnityVectorEnv
-    from unity_gym._runner import AgentIdentity, PolicyBatch
-    from unity_gym._simulation import Simulation
+    from unity_gym._runner.batches import AgentBatch, EpisodeEnds, PolicyBatch
+    from unity_gym._runner.names import AgentIdentity
     from unity_gym._specs import ActionSpec, BehaviorSpec, SensorSpec
     from unity_gym._ticks import Actions, Records, Tick
 
 __all__ = [
     "ActionSpec",
     "Actions",
+    "AgentBatch",
     "AgentIdentity",
     "BehaviorSpec",
+    "EpisodeEnds",
     "PolicyBatch",
     "Records",
     "SensorSpec",
     "Simulation",
     "Tick",
     "UnityAECEnv",
+    "UnityAsyncEnv",
     "UnityEnv",
     "UnityParallelEnv",
     "UnityVectorEnv",
@@ -38,35 +48,25 @@ __all__ = [
     "side_channels",
 ]
 
-_EXTRAS = (
-    "demos",
-    "notebook",
-    "onnx",
-    "rllib",
-    "sb3",
-)
-_HOMES = {
-    "_envs.aec": ("UnityAECEnv", "env"),
-    "_envs.parallel": ("UnityParallelEnv", "parallel_env"),
-    "_envs.single": ("UnityEnv",),
-    "_envs.vector": ("UnityVectorEnv",),
-    "_runner": ("AgentIdentity", "PolicyBatch"),
-    "_simulation": ("Simulation",),
-    "_specs": ("ActionSpec", "BehaviorSpec", "SensorSpec"),
-    "_ticks": ("Actions", "Records", "Tick"),
-}
+_EXTRAS = ("demos", "notebook", "onnx", "rllib", "sb3")
+_MODULES = [  # where the names of `__all__` are, lightest first
+    *("_specs", "_ticks", "_runner.batches", "_runner.names", "_envs.simulation", "_envs.single"),
+    *("_envs.vector", "_envs.asynchronous", "_envs.parallel", "_envs.aec"),
+]
 
-_registration.register()
+_registries.register_envs()
+_registries.register_moved_modules()
 
+if not TYPE_CHECKING:  # which would then accept any misspelt name
 
-def __getattr__(name: str) -> Any:
-    """Import a name when it is first used. Each built-in player imports this package too."""
-    if name in (*_EXTRAS, "side_channels"):
-        return importlib.import_module(f"{__name__}.{name}")
-    for home, names in _HOMES.items():
-        if name in names:
-            return getattr(importlib.import_module(f"{__name__}.{home}"), name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    def __getattr__(name: str) -> Any:
+        """Import a name when it is first used. Each built-in player imports this package too."""
+        if name in (*_EXTRAS, "side_channels"):
+            return importlib.import_module(f"{__name__}.{name}")
+        for path in _MODULES if name in __all__ else ():
+            if hasattr(module := importlib.import_module(f"{__name__}.{path}"), name):
+                return getattr(module, name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:

@@ -1,139 +1,179 @@
-"""Every option that the classes share, declared once. `docs/options.md` describes them."""
+"""The options that the classes share. `docs/options.md` describes them.
+
+An option's name and type are in a `TypedDict`, which every signature unpacks. Its default and its
+check are in the class below that, which is all that the other layers see.
+"""
 
 import difflib
 import math
 import numbers
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, TypeAlias, TypeVar
+
+from typing_extensions import TypedDict
 
 from unity_gym.side_channels import SideChannel
 from unity_gym.side_channels._parameters import Parameter, checked_parameters
 
 Build: TypeAlias = str | os.PathLike[str] | None
+SceneReset: TypeAlias = Literal["when_needed", "always", "relaunch"]
+_ChannelFactory: TypeAlias = Callable[[int], Iterable[SideChannel]]
+_T = TypeVar("_T")
+
+_VECTOR_ENVS = "UnityVectorEnv, sb3.UnityVecEnv"
+_PETTINGZOO_ENVS = "UnityParallelEnv, UnityAECEnv"
+_CLASSES_WITH_ARGUMENT = {
+    "num_processes": f"UnityAsyncEnv (for any scene), {_VECTOR_ENVS}",
+    "min_players": "UnityAsyncEnv",
+    "idle": _VECTOR_ENVS,
+    "autoreset_mode": "UnityVectorEnv",
+    **dict.fromkeys(("respawn", "max_cycles", "max_silent_ticks"), _PETTINGZOO_ENVS),
+}
 
 
-@dataclass
-class PlayerOptions:
+class PlayerKeywords(TypedDict, total=False):
     """How a player is started and reached."""
 
-    seed: int | None = None
-    args: Sequence[str] = ()
-    graphics: bool | None = None
-    render_mode: Literal["human", "rgb_array"] | None = None
-    time_scale: float | None = None
-    parameters: Mapping[str, Parameter] = field(default_factory=dict)
-    side_channels: Sequence[SideChannel] | Callable[[int], Iterable[SideChannel]] = ()
-    num_areas: int = 1
-    log_dir: str | os.PathLike[str] | None = None
-    timeout: float | None = 60.0
-    port: int | None = None
-    host: str | None = None
-    legacy_flags: bool = True
-
-    def __post_init__(self) -> None:
-        if isinstance(self.args, str):
-            raise TypeError(f"args must be a list of words, such as {self.args.split()}.")
-        self.args = [str(word) for word in self.args or ()]
-        self.parameters = checked_parameters(self.parameters or {})
-        if isinstance(self.side_channels, SideChannel):
-            self.side_channels = [self.side_channels]
-        elif not callable(self.side_channels):
-            self.side_channels = list(self.side_channels or ())
-        check_choice("graphics", self.graphics, None, True, False)
-        check_choice("render_mode", self.render_mode, None, "human", "rgb_array")
-        areas = 1 if self.num_areas is None else self.num_areas
-        self.num_areas = checked_integer("num_areas", areas, 1, 2**31 - 1)
-        if self.seed is not None:
-            self.seed = checked_integer("seed", self.seed, 0)
-        if self.port is not None:
-            self.port = checked_integer("port", self.port, 1, 65535)
-        if self.log_dir is not None:
-            self.log_dir = Path(self.log_dir).expanduser().absolute()
-        if self.timeout == math.inf:
-            self.timeout = None
-        _check_positive("timeout", self.timeout)
-        _check_positive("time_scale", self.time_scale)
+    seed: int | None
+    args: Sequence[str]
+    graphics: bool | None
+    render_mode: Literal["human", "rgb_array"] | None
+    time_scale: float | None
+    parameters: Mapping[str, Parameter]
+    side_channels: SideChannel | Sequence[SideChannel] | _ChannelFactory
+    num_areas: int | None
+    log_dir: str | os.PathLike[str] | None
+    timeout: float | None
+    port: int | None
+    host: str | None
+    legacy_flags: bool
 
 
-@dataclass
-class DecodingOptions:
+class PlayerOptions:
+    """`PlayerKeywords`, checked and with their defaults."""
+
+    def __init__(self, given: PlayerKeywords, default_timeout: float | None) -> None:
+        self.seed = optional_integer("seed", given.get("seed"), 0)
+        if isinstance(args := given.get("args") or (), str):
+            raise TypeError(f"args must be a list of words, such as {args.split()}.")
+        self.args = [str(word) for word in args]
+        self.graphics = checked_choice("graphics", given.get("graphics"), None, True, False)
+        mode = given.get("render_mode")
+        self.render_mode = checked_choice("render_mode", mode, None, "human", "rgb_array")
+        self.time_scale = _optional_positive("time_scale", given.get("time_scale"))
+        self.parameters = checked_parameters(given.get("parameters") or {})
+        channels = given.get("side_channels") or ()
+        if isinstance(channels, SideChannel):
+            channels = [channels]
+        self.side_channels = channels if callable(channels) else list(channels)
+        self.num_areas = optional_integer("num_areas", given.get("num_areas"), 1, 2**31 - 1) or 1
+        log_dir = given.get("log_dir")
+        self.log_dir = None if log_dir is None else Path(log_dir).expanduser().absolute()
+        timeout = given.get("timeout", default_timeout)
+        self.timeout = None if timeout == math.inf else _optional_positive("timeout", timeout)
+        self.port = optional_integer("port", given.get("port"), 1, 65535)
+        self.host = given.get("host")
+        self.legacy_flags = given.get("legacy_flags", True)
+
+
+class DecodingKeywords(TypedDict, total=False):
     """How a player's messages are read."""
 
-    sensors: Sequence[str | int] | None = None
-    float_image_order: Literal["hwc", "chw"] | None = None
-    reset_on_done: bool | Mapping[str, bool] = True
-    max_message_bytes: int = 256 * 2**20
-    max_image_bytes: int = 256 * 2**20
-
-    def __post_init__(self) -> None:
-        self.sensors = _listed("sensors", self.sensors, str | numbers.Integral)
-        check_choice("float_image_order", self.float_image_order, None, "hwc", "chw")
-        by_behavior = self.reset_on_done
-        for choice in by_behavior.values() if isinstance(by_behavior, Mapping) else [by_behavior]:
-            check_choice("reset_on_done", choice, True, False)
-        self.max_message_bytes = checked_integer("max_message_bytes", self.max_message_bytes, 1)
-        self.max_image_bytes = checked_integer("max_image_bytes", self.max_image_bytes, 1)
+    sensors: str | int | Sequence[str | int] | None
+    float_image_order: Literal["hwc", "chw"] | None
+    reset_on_done: bool | Mapping[str, bool]
+    max_message_bytes: int
+    max_image_bytes: int
 
 
-@dataclass
+class DecodingOptions:
+    """`DecodingKeywords`, checked and with their defaults."""
+
+    def __init__(self, given: DecodingKeywords) -> None:
+        self.sensors = _listed("sensors", given.get("sensors"), str | numbers.Integral)
+        order = given.get("float_image_order")
+        self.float_image_order = checked_choice("float_image_order", order, None, "hwc", "chw")
+        self.reset_on_done = choices = given.get("reset_on_done", True)
+        for choice in choices.values() if isinstance(choices, Mapping) else [choices]:
+            checked_choice("reset_on_done", choice, True, False)
+        message_bytes = given.get("max_message_bytes", 256 * 2**20)
+        self.max_message_bytes = checked_integer("max_message_bytes", message_bytes, 1)
+        image_bytes = given.get("max_image_bytes", 256 * 2**20)
+        self.max_image_bytes = checked_integer("max_image_bytes", image_bytes, 1)
+
+
+class SimulationKeywords(PlayerKeywords, DecodingKeywords):
+    """The options of `Simulation`."""
+
+
+class EnvKeywords(SimulationKeywords, total=False):
+    """The options of every env. They add which agents the caller controls, and in what form."""
+
+    behavior: str | Sequence[str] | None
+    policies: Mapping[str, Callable[[Any], Any]]
+    expected_agents: int | None
+    flatten_observations: bool | None
+    flatten_branches: bool
+    mask_format: Literal["sample", "flat"]
+    scene_reset: SceneReset
+    relaunch_on_seed: bool
+    max_restarts: int
+
+
 class EnvOptions:
-    """Which agents an env exposes, and in what form."""
+    """What `EnvKeywords` adds, checked and with its defaults."""
 
-    behavior: Sequence[str] | None = None
-    policies: Mapping[str, Callable[[Any], Any]] = field(default_factory=dict)
-    expected_agents: int | None = None
-    flatten_observations: bool | None = None
-    flatten_branches: bool = False
-    mask_format: Literal["sample", "flat"] = "sample"
-    scene_reset: Literal["when_needed", "always", "relaunch"] = "when_needed"
-    relaunch_on_seed: bool = True
-    max_restarts: int = 0
-
-    def __post_init__(self) -> None:
-        self.behavior = _listed("behavior", self.behavior, str)
-        self.policies = self.policies or {}
+    def __init__(self, given: EnvKeywords) -> None:
+        self.behavior = _listed("behavior", given.get("behavior"), str)
+        self.policies = given.get("policies") or {}
         if not isinstance(self.policies, Mapping) or not all(map(callable, self.policies.values())):
             raise TypeError("policies must map behavior names to functions of a batch.")
-        if self.expected_agents is not None:
-            self.expected_agents = checked_integer("expected_agents", self.expected_agents, 1)
-        check_choice("flatten_observations", self.flatten_observations, None, True, False)
-        check_choice("flatten_branches", self.flatten_branches, True, False)
-        check_choice("mask_format", self.mask_format, "sample", "flat")
-        check_choice("scene_reset", self.scene_reset, "when_needed", "always", "relaunch")
-        check_choice("relaunch_on_seed", self.relaunch_on_seed, True, False)
-        self.max_restarts = checked_integer("max_restarts", self.max_restarts, 0)
+        self.expected_agents = optional_integer("expected_agents", given.get("expected_agents"), 1)
+        flat = given.get("flatten_observations")
+        self.flatten_observations = checked_choice("flatten_observations", flat, None, True, False)
+        joined = given.get("flatten_branches", False)
+        self.flatten_branches = checked_choice("flatten_branches", joined, True, False)
+        mask_format = given.get("mask_format", "sample")
+        self.mask_format = checked_choice("mask_format", mask_format, "sample", "flat")
+        self.scene_reset: SceneReset = given.get("scene_reset", "when_needed")
+        checked_choice("scene_reset", self.scene_reset, "when_needed", "always", "relaunch")
+        relaunch = given.get("relaunch_on_seed", True)
+        self.relaunch_on_seed = checked_choice("relaunch_on_seed", relaunch, True, False)
+        self.max_restarts = checked_integer("max_restarts", given.get("max_restarts", 0), 0)
 
 
 class Options:
-    """A build and a caller's keyword arguments, checked and sorted into their groups."""
+    """A caller's keyword arguments, sorted into their groups."""
 
-    def __init__(
-        self, build: Build, given: Mapping[str, Any], own: Sequence[str] = (), *, env: bool = True
-    ) -> None:
-        """`own` names the class's other arguments. Without `env`, env options are unknown."""
-        groups = [PlayerOptions, DecodingOptions, *([EnvOptions] if env else [])]
-        _check_names(given, [*own, *(option.name for group in groups for option in fields(group))])
-        if build is None:
-            given = {"timeout": None, **given}  # a person has to press Play
-        elif not isinstance(build, str | os.PathLike):
-            raise TypeError(f"build must be a path, 'builtin:NAME' or None, not {build!r}.")
-        elif not str(build).startswith("builtin:"):
-            build = Path(build).expanduser().absolute()  # a relaunch may come after a chdir
-        self.build: Build = build
-        self.player = PlayerOptions(**_part(given, PlayerOptions))
-        self.decoding = DecodingOptions(**_part(given, DecodingOptions))
-        self.env = EnvOptions(**_part(given, EnvOptions))
-        if build is None and self.env.scene_reset == "relaunch":
-            raise ValueError('scene_reset="relaunch" needs a build: the Editor cannot be launched.')
+    def __init__(self, given: EnvKeywords, default_timeout: float | None) -> None:
+        self.player = PlayerOptions(given, default_timeout)
+        self.decoding = DecodingOptions(given)
+        self.env = EnvOptions(given)
 
 
-def check_choice(name: str, value: object, *choices: object) -> None:
-    """Raise `ValueError` unless `value` is one of `choices`."""
+def check_keywords(given: Iterable[str], known: Collection[str]) -> None:
+    """Raise `TypeError` for an unknown name, with the classes that take it or a similar name."""
+    for name in given:
+        if name in known:
+            continue
+        if name in _CLASSES_WITH_ARGUMENT:
+            advice = f"These classes take it: {_CLASSES_WITH_ARGUMENT[name]}."
+        elif name in EnvKeywords.__annotations__:
+            advice = "The env classes take it, such as UnityAsyncEnv."
+        elif nearest := difflib.get_close_matches(name, known, n=1):
+            advice = f"Did you mean {nearest[0]!r}?"
+        else:
+            advice = f"The options are {', '.join(sorted(known))}."
+        raise TypeError(f"Unknown option {name!r}. {advice}")
+
+
+def checked_choice(name: str, value: _T, *choices: object) -> _T:
+    """Return `value`, or raise `ValueError` unless it is one of `choices`."""
     if value not in choices:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
+    return value
 
 
 def checked_integer(name: str, value: object, least: int, most: float = math.inf) -> int:
@@ -146,13 +186,19 @@ def checked_integer(name: str, value: object, least: int, most: float = math.inf
     return int(value)
 
 
-def _check_positive(name: str, value: object) -> None:
+def optional_integer(name: str, value: object, least: int, most: float = math.inf) -> int | None:
+    """Return None for None, and otherwise what `checked_integer` does."""
+    return None if value is None else checked_integer(name, value, least, most)
+
+
+def _optional_positive(name: str, value: object) -> float | None:
     if value is None:
-        return
+        return None
     if not isinstance(value, numbers.Real):
         raise TypeError(f"{name} must be a number or None, not {value!r}.")
     if not 0 < float(value) < math.inf:
         raise ValueError(f"{name} must be above 0, not {value}.")
+    return float(value)
 
 
 def _listed(name: str, value: Any, kind: Any) -> list[Any] | None:
@@ -162,14 +208,3 @@ def _listed(name: str, value: Any, kind: Any) -> list[Any] | None:
     if not items or not all(isinstance(item, kind) for item in items):
         raise ValueError(f"{name} must be a name, a list of names, or None for all, not {value!r}.")
     return items
-
-
-def _check_names(given: Iterable[str], known: Sequence[str]) -> None:
-    for name in given:
-        if name not in known:
-            nearest = difflib.get_close_matches(name, known, n=1, cutoff=0)[0]
-            raise TypeError(f"Unknown option {name!r}. Did you mean {nearest!r}?")
-
-
-def _part(given: Mapping[str, Any], group: Any) -> dict[str, Any]:
-    return {option.name: given[option.name] for option in fields(group) if option.name in given}

@@ -1,12 +1,14 @@
 """What a behavior observes and does."""
 
 import re
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
+
+_T = TypeVar("_T")
 
 # Stable-Baselines3 makes each Dict key an attribute of a torch ModuleDict, which has these already.
 _TORCH_ATTRIBUTES = re.compile(
@@ -125,6 +127,11 @@ def split_key(key: str) -> tuple[str, int]:
     """Return the behavior's name and team from a key such as `"Striker?team=1"`."""
     with_team = re.fullmatch(r"(.*)\?team=(-?\d+)", key, re.DOTALL)
     return (with_team[1], int(with_team[2])) if with_team else (key, 0)
+
+
+def for_behavior(values: Mapping[str, _T], behavior: BehaviorSpec, default: _T) -> _T:
+    """Return the value under the behavior's key, which names its team, or else under its name."""
+    return values.get(behavior.key, values.get(behavior.name, default))
 
 
 def sensor_keys(names: Sequence[str]) -> list[str]:

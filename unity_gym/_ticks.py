@@ -1,5 +1,6 @@
 """What passes between a player and us. It means the same in every generation."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
@@ -10,6 +11,11 @@ from unity_gym._specs import BehaviorSpec
 
 Observations: TypeAlias = tuple[NDArray[Any], ...]  # an array for each sensor
 Index: TypeAlias = slice | list[int] | NDArray[Any]  # picks rows of an array
+ALL_ROWS = slice(None)  # test for it with `is`: no other slice means all rows
+
+
+class DisconnectedError(ConnectionAbortedError):
+    """The player said goodbye or hung up. Any other `ConnectionError` is the caller's own."""
 
 
 @dataclass(eq=False, slots=True)
@@ -83,3 +89,9 @@ class Actions:
         """Return some of the rows."""
         extras = self.extras and {name: values[rows] for name, values in self.extras.items()}
         return Actions(self.continuous[rows], self.discrete[rows], extras)
+
+
+def joined_actions(parts: Sequence[Actions]) -> Actions:
+    """Return the rows of several `Actions`, one after another, without their extras."""
+    continuous, discrete = zip(*[(part.continuous, part.discrete) for part in parts], strict=True)
+    return Actions(np.concatenate(continuous), np.concatenate(discrete))

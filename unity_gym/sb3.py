@@ -2,17 +2,23 @@
 
 import time
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, Literal
 
 import gymnasium
 import numpy as np
 from numpy.typing import NDArray
+from typing_extensions import Unpack
 
-from unity_gym._envs.base import BaseEnv
-from unity_gym._envs.infos import agent_info
-from unity_gym._envs.viewfinder import Viewfinder
-from unity_gym._options import Build, Options
-from unity_gym._runner import Step, VectorRunner
+from unity_gym._envs.base import step_info
+from unity_gym._envs.owner import check_options
+from unity_gym._envs.rows import BatchedRowEnv
+from unity_gym._options import Build, EnvKeywords, EnvOptions, checked_choice
+from unity_gym._runner.pool import PlayerPool
+from unity_gym._runner.rows import RowCollector
+from unity_gym._runner.steps import Step
+from unity_gym._spaces import ActionFormat, BehaviorSpaces, ObservationFormat
+from unity_gym._specs import BehaviorSpec
 
 try:
     from stable_baselines3.common.monitor import Monitor
@@ -24,9 +30,11 @@ except ModuleNotFoundError as error:
 
 __all__ = ["UnityVecEnv"]
 
+_SMALLEST_IMAGE = 36  # the side below which the default CNN crashes
 
-class UnityVecEnv(BaseEnv, VecEnv):
-    """Every exposed agent of `num_processes` players, as the rows of a Stable-Baselines3 VecEnv.
+
+class UnityVecEnv(BatchedRowEnv, VecEnv):
+    """Every controlled agent of `num_processes` players, as the rows of a Stable-Baselines3 VecEnv.
 
     It takes the arguments of `UnityVectorEnv`, but for `autoreset_mode`, and bends its spaces to
     what Stable-Baselines3 can learn: `flatten_observations` defaults to true where there are no
@@ -40,20 +48,18 @@ class UnityVecEnv(BaseEnv, VecEnv):
         num_processes: int = 1,
         *,
         idle: Literal["error", "repeat"] = "error",
-        **options: Any,
+        **options: Unpack[EnvKeywords],
     ) -> None:
-        parsed = Options(build, options, own=("num_processes", "idle"))
-        self._runner = VectorRunner(parsed, num_processes, idle=idle, for_sb3=True)
-        self._fleet, self._format = self._runner.fleet, self._runner.format
-        self.render_mode = parsed.player.render_mode
-        self._viewfinder = Viewfinder(self._format.behavior.sensors, self.render_mode)
-        super().__init__(
-            self._runner.size, self._format.observations.space, self._format.actions.space
-        )
-        self.metadata = self._viewfinder.metadata()
-        self._masks = np.tile(self._format.actions.open_mask, (self.num_envs, 1))
+        check_options(UnityVecEnv.__init__, options, EnvKeywords)
+        repeats = checked_choice("idle", idle, "error", "repeat") == "repeat"
+        pool = PlayerPool[RowCollector](build, options, num_processes)
+        self._open(pool, partial(RowCollector, repeats_idle=repeats), _sb3_spaces)
+        self.render_mode = pool.options.player.render_mode
+        super().__init__(self._size, self._spaces.observations.space, self._spaces.actions.space)
+        self.metadata = self._frames.metadata()
         self._returns = np.zeros(self.num_envs)
         self._lengths = np.zeros(self.num_envs, np.int64)
+        self._between_episodes = np.zeros(self.num_envs, np.bool_)
         self._began = time.time()
 
     def reset(self) -> Any:
@@ -61,40 +67,33 @@ class UnityVecEnv(BaseEnv, VecEnv):
         seed, options = self._seeds[0], self._options[0]
         self._reset_seeds()
         self._reset_options()
-        observations, self.reset_infos = self._shown(self._runner.reset(seed, options))
-        self._returns[:] = self._lengths[:] = 0
+        observations, self.reset_infos = self._to_output(self._reset(seed, options))
+        self._returns[:] = self._lengths[:] = self._between_episodes[:] = 0
         return observations
 
-    def step_async(self, actions: Any) -> None:
-        """Send an action for each row, and return at once."""
-        self._runner.send(actions)
-
     def step_wait(self) -> tuple[Any, NDArray[Any], NDArray[Any], list[dict[str, Any]]]:
-        """Return observations, rewards, dones and infos, once every row has asked again."""
-        step = self._runner.receive()
-        observations, infos = self._shown(step)
+        """Return observations, rewards, dones and infos, once every row decides again."""
+        step = self._receive()
+        observations, infos = self._to_output(step)
         self._returns += step.rewards
-        self._lengths += step.deciding  # an idle row's repeats are no steps of its episode
         dones = np.zeros(self.num_envs, np.bool_)
+        dones[list(step.ends)] = True
+        # An idle row's repeats are no steps of its episode, and nor is a first observation.
+        self._lengths += dones | (step.deciding & ~self._between_episodes)
+        self._between_episodes = (self._between_episodes | dones) & ~step.deciding
         for info in infos:
             info["TimeLimit.truncated"] = False
-        for row, ending in step.endings.items():
-            dones[row] = True
-            self.reset_infos[row] = self._info(self._masks[row], 0.0, True, infos[row]["restarted"])
-            infos[row]["TimeLimit.truncated"] = ending.truncated
-            infos[row]["terminal_observation"] = self._format.observations.single(
-                ending.observation
-            )
+        for row, end in step.ends.items():
+            flags = infos[row]["deciding"], infos[row]["restarted"]
+            self.reset_infos[row] = self._info(self._masks[row], 0.0, *flags)
+            infos[row]["TimeLimit.truncated"] = end.truncated
+            infos[row]["terminal_observation"] = self._spaces.observations.single(end.observation)
             infos[row]["episode"] = self._finish_episode(row)
         return observations, step.rewards.astype(np.float32), dones, infos
 
-    def action_masks(self) -> NDArray[np.bool_]:
-        """Return a flat row for each agent, true where a choice is allowed."""
-        return self._masks.copy()
-
     def get_images(self) -> Sequence[NDArray[np.uint8] | None]:
         """Return each row's camera frame with `render_mode="rgb_array"`."""
-        frames = self._viewfinder.render()
+        frames = self._frames.render()
         return [None] * self.num_envs if frames is None else list(frames)
 
     def render(self, mode: str | None = None) -> NDArray[Any] | None:
@@ -128,20 +127,16 @@ class UnityVecEnv(BaseEnv, VecEnv):
         """Say yes for `Monitor`, whose reports this env makes, and no for the rest."""
         return [wrapper_class is Monitor for _ in self._get_indices(indices)]
 
-    def _shown(self, step: Step) -> tuple[Any, list[dict[str, Any]]]:
-        self._viewfinder.show(step.observations)
-        self._masks = self._format.actions.flat_masks(step.masks)
-        columns = step.group_rewards, step.deciding, self._runner.restarted()
+    def _to_output(self, step: Step) -> tuple[Any, list[dict[str, Any]]]:
+        columns = step.group_rewards, step.deciding, self._restarted()
         infos = list(map(self._info, self._masks, *(column.tolist() for column in columns)))
-        return self._format.observations.batch(step.observations, self.num_envs), infos
+        return self._observations(step), infos
 
     def _info(
         self, mask: NDArray[np.bool_], group_reward: float, deciding: bool, restarted: bool
     ) -> dict[str, Any]:
-        mask_format = self._fleet.options.env.mask_format
-        return agent_info(
-            self._format.actions, mask_format, mask, group_reward, deciding, restarted
-        )
+        mask_format = self._pool.options.env.mask_format
+        return step_info(self._spaces.actions, mask_format, mask, group_reward, deciding, restarted)
 
     def _finish_episode(self, row: int) -> dict[str, float]:
         report = {
@@ -151,3 +146,18 @@ class UnityVecEnv(BaseEnv, VecEnv):
         }
         self._returns[row] = self._lengths[row] = 0
         return report
+
+
+def _sb3_spaces(behavior: BehaviorSpec, options: EnvOptions) -> BehaviorSpaces:
+    sensors = behavior.sensors
+    not_images = [s for s in sensors if len(s.shape) != 3 or min(s.shape[:2]) < _SMALLEST_IMAGE]
+    flatten = options.flatten_observations
+    if flatten is None:
+        flatten = len(not_images) == len(sensors)
+    return BehaviorSpaces(
+        behavior,
+        ObservationFormat(sensors, flatten=flatten, as_floats=not_images),
+        ActionFormat(
+            behavior.actions, flatten_branches=options.flatten_branches, hybrid_as_box=True
+        ),
+    )

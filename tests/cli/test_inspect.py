@@ -1,6 +1,7 @@
 """`unity-gym inspect`: what it says of a scene, and that its line of Python plays that scene."""
 
 import itertools
+from pathlib import Path
 
 import pytest
 
@@ -108,7 +109,7 @@ def test_the_legacy_player(legacy_player):
 
 
 def test_the_printed_line_survives_any_path_and_carries_the_options(scripted, tmp_path):
-    scripted(itertools.repeat([asks(0)]))
+    script = scripted(itertools.repeat([asks(0)]))
     build = tmp_path / ('it\'s "a" [b] \\n\n' + "long " * 30)
     flags = ["--ticks", 5, "--timeout", "inf", "-p", "g=2", "--sensor", 0, "--", "-x'"]
     *table, importing, line = invoke("inspect", build, *flags).stdout.splitlines()
@@ -116,8 +117,8 @@ def test_the_printed_line_survives_any_path_and_carries_the_options(scripted, tm
     exec(f"{importing}\n{line}", names)
     with names["env"] as env:
         assert table[:3] == repr(env).splitlines()
-        options = env._fleet.options
-    assert (options.build, options.decoding.sensors) == (build, [0])
+    options = script.players[-1].options
+    assert (Path(script.players[-1].build), options.decoding.sensors) == (build, [0])
     player = options.player
     assert (player.timeout, player.parameters, player.args) == (None, {"g": 2}, ["-x'"])
 

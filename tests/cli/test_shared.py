@@ -23,20 +23,14 @@ def test_help(command):
 
 
 @each_command
-def test_the_options_reach_every_player(scripted, monkeypatch, tmp_path, command):
+def test_the_options_reach_every_player(scripted, tmp_path, command):
     script = scripted(itertools.repeat([asks(0, [floats([1], "a"), floats([2], "b")])]))
-    launches = []
-
-    def launch(build, options, **more):
-        launches.append(options)
-        return script.launch(build, options, **more)
-
-    monkeypatch.setattr("unity_gym._simulation.session.Link", launch)
     flags = "--seed 7 -p a=b=2 --no-graphics --time-scale 3 --num-areas 4 --timeout 9 --port 5999"
     flags += " --behavior Agent --sensor 1"
     invoke(command, "scene", SHORT[command], 20, *flags.split(), "--log-dir", tmp_path, "--", "-x")
     wanted = {"seed": 7, "parameters": {"a=b": 2}, "graphics": False, "time_scale": 3}
     wanted |= {"num_areas": 4, "timeout": 9, "port": 5999, "log_dir": tmp_path, "args": ["-x"]}
+    launches = [player.options for player in script.players]
     assert launches
     for options in launches:
         assert {name: getattr(options.player, name) for name in wanted} == wanted

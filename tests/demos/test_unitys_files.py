@@ -59,7 +59,7 @@ def sha256(array):
 def test_all_records_give_the_expected_values(folder, expectations, name):
     expected = expectations[f"{name}.demo"]
     container = Container((folder / f"{name}.demo").read_bytes())
-    recording = decoded(container, DecodingOptions(), None, Budget(2**30))
+    recording = decoded(container, DecodingOptions({}), None, Budget(2**30))
     records, actions, spec = recording.records, recording.actions, recording.behavior.actions
     found = {
         "behavior_name": recording.behavior.key,

@@ -1,7 +1,6 @@
 """The docs' Python runs as it stands, their links lead somewhere, and no option is left out."""
 
 import ast
-import dataclasses
 import importlib.util
 import inspect
 import re
@@ -11,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from unity_gym import UnityVectorEnv, _options
+from unity_gym import UnityAsyncEnv, UnityParallelEnv, UnityVectorEnv, _options
 
 ROOT = Path(__file__).parents[2]
 README = ROOT / "README.md"
@@ -77,8 +76,8 @@ def test_the_readme_has_a_row_for_every_page():
 
 
 def test_every_option_has_a_row():
-    groups = filter(dataclasses.is_dataclass, vars(_options).values())
-    names = {option.name for group in groups for option in dataclasses.fields(group)}
-    names |= inspect.signature(UnityVectorEnv.__init__).parameters.keys() - {"self", "options"}
+    names = set(_options.EnvKeywords.__annotations__)
+    for kind in (UnityAsyncEnv, UnityParallelEnv, UnityVectorEnv):
+        names |= inspect.signature(kind.__init__).parameters.keys() - {"self", "options"}
     rows = re.findall(r"^\| `(\w+)` \|", text_of(ROOT / "docs" / "options.md"), re.MULTILINE)
     assert names - set(rows) == set()

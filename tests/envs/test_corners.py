@@ -5,6 +5,7 @@ import pytest
 
 from tests.scripted import asks, ends
 from unity_gym import Simulation, UnityEnv, UnityParallelEnv, UnityVectorEnv
+from unity_gym._protocol import Capabilities
 from unity_gym.errors import UnityWarning
 
 
@@ -37,7 +38,9 @@ def test_a_row_that_got_the_no_op_is_in_mid_episode(scripted):
 def test_agents_that_a_reset_replaces_without_a_word_hand_on_their_rows(scripted):
     scripted([[asks(1), asks(2)], [asks(1), asks(2)], [asks(3, 30), asks(2, 20)]])
     env = UnityVectorEnv("scene", expected_agents=2, timeout=0.05)
-    env._fleet.scenes[0].session.conversation.reports_removals = False  # as up to API-13
+    env._pool.drivers[0].agents.capabilities = Capabilities(
+        reports_removals=False
+    )  # as up to API-13
     env.reset()
     env.step(np.zeros((2, 1)))
     assert env.reset()[0].ravel().tolist() == [30, 20]

@@ -75,7 +75,7 @@ def test_a_stale_ending_and_reward_after_a_reset_never_surface(scripted):
 def test_reset_waits_for_a_late_behavior_and_follows_an_agent_into_it(scripted):
     other = [asks(0, key=OTHER)]
     script = scripted([[], other, other, [ends(0, key=OTHER), asks(0, 5)], [ends(0, 6, 1)]])
-    with pytest.warns(UnityWarning, match="'Other.team=0' are not exposed") as caught:
+    with pytest.warns(UnityWarning, match="'Other.team=0' are not chosen by behavior=") as caught:
         env = UnityEnv("scene", behavior="Agent")
     assert len(caught) == 1
     assert env.reset()[0].item() == 5

@@ -3,14 +3,10 @@
 import random
 from collections import Counter
 
-import numpy as np
 import pytest
 
 from tests.world import Link, World
-from unity_gym import UnityVectorEnv
-from unity_gym._options import Options
-from unity_gym._runner import Fleet, Order
-from unity_gym._ticks import Actions
+from unity_gym import UnityAsyncEnv, UnityVectorEnv
 
 
 def outcome(truncated):
@@ -23,21 +19,23 @@ def test_slots_show_every_transition_once_and_every_action_reaches_its_agent(scr
     for seed in seeds:
         world, chance = World(seed), random.Random(seed)
         scripted(world.ticks)
-        fleet = Fleet(Options("scene", {}))
         shown, answered, latest, slot_of_id = [], [], {}, {}
-        with fleet.opening():
-            (scene,) = fleet.scenes
+        with UnityAsyncEnv("scene", scene_reset="always") as env:
+            env.async_reset()
             for _ in range(60):
-                turn, orders = scene.receive(), {}
-                for end in turn.endings:
-                    token, earned = end.observation[0].item(), (end.reward, end.group_reward)
-                    shown.append(Link(latest.pop(end.slot), token, *earned, outcome(end.truncated)))
-                slots = [slot for batch in turn.decisions for slot in batch.slots]
+                batches = env.recv()
+                for ended in (batch.ended for batch in batches.values()):
+                    for row, slot in enumerate(ended.slots):
+                        token = ended.observations[row].item()
+                        earned = ended.rewards[row], ended.group_rewards[row]
+                        ending = outcome(ended.truncated[row])
+                        shown.append(Link(latest.pop(slot), token, *earned, ending))
+                slots = [slot for batch in batches.values() for slot in batch.slots]
                 assert len(set(slots)) == len(slots)
-                for batch in turn.decisions:
+                for batch in batches.values():
                     for row, slot in enumerate(batch.slots):
-                        assert (row in batch.starts) == (slot not in latest)
-                        token = batch.observations[0][row].item()
+                        assert batch.episode_starts[row] == (slot not in latest)
+                        token = batch.observations[row].item()
                         earned = batch.rewards[row], batch.group_rewards[row]
                         shown.append(Link(latest.get(slot), token, *earned, "asks"))
                         latest[slot] = token
@@ -45,15 +43,15 @@ def test_slots_show_every_transition_once_and_every_action_reaches_its_agent(scr
                         assert slot_of_id.get(world.ids[token], slot) == slot
                         slot_of_id = {i: s for i, s in slot_of_id.items() if s != slot}
                         slot_of_id[world.ids[token]] = slot
-                    echo = Actions(batch.observations[0], np.empty((len(batch.slots), 0), np.int32))
-                    orders[batch] = Order(slice(None), echo)
                 truth = list(world.truth)
                 if chance.random() < 0.05:
-                    scene.reset()
+                    env.async_reset()
                     latest.clear()
                 else:
-                    answered += [t for batch in orders for t in batch.observations[0].ravel()]
-                    scene.send(scene.reply(orders))
+                    answered += [
+                        t for batch in batches.values() for t in batch.observations.ravel()
+                    ]
+                    env.send({name: batch.observations for name, batch in batches.items()})
         assert Counter(shown) == Counter(truth), seed
         assert {token: action for token, action in world.actions.items() if action} == {
             token: token for token in answered

@@ -16,12 +16,12 @@ def last_slots(scripted):
         scripted(ticks)
         episodes = Episodes()
         with Simulation("scene") as simulation:
-            turn = episodes.advance(simulation.tick)
+            events = episodes.advance(simulation.tick)
             for _ in ticks[1:]:
-                turn = episodes.advance(simulation.step())
+                events = episodes.advance(simulation.step())
         return {
             sees: slot
-            for batch in turn.decisions
+            for batch in events.decisions
             for sees, slot in zip(batch.observations[0].ravel().tolist(), batch.slots, strict=True)
         }
 

@@ -13,14 +13,14 @@ from tests.scripted import hello, request
 from unity_gym import Actions
 from unity_gym import _schema as schema
 from unity_gym._options import DecodingOptions
-from unity_gym._protocol import Greeting, conversation_for
+from unity_gym._protocol import InitConfig, codec_for
+from unity_gym._protocol.side_channel_manager import SideChannelManager
+from unity_gym._reporting import Warnings
 from unity_gym._spaces import ObservationFormat
-from unity_gym._warnings import Warnings
 from unity_gym.errors import ProtocolError, SceneError, UnityWarning
 from unity_gym.side_channels import EngineConfigurationChannel, UniformSampler
 from unity_gym.side_channels._engine import REAL_TIME, TRAINING
-from unity_gym.side_channels._framing import Message
-from unity_gym.side_channels._hub import Hub
+from unity_gym.side_channels._messages import Message
 from unity_gym.side_channels._parameters import parameter_messages
 
 
@@ -39,9 +39,9 @@ def state(sees, reward=0, done=False):
 
 def opened(first, path="", decoding=None, **greeting):
     sent = []
-    greeting = Greeting(**{"seed": 1, "num_areas": 1, "messages": (), **greeting})
-    kind = conversation_for(path, first)
-    talk = kind(sent.append, greeting, DecodingOptions(**decoding or {}), Warnings())
+    greeting = InitConfig(**{"seed": 1, "num_areas": 1, "messages": (), **greeting})
+    kind = codec_for(path, first)
+    talk = kind(sent.append, greeting, DecodingOptions(decoding or {}), Warnings())
     talk.feed(first)
     return talk, sent
 
@@ -71,7 +71,7 @@ def act(talk, *values):
 
 @pytest.fixture(autouse=True)
 def no_pause(monkeypatch):
-    monkeypatch.setattr("unity_gym._protocol.old.socket_dialogue._HELLO_PAUSE_SECONDS", 0)
+    monkeypatch.setattr("unity_gym._protocol.old.json_socket._HELLO_PAUSE_SECONDS", 0)
 
 
 def test_bare_messages_can_come_a_byte_at_a_time():
@@ -154,7 +154,7 @@ def test_one_engine_setting_is_sent_with_all_the_others():
     talk, sent = greeted("API-14")
     channel = EngineConfigurationChannel()
     channel.set_configuration_parameters(time_scale=2)
-    talk.step({}, [*Hub([channel]).take(), Message(uuid.UUID(int=2001), b"hi")])
+    talk.step({}, [*SideChannelManager([channel]).take(), Message(uuid.UUID(int=2001), b"hi")])
     frames = schema.OldMessage.FromString(sent[-1]).unity_input.rl_input.side_channel
     assert frames == struct.pack("<ii iiifi ii2s", 2, 20, 84, 84, 5, 2, -1, 2001, 2, b"hi")
 

@@ -62,7 +62,7 @@ def test_close_lets_the_player_quit_by_itself(legacy_player, players):
     with Simulation(legacy_player("counter")) as simulation:
         simulation.step()
         (player,) = players()
-        simulation._session.ask_to_quit()
+        simulation._driver.stop()
         assert psutil.wait_procs([player], timeout=10)[1] == []
         assert player.returncode == 0
 

@@ -10,9 +10,9 @@ import numpy as np
 import pytest
 
 from unity_gym._options import DecodingOptions
-from unity_gym._protocol import Greeting, conversation_for
+from unity_gym._protocol import InitConfig, codec_for
+from unity_gym._reporting import Warnings
 from unity_gym._ticks import Actions
-from unity_gym._warnings import Warnings
 from unity_gym.side_channels._parameters import parameter_messages
 
 RECORDINGS = sorted((Path(__file__).parent / "transcripts").glob("*.jsonl*"))
@@ -52,8 +52,8 @@ def actions_in(message, behaviors):
 def test_we_send_what_unitys_client_sent_and_never_ahead_of_our_turn(recording, piece):
     sends, ours = sends_in(recording), []
     theirs = [meaning(data) for sender, data in sends if sender == "client"]
-    greeting = Greeting(7, 1, parameter_messages(theirs[1]["parameters"], 7))
-    talk = conversation_for("", sends[0][1])(ours.append, greeting, DecodingOptions(), Warnings())
+    greeting = InitConfig(7, 1, parameter_messages(theirs[1]["parameters"], 7))
+    talk = codec_for("", sends[0][1])(ours.append, greeting, DecodingOptions({}), Warnings())
 
     for turn, data in enumerate(data for sender, data in sends if sender == "player"):
         for start in range(0, len(data), piece):

@@ -18,8 +18,9 @@ from tests.protocol.talking import noise
 from tests.scripted import asks, brain, hello, request, tick
 from tests.transport import wire
 from unity_gym import _schema as schema
-from unity_gym.side_channels._float_properties import FLOAT_PROPERTIES_ID, property_payload
-from unity_gym.side_channels._framing import Message, pack, pack_numbered
+from unity_gym._protocol.side_channel_frames import pack, pack_numbered
+from unity_gym.side_channels._channels import FLOAT_PROPERTIES_ID, property_payload
+from unity_gym.side_channels._messages import Message
 from unity_gym.side_channels._stats import STATS_ID
 
 TRANSCRIPTS = Path(__file__).parents[1] / "transcripts"

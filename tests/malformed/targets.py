@@ -10,10 +10,10 @@ from tests.malformed.trainer import played
 from tests.transport import wire
 from unity_gym import _schema as schema
 from unity_gym._protocol import images
+from unity_gym._protocol.side_channel_frames import pack, pack_numbered, unpack, unpack_numbered
+from unity_gym._protocol.side_channel_manager import SideChannelManager
 from unity_gym.errors import ProtocolError, SceneError
 from unity_gym.side_channels import FloatPropertiesChannel, RawBytesChannel, StatsSideChannel
-from unity_gym.side_channels._framing import pack, pack_numbered, unpack, unpack_numbered
-from unity_gym.side_channels._hub import Hub
 
 
 class Target(NamedTuple):
@@ -40,13 +40,13 @@ def read_images(files):
 
 def read_side_channels(fields):
     channels = [StatsSideChannel(), FloatPropertiesChannel(), RawBytesChannel(uuid.UUID(int=7))]
-    hub = Hub([*channels, FloatPropertiesChannel(uuid.UUID(int=1))])
+    manager = SideChannelManager([*channels, FloatPropertiesChannel(uuid.UUID(int=1))])
     for data in fields:
         for read, write in [(unpack, pack), (unpack_numbered, pack_numbered)]:
             with suppress(ProtocolError):
                 messages = read(data)
                 assert write(messages) == data
-                hub.deliver(messages)
+                manager.deliver(messages)
 
 
 def read_calls(requests):

@@ -6,15 +6,15 @@ from unittest import mock
 import numpy as np
 
 from unity_gym._options import DecodingOptions
-from unity_gym._protocol import Greeting, conversation_for
-from unity_gym._protocol.old import socket_dialogue
+from unity_gym._protocol import InitConfig, codec_for
+from unity_gym._protocol.old import json_socket
+from unity_gym._protocol.side_channel_manager import SideChannelManager
+from unity_gym._reporting import Warnings
 from unity_gym._spaces import ActionFormat, ObservationFormat
 from unity_gym._ticks import Actions
-from unity_gym._warnings import Warnings
 from unity_gym.errors import UnityWarning
-from unity_gym.side_channels._hub import Hub
 
-LIMITS = DecodingOptions(max_message_bytes=2**22, max_image_bytes=2**22)
+LIMITS = DecodingOptions({"max_message_bytes": 2**22, "max_image_bytes": 2**22})
 
 
 class Trainer:
@@ -31,9 +31,9 @@ class Trainer:
             self._answer(self.talk.feed(data))
 
     def _greet(self, data):
-        kind = conversation_for(self.path, data)
-        self.talk = kind(self.sent.append, Greeting(0, 1, ()), LIMITS, Warnings())
-        no_pause = mock.patch.object(socket_dialogue, "_HELLO_PAUSE_SECONDS", 0)
+        kind = codec_for(self.path, data)
+        self.talk = kind(self.sent.append, InitConfig(0, 1, ()), LIMITS, Warnings())
+        no_pause = mock.patch.object(json_socket, "_HELLO_PAUSE_SECONDS", 0)
         with no_pause, warnings.catch_warnings():
             warnings.simplefilter("ignore", UnityWarning)
             self._answer(self.talk.feed(data))
@@ -42,8 +42,7 @@ class Trainer:
         if tick is None:
             return
         self.ticks.append(tick)
-        Hub(()).deliver(self.talk.inbox)
-        self.talk.inbox.clear()
+        SideChannelManager(()).deliver(self.talk.take_messages())
         for key, behavior in self.talk.behaviors.items():
             if key not in self.known:
                 ActionFormat(behavior.actions)

@@ -13,7 +13,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import unity_gym
 from tests.scripted import KEY, asks, ends, floats
-from unity_gym._episodes import Decisions
 
 onnx = pytest.importorskip("onnx")
 pytest.importorskip("onnxruntime")
@@ -193,18 +192,18 @@ def test_a_batch_that_was_changed_or_made_by_hand_is_read_as_it_stands(is_plain,
     assert script.sent("Rival") == [[[6]]]
 
 
-def test_it_answers_decisions_without_an_env(scripted, counter):
-    scripted([[asks(0)]])
-    behavior, nothing = unity_gym.UnityEnv("scene")._format.behavior, np.zeros(2)
-    seen = (np.array([[1], [5]], np.float32),)
+@pytest.mark.parametrize("by_env", [False, True])
+def test_it_answers_the_async_env(scripted, counter, by_env):
+    scripted([[asks(0, 1), asks(1, 5)], [asks(0, 1), ends(1), asks(1, 5)], [asks(0)]])
+    decided = []
+    with unity_gym.UnityAsyncEnv("scene") as env:
+        env.async_reset()
+        for _ in range(2):
+            batch = env.recv()["Agent"]
+            decided.append(counter.act(env)["Agent"] if by_env else counter(batch))
+            env.send({"Agent": decided[-1]})
 
-    def decide(starts):
-        batch = Decisions(
-            behavior, [0, 1], seen, nothing, nothing, np.ones((2, 0), bool), starts, []
-        )
-        return counter._decide(batch).continuous.tolist()
-
-    assert [decide([0, 1]), decide([1])] == [[[1], [5]], [[2], [5]]]
+    assert np.array(decided).tolist() == [[[1], [5]], [[2], [5]]]
 
 
 @pytest.mark.parametrize(

@@ -41,11 +41,6 @@ def test_the_users_log_flag_replaces_ours_in_any_letter_case(launch):
     assert arguments[-3:] == ["1234", "-LOGFILE", "-"]
 
 
-def test_one_string_as_args_is_refused(launch):
-    with pytest.raises(TypeError, match="one item per argument"):
-        launch(args="--level 3")
-
-
 def test_the_player_shares_the_callers_working_directory(launch, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert printed(launch("pwd -P")) == [str(tmp_path)]
@@ -120,7 +115,8 @@ def test_a_builtin_scene_imports_the_parents_copy_of_the_package(tmp_path):
 import sys; sys.path.insert(0, {str(copy.parent)!r})
 from unity_gym._player import Player
 player = Player("builtin:scene", port=1234, seed=7, log_dir="logs")
-player.close(grace=20)
+while not player.has_exited():
+    pass
 print(player.log_tail())
 """
     output = subprocess.check_output([tmp_path / "bare/bin/python", "-c", program], cwd=tmp_path)

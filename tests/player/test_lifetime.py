@@ -4,7 +4,6 @@ import signal
 import subprocess
 import sys
 import threading
-import time
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -85,20 +84,6 @@ def test_what_a_dead_wrapper_left_behind_is_ended(launch):
     os.kill(player.pid, signal.SIGKILL)
     finished(player).close()
     assert all_end([game])
-
-
-def test_a_player_may_leave_by_itself_within_the_grace(launch):
-    player = launch("sleep 0.1; exit 4")
-    started = time.monotonic()
-    player.close(grace=60)
-    assert time.monotonic() - started < 30
-    assert "exited with code 4" in str(player.exited_error(Stage.RUNNING))
-
-
-def test_a_player_that_stays_is_ended_after_the_grace(launch):
-    player = launch()
-    player.close(grace=0.05)
-    assert not psutil.pid_exists(player.pid)
 
 
 def test_close_works_after_the_watchdog_was_killed(launch):

@@ -7,15 +7,15 @@ from PIL import Image
 
 from tests.scripted import KEY, asks, brain, hello, request, tick
 from unity_gym._options import DecodingOptions
-from unity_gym._protocol import Greeting, GrpcConversation
-from unity_gym._warnings import Warnings
+from unity_gym._protocol import GrpcCodec, InitConfig
+from unity_gym._reporting import Warnings
 
 
 def greeted(protocol="1.5.0", package="4.0.0", messages=(), **decoding):
     """Return the conversation, and the list that gathers what it sends."""
     sent = []
-    greeting = Greeting(42, 3, messages)
-    talk = GrpcConversation(sent.append, greeting, DecodingOptions(**decoding), Warnings())
+    greeting = InitConfig(42, 3, messages)
+    talk = GrpcCodec(sent.append, greeting, DecodingOptions(decoding), Warnings())
     talk.feed(hello(protocol, package))
     talk.feed(request({}))
     return talk, sent

@@ -70,12 +70,14 @@ def test_the_usual_png_decodes_as_any_other(height, width, level, smooth):
         pixels = np.sort(np.sort(pixels, axis=0), axis=1)
     file = io.BytesIO()
     Image.fromarray(pixels).save(file, "PNG", compress_level=level)
-    np.testing.assert_array_equal(images.usual_rgb([file.getvalue()], height, width), [pixels])
+    np.testing.assert_array_equal(
+        images.decode_rgb_fast([file.getvalue()], height, width), [pixels]
+    )
 
 
 def test_usual_images_are_read_as_any_others():
     frames = [noise(5, 7, 3, seed=seed) for seed in range(3)]
     observations = [png(frame, shape=(3, 5, 7)) for frame in frames]
     np.testing.assert_array_equal(decoded(*observations), frames)
-    with mock.patch.object(images, "usual_rgb", return_value=None):
+    with mock.patch.object(images, "decode_rgb_fast", return_value=None):
         np.testing.assert_array_equal(decoded(*observations), frames)

@@ -9,9 +9,9 @@ import pytest
 
 from tests.scripted import Reply
 from unity_gym._options import DecodingOptions
-from unity_gym._protocol import Greeting, GrpcConversation
+from unity_gym._protocol import GrpcCodec, InitConfig
+from unity_gym._reporting import Warnings
 from unity_gym._ticks import Actions
-from unity_gym._warnings import Warnings
 
 FOLDERS = sorted(path.parent for path in Path(__file__).parents[1].glob("transcripts/*/truth.json"))
 TRUNCATING = {"MaxStep", "EpisodeInterrupted", "GroupEpisodeInterrupted"}
@@ -19,7 +19,7 @@ TRUNCATING = {"MaxStep", "EpisodeInterrupted", "GroupEpisodeInterrupted"}
 
 def replay(folder, sent):
     """Yield each exchange's number, tick and recorded response, and the conversation."""
-    talk = GrpcConversation(sent.append, Greeting(1234, 1, []), DecodingOptions(), Warnings())
+    talk = GrpcCodec(sent.append, InitConfig(1234, 1, []), DecodingOptions({}), Warnings())
     for number, line in enumerate((folder / "exchanges.jsonl").read_text().splitlines()):
         request, response = map(base64.b64decode, json.loads(line).values())
         if folder.name == "unity_quits" and request == b"\n\x03\x08\x90\x03":

@@ -17,7 +17,7 @@ def test_the_pages_config_samples_for_both_teams_from_copies_that_differ():
     algorithm = config.env_runners(num_env_runners=0, num_envs_per_env_runner=2).build_algo()
     try:
         episodes = algorithm.env_runner.sample(num_timesteps=20)
-        seeds = {env.unwrapped._fleet.options.player.seed for env in algorithm.env_runner.env.envs}
+        seeds = {env.unwrapped._pool.options.player.seed for env in algorithm.env_runner.env.envs}
     finally:
         algorithm.stop()
     modules = {own.module_id for episode in episodes for own in episode.agent_episodes.values()}

@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from unity_gym._protocol.side_channel_frames import pack, unpack
 from unity_gym.errors import ProtocolError
 from unity_gym.side_channels import (
     FloatPropertiesChannel,
@@ -15,7 +16,7 @@ from unity_gym.side_channels import (
     StatsSideChannel,
 )
 from unity_gym.side_channels._engine import ENGINE_ID
-from unity_gym.side_channels._framing import Message, pack, unpack
+from unity_gym.side_channels._messages import Message
 from unity_gym.side_channels._parameters import read_parameter
 
 quick = settings(max_examples=150, derandomize=True, deadline=None, database=None)

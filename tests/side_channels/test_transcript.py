@@ -5,6 +5,8 @@ import json
 import uuid
 from pathlib import Path
 
+from unity_gym._protocol.side_channel_frames import pack, unpack
+from unity_gym._protocol.side_channel_manager import SideChannelManager
 from unity_gym._schema import UnityMessage
 from unity_gym.side_channels import (
     EngineConfigurationChannel,
@@ -15,8 +17,6 @@ from unity_gym.side_channels import (
     StatsSideChannel,
     UniformSampler,
 )
-from unity_gym.side_channels._framing import pack, unpack
-from unity_gym.side_channels._hub import Hub
 from unity_gym.side_channels._parameters import PARAMETERS_ID, parameter_messages
 
 FOLDER = Path(__file__).parents[1] / "transcripts" / "side_channels"
@@ -38,7 +38,7 @@ def test_the_channels_send_the_bytes_that_unity_understood():
     replies = [reply.unity_input.rl_input.side_channel for reply in recorded("response")]
     engine, parameters = EngineConfigurationChannel(), EnvironmentParametersChannel()
     raw = RawBytesChannel(RAW_ID)
-    hub = Hub([engine, parameters, raw])
+    manager = SideChannelManager([engine, parameters, raw])
 
     engine.set_configuration_parameters(84, 48, 1, 20, -1, 60)
     parameters.set_float_parameter("gravity", 9.5)
@@ -46,12 +46,12 @@ def test_the_channels_send_the_bytes_that_unity_understood():
     parameters.set_gaussian_sampler_parameters("gaussian", mean=5, st_dev=0.5, seed=8)
     parameters.set_multirangeuniform_sampler_parameters("multirange", [(0, 1), (10, 11)], seed=9)
     raw.send_raw_data(bytearray([0, 1, 2, 255]))
-    assert pack(hub.take()) == replies[1][: replies[1].index(ANALYTICS_ID.bytes_le)]
+    assert pack(manager.take()) == replies[1][: replies[1].index(ANALYTICS_ID.bytes_le)]
 
     engine.set_configuration_parameters(time_scale=0.25)
     raw.send_raw_data(b"abc")
     raw.send_raw_data(b"")
-    assert pack(hub.take()) == replies[3]
+    assert pack(manager.take()) == replies[3]
 
 
 def test_the_parameters_option_sends_the_same_messages():
@@ -67,10 +67,10 @@ def test_the_parameters_option_sends_the_same_messages():
 
 def test_each_request_delivers_what_the_scene_sent():
     stats, raw = StatsSideChannel(), RawBytesChannel(RAW_ID)
-    hub = Hub([stats, raw])
+    manager = SideChannelManager([stats, raw])
     methods_seen = set()
     for exchange, request in enumerate(recorded("request")):
-        hub.deliver(unpack(request.unity_output.rl_output.side_channel))
+        manager.deliver(unpack(request.unity_output.rl_output.side_channel))
 
         assert raw.get_and_clear_received_messages() == [
             base64.b64decode(event["base64"]) for event in events("raw_sent", exchange)
@@ -84,5 +84,7 @@ def test_each_request_delivers_what_the_scene_sent():
             key: [(value, method.name.replace("_", "")) for value, method in pairs]
             for key, pairs in stats.get_and_reset_stats().items()
         } == expected
-        assert hub.pop_stats() == {key: [v for v, _ in pairs] for key, pairs in expected.items()}
+        assert manager.pop_stats() == {
+            key: [v for v, _ in pairs] for key, pairs in expected.items()
+        }
     assert len(methods_seen) == 4

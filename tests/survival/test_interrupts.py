@@ -1,6 +1,7 @@
 """Ctrl-C at any line leaves an env that can be reset, and then steps exactly, or be closed."""
 
 import os
+import re
 from functools import partial
 
 import pytest
@@ -112,15 +113,16 @@ def test_a_sample_of_lines_over_a_socket(tmp_path, children, version):
     assert not children()
 
 
-def test_starting_and_ending_a_process_leaves_none(tmp_path, children, monkeypatch):
-    monkeypatch.setattr("unity_gym._simulation.together.WATCH_SECONDS", 0)
+def test_starting_and_ending_a_process_leaves_none(tmp_path, children):
     build = write_script(tmp_path / "Game.x86_64", IDLE)
 
     def launch():
         with pytest.raises(PlayerTimeoutError):
             UnityEnv(build, timeout=0.001, log_dir=tmp_path)
 
-    lines = [line for line in lines_of(launch) if "_player" in line[0] or "_simulation" in line[0]]
+    lines = [
+        line for line in lines_of(launch) if re.search("_player|_session|driver|pool", line[0])
+    ]
     for line in sample(lines, 5):
         interrupt(launch, line)
         assert not children(), line

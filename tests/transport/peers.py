@@ -7,7 +7,7 @@ import h2.connection
 import h2.events
 
 from tests.transport.wire import PATH, prefixed, request_headers
-from unity_gym._transport import Listener
+from unity_gym._transport import Listener, SocketSelector
 
 
 def listen(host=None, port=None, max_message_bytes=2**28):
@@ -21,9 +21,31 @@ def dial(listener, first_bytes=b"", host="127.0.0.1"):
     return peer
 
 
+def accept(listener, seconds):
+    """Serve the listener as the pool does, until a player has called or `seconds` are over."""
+    deadline, selector = time.monotonic() + seconds, SocketSelector()
+    while (left := deadline - time.monotonic()) > 0:
+        if connection := listener.accept(selector.wait(listener.sockets(), left)):
+            return connection
+    return None
+
+
+def wait(connection, seconds):
+    """Wait until `read` has something to do, and say if it has."""
+    return connection.has_request or bool(SocketSelector().wait(connection.sockets(), seconds))
+
+
+def hang_up(connection):
+    """Close as the pool does, giving the peer a moment to read the last reply."""
+    deadline = time.monotonic() + 0.1
+    while not connection.hang_up() and time.monotonic() < deadline:
+        time.sleep(0.005)
+    connection.close()
+
+
 def next_request(connection):
     deadline = time.monotonic() + 10
-    while connection.wait(deadline - time.monotonic()):
+    while wait(connection, deadline - time.monotonic()):
         if (request := connection.read()) is not None:
             return bytes(request)
     raise TimeoutError

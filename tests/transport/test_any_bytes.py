@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from tests.transport import wire
 from unity_gym._transport import http2
+from unity_gym._transport.fast_path import match_usual_call
 from unity_gym._transport.frames import FrameReader
-from unity_gym._transport.usual_call import match_usual_call
 from unity_gym.errors import ProtocolError
 
 quick = settings(max_examples=200, derandomize=True, deadline=None, database=None)

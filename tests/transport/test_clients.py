@@ -7,7 +7,7 @@ import grpc
 import pytest
 from h2.settings import SettingCodes
 
-from tests.transport.peers import H2Client, dial, listen, next_request
+from tests.transport.peers import H2Client, accept, dial, hang_up, listen, next_request
 from tests.transport.wire import PATH
 from unity_gym.errors import ProtocolError
 
@@ -28,7 +28,7 @@ def assert_reverses(listener, call, requests):
     """Answer each request with its reverse, and check both directions."""
     with ThreadPoolExecutor(1) as thread:
         replies = thread.submit(lambda: [call(request) for request in [*requests, b"bye"]])
-        connection = listener.accept(10)
+        connection = accept(listener, 10)
         try:
             for request in requests:
                 assert next_request(connection) == request
@@ -36,7 +36,7 @@ def assert_reverses(listener, call, requests):
             assert next_request(connection) == b"bye"
             connection.send(b"last")
         finally:
-            connection.close()
+            hang_up(connection)
         assert replies.result() == [*(request[::-1] for request in requests), b"last"]
 
 
@@ -74,7 +74,7 @@ def test_h2_trades_messages(own, listener, settings, padding, sizes):
 
 def accept_and_answer(own, listener, method):
     first = method.future(b"")
-    connection = own(listener.accept(10))
+    connection = own(accept(listener, 10))
     assert next_request(connection) == b""
     connection.send(b"")
     assert first.result(10) == b""
@@ -83,7 +83,7 @@ def accept_and_answer(own, listener, method):
 
 def test_a_cancelled_call_is_a_connection_error(own, listener):
     call = grpc_method(own, listener).future(b"hello")
-    connection = own(listener.accept(10))
+    connection = own(accept(listener, 10))
     assert next_request(connection) == b"hello"
     call.cancel()
     with pytest.raises(ConnectionError, match="cancelled"):
@@ -96,7 +96,7 @@ def test_a_compressed_message_is_refused_and_the_client_is_told(own, listener):
     call = method.future(bytes(10_000), compression=grpc.Compression.Gzip)
     with pytest.raises(ProtocolError, match="compressed"):
         next_request(connection)
-    connection.close()
+    hang_up(connection)
     assert call.exception(10).code() == grpc.StatusCode.UNAVAILABLE
 
 
@@ -113,6 +113,6 @@ def test_an_oversize_message_names_the_option(own):
 def test_a_call_to_another_service_fails_and_does_not_win(own, listener):
     call = grpc_method(own, listener, "/grpc.health.v1.Health/Check").future(b"", timeout=10)
     while not call.done():
-        assert listener.accept(0.02) is None
+        assert accept(listener, 0.02) is None
     assert call.code() == grpc.StatusCode.UNAVAILABLE
     assert "/grpc.health.v1.Health/Check" in listener.last_refusal

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from hyperframe.frame import DataFrame
 
-from tests.transport.peers import dial, listen, next_request, read_to_end
+from tests.transport.peers import accept, dial, hang_up, listen, next_request, read_to_end, wait
 from tests.transport.wire import PATH, call, opening, parse, prefixed, raw, window_update
 
 WIDE_OPEN = opening({4: 2**30, 5: 2**20}) + window_update(0, 2**30)
@@ -15,7 +15,7 @@ WIDE_OPEN = opening({4: 2**30, 5: 2**20}) + window_update(0, 2**30)
 
 def connect(own, listener):
     peer = own(dial(listener, WIDE_OPEN + call(1, b"hello")))
-    return own(listener.accept(10)), peer
+    return own(accept(listener, 10)), peer
 
 
 @pytest.fixture
@@ -34,16 +34,16 @@ def bodies(sent):
 def test_the_first_request_waits_for_read(own, listener):
     connection, _ = connect(own, listener)
     assert connection.path == PATH
-    assert connection.wait(0)
-    assert connection.wait(0)
+    assert wait(connection, 0)
+    assert wait(connection, 0)
     assert connection.read() == b"hello"
-    assert not connection.wait(0)
+    assert not wait(connection, 0)
 
 
 def test_a_silent_peer_costs_wait_its_time_and_read_none(pair):
     connection, _ = pair
     start = time.monotonic()
-    assert not connection.wait(0.05)
+    assert not wait(connection, 0.05)
     assert connection.read() is None
     assert 0.04 < time.monotonic() - start < 2
 
@@ -53,9 +53,9 @@ def test_half_a_request_is_not_yet_a_request(pair):
     connection.send(b"")
     sent = call(3, b"second")
     peer.sendall(sent[:-1])
-    assert connection.wait(10)
+    assert wait(connection, 10)
     assert connection.read() is None
-    assert not connection.wait(0)
+    assert not wait(connection, 0)
     peer.sendall(sent[-1:])
     assert next_request(connection) == b"second"
 
@@ -64,7 +64,7 @@ def test_a_ping_is_answered_while_a_call_is_held(pair):
     connection, peer = pair
     peer.recv(65_536)
     peer.sendall(raw(6, 0, 0, b"12345678"))
-    assert connection.wait(10)
+    assert wait(connection, 10)
     assert connection.read() is None
     assert peer.recv(65_536) == raw(6, 1, 0, b"12345678")
 
@@ -73,7 +73,7 @@ def test_a_reply_to_a_frozen_peer_does_not_block_and_arrives_when_it_thaws(pair)
     connection, peer = pair
     reply = bytes(range(256)) * 120_000
     connection.send(reply)
-    while connection.wait(0.05):
+    while wait(connection, 0.05):
         assert connection.read() is None
 
     def thaw():
@@ -87,7 +87,7 @@ def test_a_reply_to_a_frozen_peer_does_not_block_and_arrives_when_it_thaws(pair)
         received = thread.submit(thaw)
         assert next_request(connection) == b"thawed"
         assert received.result() == prefixed(reply)
-    assert not connection.wait(0)
+    assert not wait(connection, 0)
 
 
 def test_close_does_not_wait_long_for_a_frozen_peer(pair):
@@ -106,7 +106,7 @@ def test_a_dead_peer_is_reported_by_read_and_not_by_send(pair, abruptly):
     if abruptly:
         peer.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
     peer.close()
-    assert connection.wait(10)
+    assert wait(connection, 10)
     connection.send(b"too late")
     with pytest.raises(ConnectionError):
         next_request(connection)
@@ -115,9 +115,9 @@ def test_a_dead_peer_is_reported_by_read_and_not_by_send(pair, abruptly):
 def test_the_last_reply_arrives_without_a_reset_despite_unread_bytes(pair):
     connection, peer = pair
     peer.sendall(raw(0xEE, 0, 0, bytes(1_000)))
-    assert connection.wait(10)
+    assert wait(connection, 10)
     connection.send(b"goodbye")
-    connection.close()
+    hang_up(connection)
     assert bodies(read_to_end(peer)) == prefixed(b"goodbye")
     assert peer.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR) == 0
 

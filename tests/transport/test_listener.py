@@ -9,7 +9,7 @@ from contextlib import suppress
 import psutil
 import pytest
 
-from tests.transport.peers import dial, listen, read_to_end
+from tests.transport.peers import accept, dial, listen, read_to_end
 from tests.transport.wire import PREFACE, call, headers, opening, raw
 from unity_gym.errors import LaunchError
 
@@ -32,7 +32,7 @@ def test_by_default_a_player_is_heard_on_every_loopback_address_and_no_other(own
     assert listening_on(listener.port) == addresses
     for address in addresses:
         own(dial(listener, PLAYER, address))
-        assert own(listener.accept(10)).read() == b"player"
+        assert own(accept(listener, 10)).read() == b"player"
 
 
 def test_a_given_host_is_the_only_address(own):
@@ -88,31 +88,29 @@ def test_a_port_in_use_is_a_launch_error_with_the_cure(listener):
 
 def test_a_port_can_be_used_again_at_once(own, listener):
     peer = dial(listener, PLAYER)
-    listener.accept(10).close()
+    accept(listener, 10).close()
     read_to_end(peer)
     peer.close()
     listener.close()
     listener.close()
     again = own(listen(port=listener.port))
     own(dial(again, PLAYER))
-    assert own(again.accept(10)).read() == b"player"
+    assert own(accept(again, 10)).read() == b"player"
 
 
-def test_accept_gives_up_on_time_and_notes_any_contact(own, listener):
+def test_nothing_is_accepted_until_it_has_called(own, listener):
     start = time.monotonic()
-    assert listener.accept(0.05) is None
+    assert accept(listener, 0.05) is None
     assert 0.05 <= time.monotonic() - start < 2
-    assert not listener.contacted
     own(dial(listener))
-    assert listener.accept(0.05) is None
-    assert listener.contacted
+    assert accept(listener, 0.05) is None
 
 
 def test_a_first_call_may_span_several_accepts(own, listener):
     peer = own(dial(listener, PLAYER[:-1]))
-    assert listener.accept(0.02) is None
+    assert accept(listener, 0.02) is None
     peer.sendall(PLAYER[-1:])
-    assert own(listener.accept(10)).read() == b"player"
+    assert own(accept(listener, 10)).read() == b"player"
 
 
 @pytest.mark.parametrize(
@@ -128,23 +126,23 @@ def test_a_first_call_may_span_several_accepts(own, listener):
 )
 def test_a_stray_neither_wins_nor_stalls(own, listener, sent, refusal):
     own(dial(listener, sent))
-    assert listener.accept(0.02) is None
+    assert accept(listener, 0.02) is None
     own(dial(listener, PLAYER))
     own(dial(listener, sent))
-    assert own(listener.accept(10)).read() == b"player"
+    assert own(accept(listener, 10)).read() == b"player"
     assert refusal in listener.last_refusal if refusal else listener.last_refusal is None
 
 
 def test_a_stray_that_hangs_up_is_forgotten(own, listener):
     dial(listener).close()
-    assert listener.accept(0.02) is None
+    assert accept(listener, 0.02) is None
     assert listener.last_refusal == "The player closed the connection."
 
 
 def test_in_a_crowd_of_strays_the_oldest_make_room_for_the_player(own, listener):
     strays = [own(dial(listener)) for _ in range(60)]
     own(dial(listener, PLAYER))
-    assert own(listener.accept(10)).read() == b"player"
+    assert own(accept(listener, 10)).read() == b"player"
     assert [stray.recv(1) for stray in strays[:29]] == [b""] * 29
 
 
@@ -157,7 +155,7 @@ def test_a_stray_that_keeps_sending_is_cut_off_before_it_takes_much_memory(own, 
         with ThreadPoolExecutor(1) as thread:
             sending = thread.submit(peer.sendall, flood)
             while not sending.done():
-                assert listener.accept(0.02) is None
+                assert accept(listener, 0.02) is None
         _, peak = tracemalloc.get_traced_memory()
     finally:
         tracemalloc.stop()
@@ -172,7 +170,7 @@ def test_closing_releases_every_descriptor():
     before = psutil.Process().num_fds()
     listener = listen()
     peers = [dial(listener, sent) for sent in (b"", PREFACE, b"junk", PLAYER)]
-    connection = listener.accept(10)
+    connection = accept(listener, 10)
     for resource in (listener, *peers, connection):
         resource.close()
     assert psutil.Process().num_fds() <= before

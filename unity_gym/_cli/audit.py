@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from unity_gym._cli.findings import Finding
 from unity_gym._cli.terminal import counted
-from unity_gym._episodes import Turn
-from unity_gym._spaces import camera_of
+from unity_gym._envs.rendering import camera_of
+from unity_gym._episodes import TickEvents
 from unity_gym._specs import BehaviorSpec, SensorSpec
 from unity_gym._ticks import Observations
 
@@ -23,13 +23,13 @@ class Audit:
     def __init__(self) -> None:
         self._ledgers: dict[str, _Ledger] = {}
 
-    def watch(self, turn: Turn) -> None:
+    def watch(self, events: TickEvents) -> None:
         """Take in the next turn."""
-        for ending in turn.endings:
-            ledger = self._ledger(ending.behavior)
-            ledger.add(tuple(one[None] for one in ending.observation), np.array([ending.reward]))
+        for end in events.ends:
+            ledger = self._ledger(end.behavior)
+            ledger.add(tuple(one[None] for one in end.observation), np.array([end.reward]))
             ledger.has_ended = True
-        for batch in turn.decisions:
+        for batch in events.decisions:
             ledger = self._ledger(batch.behavior)
             ledger.add(batch.observations, batch.rewards)
             ledger.decisions += len(batch.slots)

@@ -12,11 +12,12 @@ from unity_gym._cli.audit import Audit
 from unity_gym._cli.checkers import CHECKERS
 from unity_gym._cli.command import Report
 from unity_gym._cli.findings import Finding
-from unity_gym._cli.play import at_random, launched
+from unity_gym._cli.play import launched
 from unity_gym._cli.rhythm import Rhythm
 from unity_gym._cli.target import Target
 from unity_gym._cli.terminal import counted, err, out, plain
-from unity_gym._episodes import Turn
+from unity_gym._envs.base import random_chooser
+from unity_gym._episodes import TickEvents
 from unity_gym.errors import UnityError
 
 _REPLAYED_TICKS = 200
@@ -28,26 +29,25 @@ def check(
 ) -> Report:
     """Look for what spoils training, and run the API checker that fits. Findings exit with 3."""
     target = replace(target, seed=target.seed or 0)
-    options = target.options()
     audit, rhythm = Audit(), Rhythm()
     fingerprints: list[bytes] = []
-    with err.status("Playing at random"), launched(options) as game:
-        for turn in game.turns(at_random(target.seed), ticks):
-            audit.watch(turn)
-            rhythm.watch(turn)
+    with err.status("Playing at random"), launched(target) as game:
+        for events in game.play(random_chooser(target.seed), ticks):
+            audit.watch(events)
+            rhythm.watch(events)
             if game.ticks <= _REPLAYED_TICKS:
-                fingerprints.append(_fingerprint(turn))
+                fingerprints.append(_fingerprint(events))
     failure = game.failure
     findings = list(audit.findings(is_complete=not failure))
     checked = [f"{counted(game.ticks, 'tick')} of random play"]
-    if options.build is not None and not failure:  # the rest needs new players
+    if game.can_relaunch and not failure:  # the rest needs new players
         checker = CHECKERS[rhythm.fitting_env()[0]]
         try:
             with err.status("Playing again with the same seed"):
                 findings += _replay(target, fingerprints)
             checked.append(f"a replay with seed {target.seed}")
             with err.status(f"Running {checker.name}"):
-                findings += checker.findings(options.build, target.keywords())
+                findings += checker.findings(target.env_build(), target.keywords())
             checked.append(checker.name)
         except UnityError as error:
             failure = error
@@ -59,9 +59,9 @@ def check(
 
 
 def _replay(target: Target, fingerprints: list[bytes]) -> list[Finding]:
-    with launched(target.options()) as game:
-        for turn in game.turns(at_random(target.seed), len(fingerprints)):
-            if _fingerprint(turn) != fingerprints[game.ticks - 1]:
+    with launched(target) as game:
+        for events in game.play(random_chooser(target.seed), len(fingerprints)):
+            if _fingerprint(events) != fingerprints[game.ticks - 1]:
                 same = f"Two players with seed {target.seed} and the same actions"
                 return [Finding("seed", f"{same} differed at tick {game.ticks}.")]
     if game.failure:
@@ -69,12 +69,12 @@ def _replay(target: Target, fingerprints: list[bytes]) -> list[Finding]:
     return []
 
 
-def _fingerprint(turn: Turn) -> bytes:
-    endings = [(e.behavior.key, e.slot, e.reward, e.truncated) for e in turn.endings]
-    asking = [(batch.behavior.key, batch.slots) for batch in turn.decisions]
-    arrays = [array for ending in turn.endings for array in ending.observation]
-    arrays += [array for b in turn.decisions for array in (*b.observations, b.rewards, b.masks)]
-    digest = hashlib.sha256(repr((endings, asking)).encode())
+def _fingerprint(events: TickEvents) -> bytes:
+    ends = [(e.behavior.key, e.slot, e.reward, e.truncated) for e in events.ends]
+    asking = [(batch.behavior.key, batch.slots) for batch in events.decisions]
+    arrays = [array for end in events.ends for array in end.observation]
+    arrays += [array for b in events.decisions for array in (*b.observations, b.rewards, b.masks)]
+    digest = hashlib.sha256(repr((ends, asking)).encode())
     for array in arrays:
         digest.update(array.tobytes())
     return digest.digest()

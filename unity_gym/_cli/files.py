@@ -8,8 +8,8 @@ from gymnasium import spaces
 from unity_gym import demos
 from unity_gym._cli.command import Report
 from unity_gym._cli.terminal import counted, plain
+from unity_gym._envs.summary import actions_in_words
 from unity_gym._specs import ActionSpec
-from unity_gym._summary import actions_in_words
 
 
 def inspect_demo(path: Path) -> Report:

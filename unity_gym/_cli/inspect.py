@@ -7,10 +7,11 @@ import typer
 
 from unity_gym._cli.command import Report
 from unity_gym._cli.files import inspect_demo, inspect_model
-from unity_gym._cli.play import at_random, launched
+from unity_gym._cli.play import launched
 from unity_gym._cli.rhythm import Rhythm
 from unity_gym._cli.target import Target
 from unity_gym._cli.terminal import counted, err, plain
+from unity_gym._envs.base import random_chooser
 
 _FILES = {".demo": inspect_demo, ".onnx": inspect_model}
 _MANNERS = {
@@ -37,11 +38,11 @@ def inspect(
 
 def _inspect_build(target: Target, ticks: int) -> Report:
     rhythm = Rhythm()
-    with err.status("Watching random play"), launched(target.options()) as game:
-        for turn in game.turns(at_random(target.seed), ticks):
-            rhythm.watch(turn)
+    with err.status("Watching random play"), launched(target) as game:
+        for events in game.play(random_chooser(target.seed), ticks):
+            rhythm.watch(events)
         kind, needs = rhythm.fitting_env()
-        summary = game.fleet.summary(kind.__name__)
+        summary = game.summary(kind.__name__)
     keywords = [f"{name}={value!r}" for name, value in (target.keywords() | needs).items()]
     line = f"env = unity_gym.{kind.__name__}({', '.join([repr(summary.build), *keywords])})"
     data = {

@@ -1,83 +1,81 @@
-"""Play on any scene, however its agents take turns."""
+"""Play on any scene, one tick at a time."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from functools import partial
 from pathlib import Path
-from typing import TypeAlias
+from typing import cast
 
-import numpy as np
-
-from unity_gym._episodes import Decisions, Turn
-from unity_gym._options import Options
-from unity_gym._runner import Fleet, Order
-from unity_gym._runner.arrivals import await_agents
-from unity_gym._ticks import Actions
+from unity_gym._cli.target import Target
+from unity_gym._envs.base import Chooser, PendingDecisions
+from unity_gym._envs.owner import summary_of
+from unity_gym._envs.summary import Summary
+from unity_gym._episodes import TickEvents
+from unity_gym._options import EnvKeywords
+from unity_gym._runner.events import EventCollector
+from unity_gym._runner.policies import RowActions
+from unity_gym._runner.pool import PlayerPool
+from unity_gym._specs import BehaviorSpec
+from unity_gym._ticks import ALL_ROWS
 from unity_gym.errors import SceneError, UnityError
-
-Chooser: TypeAlias = Callable[[Decisions], Actions]
 
 
 class Game:
-    """One player, from the first decision of an exposed agent.
+    """One player, from the first decision of a controlled agent.
 
     Attributes:
-        ticks: How many turns have been handed out.
+        ticks: How many have been handed out.
         failure: What ended play early. All that came before it is still worth a report.
     """
 
-    def __init__(self, fleet: Fleet) -> None:
-        self.fleet = fleet
-        (self.scene,) = fleet.scenes
+    def __init__(self, pool: PlayerPool[EventCollector]) -> None:
+        self._pool = pool
+        self._agents = pool.collectors[0].agents
+        self.can_relaunch = pool.source.can_relaunch
         self.ticks = 0
         self.failure: UnityError | None = None
 
-    def turns(self, choose: Chooser, limit: int) -> Iterator[Turn]:
-        """Yield what the exposed agents report in each tick, up to `limit`, and answer it."""
-        scene = self.scene
+    def deciding_behaviors(self) -> list[BehaviorSpec]:
+        """Return those of the controlled agents that request a decision in the latest tick."""
+        return [batch.behavior for batch in self._agents.controlled_decisions()]
+
+    def summary(self, title: str) -> Summary:
+        """Return what the scene has shown so far."""
+        return summary_of(self._pool, title)
+
+    def play(self, choose: Chooser, limit: int) -> Iterator[TickEvents]:
+        """Yield what the controlled agents report in each tick, up to `limit`, and answer it."""
         try:
+            self._pool.reset(None)
             while True:
-                turn, asking = scene.receive(), scene.exposed()
-                endings = [e for e in turn.endings if scene.casting.exposes(e.behavior)]
+                events: TickEvents = self._pool.receive()[0]
                 self.ticks += 1
-                yield Turn(endings, asking, turn.revived)
+                yield events
                 if self.ticks >= limit:
                     return
-                scene.send(scene.reply({b: Order(slice(None), choose(b)) for b in asking}))
+                pending = [PendingDecisions.of(self._agents, batch) for batch in events.decisions]
+                self._pool.send({0: [RowActions(p.batch, ALL_ROWS, choose(p)) for p in pending]})
         except UnityError as error:
             self.failure = error
 
 
 @contextmanager
-def launched(options: Options) -> Iterator[Game]:
+def launched(target: Target) -> Iterator[Game]:
     """Start a player, and end it afterwards."""
-    with closing(Fleet(options)) as fleet:
-        with fleet.opening():
-            try:
-                await_agents(fleet.scenes[0], 1)
-            except SceneError as error:
-                if options.env.behavior:
-                    raise ValueError(str(error)) from None  # the caller's choice, not the scene
-                raise
-        yield Game(fleet)
+    pool = PlayerPool[EventCollector](target.env_build(), cast(EnvKeywords, target.keywords()))
+    try:
+        with pool.opened(partial(EventCollector, every_tick=True)):
+            game = Game(pool)
+    except SceneError as error:
+        if target.behavior:
+            raise ValueError(str(error)) from None  # the caller's choice, not the scene
+        raise
+    with closing(pool):
+        yield game
 
 
-def at_random(seed: int | None) -> Chooser:
-    """Return a chooser of random legal actions."""
-    random = np.random.default_rng(seed)
-
-    def choose(batch: Decisions) -> Actions:
-        spec, rows = batch.behavior.actions, len(batch.slots)
-        scores = random.random(batch.masks.shape) + batch.masks  # allowed choices beat the rest
-        discrete = np.empty((rows, len(spec.branches)), np.int32)
-        for branch, choices in enumerate(spec.branch_slices):
-            discrete[:, branch] = scores[:, choices].argmax(axis=1)
-        return Actions(random.uniform(-1, 1, (rows, spec.continuous)).astype(np.float32), discrete)
-
-    return choose
-
-
-def by_model(path: Path) -> Chooser:
+def model_chooser(path: Path) -> Chooser:
     """Return a chooser that runs an ONNX model."""
-    from unity_gym.onnx import OnnxPolicy  # an extra
+    from unity_gym.onnx._policy import model_chooser  # an extra
 
-    return OnnxPolicy(path)._decide
+    return model_chooser(path)

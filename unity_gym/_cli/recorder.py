@@ -6,11 +6,9 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from unity_gym._envs.viewfinder import RENDER_FPS
-from unity_gym._episodes import Turn
-from unity_gym._files import write_whole
-from unity_gym._film import gif_bytes
-from unity_gym._spaces import camera_of, picture
+from unity_gym._envs.rendering import RENDER_FPS, camera_of, picture
+from unity_gym._episodes import TickEvents
+from unity_gym._files import gif_bytes, write_atomic
 from unity_gym._specs import BehaviorSpec
 
 _MOST_FRAMES = 60 * RENDER_FPS
@@ -36,12 +34,12 @@ class Recorder:
         self._slot: int | None = None
         self._views: list[NDArray[np.uint8]] = []
 
-    def watch(self, turn: Turn) -> None:
+    def watch(self, events: TickEvents) -> None:
         """Take in the next turn."""
-        for ending in turn.endings:
-            if ending.slot == self._slot and ending.behavior == self._behavior:
-                self._add(ending.observation[self._camera])
-        for batch in turn.decisions:
+        for end in events.ends:
+            if end.slot == self._slot and end.behavior == self._behavior:
+                self._add(end.observation[self._camera])
+        for batch in events.decisions:
             if batch.behavior == self._behavior:
                 if self._slot is None:
                     self._slot = batch.slots[0]
@@ -50,7 +48,7 @@ class Recorder:
 
     def save(self) -> None:
         """Write the file."""
-        write_whole(self.path, [gif_bytes(self._views, RENDER_FPS)])
+        write_atomic(self.path, [gif_bytes(self._views, RENDER_FPS)])
 
     def _add(self, view: NDArray[np.generic]) -> None:
         if len(self._views) < _MOST_FRAMES:

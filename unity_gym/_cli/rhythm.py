@@ -7,7 +7,7 @@ from unity_gym._envs.aec import UnityAECEnv
 from unity_gym._envs.parallel import UnityParallelEnv
 from unity_gym._envs.single import UnityEnv
 from unity_gym._envs.vector import UnityVectorEnv
-from unity_gym._episodes import Turn
+from unity_gym._episodes import TickEvents
 
 _EXTRA_MOVES = 0.1  # the share of decisions that may follow the same agent's, in a game of turns
 
@@ -28,16 +28,16 @@ class Rhythm:
         self._has_waits = self._has_absences = False
         self._rounds = self._last_arrival = self._decisions = self._repeats = 0
 
-    def watch(self, turn: Turn) -> None:
+    def watch(self, events: TickEvents) -> None:
         """Take in the next turn."""
-        ended = {ending.slot for ending in turn.endings}
-        asking = {slot for batch in turn.decisions for slot in batch.slots}
-        self._layouts.update(batch.behavior.layout for batch in turn.decisions)
+        ended = {end.slot for end in events.ends}
+        asking = {slot for batch in events.decisions for slot in batch.slots}
+        self._layouts.update(batch.behavior.layout for batch in events.decisions)
         self._has_waits |= bool(self._idle & (asking | ended))
         self._idle -= asking | ended
         self._previous -= ended
         self._playing = self._playing - ended | asking
-        if asking <= turn.revived:
+        if asking <= events.reassigned:
             return  # a revived agent's first decision may be off the beat, and every env allows it
         if not asking <= self.agents:
             self._last_arrival = self._rounds

@@ -9,11 +9,12 @@ from rich.table import Table
 from rich.text import Text
 
 from unity_gym._cli.command import Report
-from unity_gym._cli.play import at_random, by_model, launched
+from unity_gym._cli.play import launched, model_chooser
 from unity_gym._cli.recorder import Recorder
 from unity_gym._cli.scores import Scores
 from unity_gym._cli.target import Target
 from unity_gym._cli.terminal import counted, plain, progress_bar
+from unity_gym._envs.base import random_chooser
 
 
 def run(
@@ -31,16 +32,16 @@ def run(
 ) -> Report:
     """Play random legal actions or a model, and print returns, lengths and steps a second."""
     scores = Scores(episodes)
-    choose = by_model(policy) if policy else at_random(target.seed)
-    with launched(target.options()) as game:
-        recorder = Recorder(gif, [b.behavior for b in game.scene.exposed()]) if gif else None
+    choose = model_chooser(policy) if policy else random_chooser(target.seed)
+    with launched(target) as game:
+        recorder = Recorder(gif, game.deciding_behaviors()) if gif else None
         with progress_bar() as bar:
             task = bar.add_task("Episodes", total=episodes)
             began = time.perf_counter()
-            for turn in game.turns(choose, max_ticks):
-                scores.watch(turn)
+            for events in game.play(choose, max_ticks):
+                scores.watch(events)
                 if recorder:
-                    recorder.watch(turn)
+                    recorder.watch(events)
                 bar.update(task, completed=scores.episodes)
                 if scores.episodes == episodes:
                     break

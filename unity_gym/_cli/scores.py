@@ -9,7 +9,7 @@ import numpy as np
 from rich.table import Table
 
 from unity_gym._cli.terminal import plain
-from unity_gym._episodes import Turn
+from unity_gym._episodes import TickEvents
 
 _COLUMNS = {
     "episodes": ("Episodes", "d"),
@@ -42,15 +42,15 @@ class Scores:
         self._playing: defaultdict[int, _Episode] = defaultdict(_Episode)
         self._finished: defaultdict[str, list[_Episode]] = defaultdict(list)
 
-    def watch(self, turn: Turn) -> None:
+    def watch(self, events: TickEvents) -> None:
         """Take in the next turn."""
-        for ending in turn.endings[: self._wanted - self.episodes]:
-            episode = self._playing.pop(ending.slot, _Episode())
-            episode.total_reward += ending.reward
-            episode.truncated = ending.truncated
-            self._finished[ending.behavior.key].append(episode)
+        for end in events.ends[: self._wanted - self.episodes]:
+            episode = self._playing.pop(end.slot, _Episode())
+            episode.total_reward += end.reward
+            episode.truncated = end.truncated
+            self._finished[end.behavior.key].append(episode)
             self.episodes += 1
-        for batch in turn.decisions:
+        for batch in events.decisions:
             self.steps += len(batch.slots)
             for slot, reward in zip(batch.slots, batch.rewards.tolist(), strict=True):
                 self._playing[slot].total_reward += reward

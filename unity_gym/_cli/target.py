@@ -6,8 +6,6 @@ from typing import Annotated, Any
 
 import typer
 
-from unity_gym._options import Options
-
 
 def _option(words: str, *names: str, **more: Any) -> Any:
     return typer.Option(*names, help=words, rich_help_panel="Player options", **more)
@@ -55,9 +53,9 @@ class Target:
             given["timeout"] = None
         return given
 
-    def options(self) -> Options:
-        """Return the build and options, checked."""
-        return Options(None if self.build == "editor" else self.build, self.keywords())
+    def env_build(self) -> str | None:
+        """Return the build as an env takes it."""
+        return None if self.build == "editor" else self.build
 
 
 def _parameter(word: str) -> tuple[str, float]:

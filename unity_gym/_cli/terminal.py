@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.text import Text
 
-from unity_gym._text import printable
+from unity_gym._reporting import printable
 
 out = Console(highlight=False)
 err = Console(highlight=False, stderr=True)

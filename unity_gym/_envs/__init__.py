@@ -1,1 +1,1 @@
-"""Adapters that reshape the runner's steps for one API each. They have no rules of their own."""
+"""The public classes. Each reshapes the pool's results for one API, and has no rules of its own."""

@@ -5,14 +5,17 @@ from collections import deque
 from typing import Any
 
 from pettingzoo import AECEnv
+from typing_extensions import Unpack
 
-from unity_gym._envs.zoo import ZooEnv
+from unity_gym._envs.base import Chooser
+from unity_gym._envs.pettingzoo_base import PettingZooBase, PettingZooKeywords
 from unity_gym._options import Build
-from unity_gym._runner import Member, ResetNeededError, checked_action
+from unity_gym._runner.named import AgentState, checked_action
+from unity_gym._runner.pool import ResetNeededError
 
 
-class UnityAECEnv(ZooEnv, AECEnv[str, Any, Any], public=True):
-    """Every exposed agent of one player, one at a time, as a PettingZoo AEC env.
+class UnityAECEnv(PettingZooBase, AECEnv[str, Any, Any], public=True):
+    """Every controlled agent of one player, one at a time, as a PettingZoo AEC env.
 
     Only agents that asked or ended get a turn, so it is exact for every scene. The actions of
     those that asked together are sent when the last of them has chosen. It takes the arguments of
@@ -31,19 +34,19 @@ class UnityAECEnv(ZooEnv, AECEnv[str, Any, Any], public=True):
 
     def step(self, action: Any) -> None:
         """Take the selected agent's action, which is None if it has ended, and select the next."""
-        if not self.agents or not self._fleet.is_intact:
-            self._fleet.check_can_step()
+        self._pool.check_can_step()
+        if not self.agents:
             raise ResetNeededError("Every agent has ended. Call reset() before step().")
-        member = self._turns[0]
-        if member.has_ended:
-            self._remove(member.name)
+        state = self._turns[0]
+        if state.has_ended:
+            self._remove(state.name)
         else:
-            checked_action(member, {member.name: action})
-            self._actions[member.name] = copy.deepcopy(action)  # the caller may reuse its array
+            checked_action(state, {state.name: action})
+            self._actions[state.name] = copy.deepcopy(action)  # the caller may reuse its array
             if len(self._turns) == 1:
-                self._begin_cycle(self._runner.step(self._actions))
+                self._begin_cycle(self._step(self._actions))
                 return
-            self._cumulative_rewards[member.name] = 0.0
+            self._cumulative_rewards[state.name] = 0.0
         if self._has_new_rewards:
             self.rewards, self._has_new_rewards = dict.fromkeys(self.rewards, 0.0), False
         self._turns.popleft()
@@ -53,33 +56,37 @@ class UnityAECEnv(ZooEnv, AECEnv[str, Any, Any], public=True):
     def observe(self, agent: str) -> Any:
         """Return the agent's latest observation, or None if it is not one of `agents`."""
         self._names.identity_of(agent)
-        member = self._members.get(agent) if self.agents else None
-        return member and member.format.observations.single(member.observation)
+        state = self._states.get(agent) if self.agents else None
+        return state and state.spaces.observations.single(state.observation)
 
-    def _begin_cycle(self, members: list[Member]) -> None:
-        self._film(members)
-        self._members = {member.name: member for member in members}
+    def choose_actions(self, choose: Chooser) -> Any:
+        """For unity_gym's own extras: return the argument of the next step, as `choose` decides."""
+        self._pool.check_can_step()
+        return self._choose_by_name(choose, self.agent_selection).get(self.agent_selection)
+
+    def _begin_cycle(self, states: list[AgentState]) -> None:
+        self._states = {state.name: state for state in states}
         # The ended come first here too, so that each is removed from the front of the list.
-        self.agents = sorted(self._members, key=lambda name: not self._members[name].has_ended)
-        self.rewards = {member.name: member.reward for member in members}
+        self.agents = sorted(self._states, key=lambda name: not self._states[name].has_ended)
+        self.rewards = {state.name: state.reward for state in states}
         # Rewards come only with a turn, so none is left over from an earlier cycle.
         self._cumulative_rewards = dict(self.rewards)
-        self.terminations = {member.name: member.terminated for member in members}
-        self.truncations = {member.name: member.truncated for member in members}
-        self.infos = {member.name: self._info(member) for member in members}
+        self.terminations = {state.name: state.terminated for state in states}
+        self.truncations = {state.name: state.truncated for state in states}
+        self.infos = self._infos(states)
         self._has_new_rewards = True
         self._actions: dict[str, Any] = {}
-        self._turns: deque[Member] = deque(member for member in members if member.has_ended)
-        self._turns.extend(member for member in members if member.deciding)
+        self._turns: deque[AgentState] = deque(state for state in states if state.has_ended)
+        self._turns.extend(state for state in states if state.deciding)
         self.agent_selection = self._turns[0].name
 
     def _remove(self, name: str) -> None:
         self.agents.remove(name)
-        del self._members[name], self.infos[name]
+        del self._states[name], self.infos[name]
         del self.rewards[name], self._cumulative_rewards[name]
         del self.terminations[name], self.truncations[name]
 
 
-def env(build: Build, **options: Any) -> UnityAECEnv:
+def env(build: Build, **options: Unpack[PettingZooKeywords]) -> UnityAECEnv:
     """Return a `UnityAECEnv`, under the name that PettingZoo's own modules use."""
     return UnityAECEnv(build, **options)

@@ -1,35 +1,105 @@
-"""What every env class offers, whichever API it serves."""
+"""What every env offers, whichever API it serves. The extras use nothing else."""
 
-from collections.abc import Mapping
+from abc import abstractmethod
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple, TypeAlias
 
-from unity_gym._runner import Fleet
-from unity_gym._simulation import Resource
-from unity_gym._summary import Summary
+import numpy as np
+from numpy.typing import NDArray
+
+from unity_gym._envs.owner import PlayerOwner
+from unity_gym._episodes import DecisionBatch
+from unity_gym._runner.collector import PlayerAgents
+from unity_gym._runner.names import AgentIdentity
+from unity_gym._spaces import ActionFormat, BehaviorSpaces, random_actions
+from unity_gym._ticks import Actions
 from unity_gym.side_channels._parameters import Parameter
 
+Agent: TypeAlias = int | str  # a row or a name; in `UnityAsyncEnv`, a behavior's name
 
-class BaseEnv(Resource):
-    """Parameters, statistics and closing."""
 
-    _fleet: Fleet
+class AgentInfo(NamedTuple):
+    """Who an agent is, and how its sensors and actions are converted."""
+
+    identity: AgentIdentity
+    spaces: BehaviorSpaces
+
+
+class PendingDecisions(NamedTuple):
+    """Agents of one behavior, in one player, that wait for the caller's actions.
+
+    A reset may spend an episode's first decision on the no-op. So whatever is remembered about a
+    slot holds only while its player's `reset_count` stays the same.
+    """
+
+    player: int
+    reset_count: int
+    batch: DecisionBatch  # as Unity sent it; only to be read
+
+    @classmethod
+    def of(cls, agents: PlayerAgents, batch: DecisionBatch) -> "PendingDecisions":
+        """Return those of the player that `agents` belong to."""
+        return cls(agents.index, agents.reset_count, batch)
+
+
+Chooser: TypeAlias = Callable[[PendingDecisions], Actions]
+
+
+class BaseEnv(PlayerOwner):
+    """The base of every env class."""
 
     def set_parameters(self, parameters: Mapping[str, Parameter]) -> None:
         """Set environment parameters, to numbers or samplers, as a curriculum does.
 
         They travel to every player with the next step, reset nothing, and survive relaunches.
         """
-        self._fleet.set_parameters(parameters)
+        super().set_parameters(parameters)
+        if parameters and self._pool.drivers[0].agents.capabilities.parameters_need_reset:
+            self._pool.warnings.once(
+                "reset parameters",
+                "This build takes parameters only as its scene is reset, so they wait for the next "
+                'reset(). reset(options={"parameters": ...}) does both at once.',
+            )
 
-    def pop_stats(self) -> dict[str, list[float]]:
-        """Return the statistics that the game has sent since the last call, by name.
+    @abstractmethod
+    def agent_info(self, agent: Any) -> AgentInfo:
+        """For unity_gym's own extras: return the identity and the spaces of a row or a name."""
 
-        Each player keeps the newest 10,000 values of each of 1,000 names.
-        """
-        return self._fleet.pop_stats()
+    @abstractmethod
+    def choose_actions(self, choose: Chooser) -> Any:
+        """For unity_gym's own extras: return the argument of the next step, as `choose` decides."""
 
-    def close(self) -> None:
-        """End the players that this env started. Calling it again does nothing."""
-        self._fleet.close()
 
-    def _summary(self) -> Summary | None:
-        return self._fleet.summary(type(self).__name__) if hasattr(self, "_fleet") else None
+def random_chooser(seed: int | None) -> Chooser:
+    """Return a chooser of random actions, among those that the masks allow."""
+    random = np.random.default_rng(seed)
+    return lambda pending: random_actions(
+        pending.batch.behavior.actions, pending.batch.masks, random
+    )
+
+
+def step_info(
+    actions: ActionFormat,
+    mask_format: str,
+    flat_mask: NDArray[np.bool_],
+    group_reward: float,
+    deciding: bool,
+    restarted: bool,
+) -> dict[str, Any]:
+    """Return one agent's `info`. Its keys never change, and only discrete actions have a mask."""
+    info: dict[str, Any] = {
+        "group_reward": group_reward,
+        "deciding": deciding,
+        "restarted": restarted,
+    }
+    if actions.spec.branches:
+        mask = flat_mask.astype(np.int8)
+        info["action_mask"] = mask if mask_format == "flat" else actions.sample_mask(mask)
+    return info
+
+
+def row_of(batch: Any, row: int) -> Any:
+    """Return one row of a batch of observations, actions or masks."""
+    if isinstance(batch, Mapping):
+        return {key: row_of(part, row) for key, part in batch.items()}
+    return None if batch is None else batch[row]

@@ -1,4 +1,4 @@
-"""What `gymnasium.make_vec` calls."""
+"""What `gymnasium.make_vec` calls. Stored env specs name this module, so it cannot move."""
 
 from typing import Any
 

@@ -4,16 +4,17 @@ from collections.abc import Mapping
 from typing import Any
 
 from pettingzoo import ParallelEnv
+from typing_extensions import Unpack
 
-from unity_gym._envs.zoo import ZooEnv
+from unity_gym._envs.pettingzoo_base import PettingZooBase, PettingZooKeywords
 from unity_gym._options import Build
-from unity_gym._runner import Member
+from unity_gym._runner.named import AgentState
 
 _Infos = dict[str, dict[str, Any]]
 
 
-class UnityParallelEnv(ZooEnv, ParallelEnv[str, Any, Any], public=True):
-    """Every exposed agent of one player, by name, as a PettingZoo parallel env.
+class UnityParallelEnv(PettingZooBase, ParallelEnv[str, Any, Any], public=True):
+    """Every controlled agent of one player, by name, as a PettingZoo parallel env.
 
     A step ends when a live agent asks. One that did not ask stays in every dict, with its last
     observation, reward 0 and `info["deciding"]` false. `docs/options.md` lists the shared options.
@@ -33,7 +34,7 @@ class UnityParallelEnv(ZooEnv, ParallelEnv[str, Any, Any], public=True):
         A `seed` relaunches the player, since Unity takes one only as it starts.
         `options={"parameters": ...}` sets environment parameters first.
         """
-        return self._shown(self._reset(seed, options))
+        return self._to_output(self._reset(seed, options))
 
     def step(
         self, actions: Mapping[str, Any]
@@ -41,23 +42,22 @@ class UnityParallelEnv(ZooEnv, ParallelEnv[str, Any, Any], public=True):
         """Send an action for each agent that asked. Those for idle or ended agents are ignored."""
         if not isinstance(actions, Mapping):
             raise TypeError(f"actions must map agents' names to their actions, not {actions!r}.")
-        members = self._runner.step(actions)
-        observations, infos = self._shown(members)
+        states = self._step(actions)
+        observations, infos = self._to_output(states)
         return (
             observations,
-            {member.name: member.reward for member in members},
-            {member.name: member.terminated for member in members},
-            {member.name: member.truncated for member in members},
+            {state.name: state.reward for state in states},
+            {state.name: state.terminated for state in states},
+            {state.name: state.truncated for state in states},
             infos,
         )
 
-    def _shown(self, members: list[Member]) -> tuple[dict[str, Any], _Infos]:
-        self._film(members)
-        self.agents = [member.name for member in members if not member.has_ended]
-        observations = {m.name: m.format.observations.single(m.observation) for m in members}
-        return observations, {member.name: self._info(member) for member in members}
+    def _to_output(self, states: list[AgentState]) -> tuple[dict[str, Any], _Infos]:
+        self.agents = [state.name for state in states if not state.has_ended]
+        observations = {s.name: s.spaces.observations.single(s.observation) for s in states}
+        return observations, self._infos(states)
 
 
-def parallel_env(build: Build, **options: Any) -> UnityParallelEnv:
+def parallel_env(build: Build, **options: Unpack[PettingZooKeywords]) -> UnityParallelEnv:
     """Return a `UnityParallelEnv`, under the name that PettingZoo's own modules use."""
     return UnityParallelEnv(build, **options)

@@ -1,21 +1,26 @@
 """The Gymnasium env."""
 
+from functools import partial
 from typing import Any
 
 import gymnasium
 import numpy as np
 from numpy.typing import NDArray
+from typing_extensions import Unpack
 
-from unity_gym._envs.base import BaseEnv
-from unity_gym._envs.infos import agent_info
-from unity_gym._envs.viewfinder import RENDER_FPS, Viewfinder
-from unity_gym._options import Build, Options
-from unity_gym._runner import SingleRunner, Step
-from unity_gym._ticks import Observations
+from unity_gym._envs.base import Chooser, row_of, step_info
+from unity_gym._envs.owner import check_options
+from unity_gym._envs.rendering import RENDER_FPS
+from unity_gym._envs.rows import RowEnv
+from unity_gym._options import Build, EnvKeywords
+from unity_gym._runner.pool import PlayerPool, ResetNeededError
+from unity_gym._runner.rows import RowCollector
+from unity_gym._runner.single import SingleCollector
+from unity_gym._runner.steps import Step
 
 
-class UnityEnv(BaseEnv, gymnasium.Env[Any, Any], public=True):
-    """A scene with one exposed agent, as a Gymnasium env.
+class UnityEnv(RowEnv, gymnasium.Env[Any, Any], public=True):
+    """A scene with one controlled agent, as a Gymnasium env.
 
     `build` is a path, `"builtin:NAME"`, or None to wait for the Editor. The constructor starts the
     player, because the spaces come from it. `docs/options.md` lists the options.
@@ -23,17 +28,17 @@ class UnityEnv(BaseEnv, gymnasium.Env[Any, Any], public=True):
 
     metadata = {"render_modes": ["human", "rgb_array"], "render_fps": RENDER_FPS}  # noqa: RUF012
 
-    def __init__(self, build: Build, **options: Any) -> None:
-        parsed = Options(build, options)
-        self._runner = SingleRunner(parsed)
-        self._fleet, self._format = self._runner.fleet, self._runner.format
-        self._mask_format = parsed.env.mask_format
-        self._mask = self._format.actions.open_mask
-        self.observation_space = self._format.observations.space
-        self.action_space = self._format.actions.space
-        self.render_mode = parsed.player.render_mode
-        self._viewfinder = Viewfinder(self._format.behavior.sensors, self.render_mode)
-        self.metadata = self._viewfinder.metadata()
+    def __init__(self, build: Build, **options: Unpack[EnvKeywords]) -> None:
+        check_options(UnityEnv.__init__, options, EnvKeywords)
+        pool = PlayerPool[RowCollector](build, options)
+        if (pool.options.env.expected_agents or 1) > 1:
+            raise ValueError("UnityEnv has one agent. For expected_agents, use UnityVectorEnv.")
+        self._open(pool, partial(SingleCollector, build=pool.source.build))
+        self._has_ended = False
+        self.observation_space = self._spaces.observations.space
+        self.action_space = self._spaces.actions.space
+        self.render_mode = pool.options.player.render_mode
+        self.metadata = self._frames.metadata()
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -43,39 +48,44 @@ class UnityEnv(BaseEnv, gymnasium.Env[Any, Any], public=True):
         A `seed` relaunches the player, since Unity takes one only as it starts.
         `options={"parameters": ...}` sets environment parameters first.
         """
-        step = self._runner.reset(seed, options)
+        step = self._reset(seed, options)
         super().reset(seed=None if seed is None else int(seed))
-        return self._asking(step)
+        return self._to_output(step)
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        """Send the action, and return what follows at the agent's next decision or ending."""
-        outcome = self._runner.step(action)
-        if isinstance(outcome, Step):
-            observation, info = self._asking(outcome)
-            return observation, outcome.rewards.item(), False, False, info
-        self._mask = self._format.actions.open_mask
-        observation, info = self._shown(outcome.observation, outcome.group_reward, deciding=False)
-        return observation, outcome.reward, not outcome.truncated, outcome.truncated, info
+        """Send the action, and return what follows at the agent's next decision or episode end."""
+        self._pool.check_can_step()
+        if self._has_ended:
+            raise ResetNeededError("The episode has ended. Call reset() before step().")
+        self._send(self._spaces.actions.from_single(action))
+        self._has_ended = True  # until it is known not to have
+        step = self._receive()
+        observation, info = self._to_output(step)
+        truncated = bool(step.ends) and step.ends[0].truncated
+        return observation, step.rewards.item(), self._has_ended and not truncated, truncated, info
 
     def action_masks(self) -> NDArray[np.bool_]:
         """Return one flat array, true where a choice is allowed, as MaskablePPO takes it."""
-        return self._mask.copy()
+        return np.array(self._masks[0])
 
     def render(self) -> Any:
         """Return the camera's latest frame with `render_mode="rgb_array"`, and otherwise None."""
-        return self._viewfinder.render()
+        return self._frames.render()
 
-    def _asking(self, step: Step) -> tuple[Any, dict[str, Any]]:
-        self._mask = self._format.actions.flat_masks(step.masks)[0]
-        observation = tuple(sensor[0] for sensor in step.observations)
-        return self._shown(observation, step.group_rewards.item(), deciding=True)
+    def choose_actions(self, choose: Chooser) -> Any:
+        """For unity_gym's own extras: return the argument of the next step, as `choose` decides."""
+        return row_of(super().choose_actions(choose), 0)
 
-    def _shown(
-        self, observation: Observations, group_reward: float, deciding: bool
-    ) -> tuple[Any, dict[str, Any]]:
-        self._viewfinder.show(observation)
-        restarted = bool(self._fleet.restarted)
-        info = agent_info(
-            self._format.actions, self._mask_format, self._mask, group_reward, deciding, restarted
+    def _to_output(self, step: Step) -> tuple[Any, dict[str, Any]]:
+        self._has_ended = bool(step.ends)
+        observation = tuple([sensor[0] for sensor in step.observations])
+        self._frames.show(observation)
+        info = step_info(
+            self._spaces.actions,
+            self._pool.options.env.mask_format,
+            self._masks[0],
+            step.group_rewards.item(),
+            not self._has_ended,
+            *self._pool.restarted(),
         )
-        return self._format.observations.single(observation), info
+        return self._spaces.observations.single(observation), info

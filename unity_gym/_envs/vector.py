@@ -1,32 +1,38 @@
 """The Gymnasium vector env."""
 
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
+from typing_extensions import Unpack
 
-from unity_gym._envs.base import BaseEnv
-from unity_gym._envs.viewfinder import RENDER_FPS, Viewfinder
-from unity_gym._options import Build, Options, check_choice
-from unity_gym._runner import Step, VectorRunner
+from unity_gym._envs.owner import check_options
+from unity_gym._envs.rendering import RENDER_FPS
+from unity_gym._envs.rows import BatchedRowEnv
+from unity_gym._options import Build, EnvKeywords, checked_choice
+from unity_gym._runner.pool import PlayerPool
+from unity_gym._runner.rows import RowCollector
+from unity_gym._runner.steps import Step
 
 _Stepped = tuple[Any, NDArray[np.float64], NDArray[np.bool_], NDArray[np.bool_], dict[str, Any]]
 
 
-class UnityVectorEnv(BaseEnv, VectorEnv[Any, Any, Any], public=True):
-    """Every exposed agent of `num_processes` players, as the rows of a Gymnasium vector env.
+class UnityVectorEnv(BatchedRowEnv, VectorEnv[Any, Any, Any], public=True):
+    """Every controlled agent of `num_processes` players, as the rows of a Gymnasium vector env.
 
     `build` is a path, `"builtin:NAME"`, or None to wait for the Editor. The constructor starts the
     players and counts their agents. `docs/options.md` lists the options.
 
     Args:
-        autoreset_mode: With SAME_STEP, an ending step returns the next episode's first observation,
-            and `info["final_obs"]` has the last. NEXT_STEP, which Gymnasium's observation wrappers
-            need, spends an episode's first decision on a no-op if other rows of its player go on.
-        idle: What to do if only some agents ask: raise a `SceneError`, or `"repeat"` the others'
-            last observation, with reward 0 and `info["deciding"]` false.
+        autoreset_mode: With SAME_STEP, the step that ends an episode returns the next episode's
+            first observation, and `info["final_obs"]` has the last. Gymnasium's observation
+            wrappers need NEXT_STEP. Unity cannot pause one agent, so that mode loses each
+            episode's first decision to the no-op, unless all of a player's rows end together.
+        idle: What to do if only some agents request a decision: raise a `SceneError`, or `"repeat"`
+            the others' last observation, with reward 0 and `info["deciding"]` false.
     """
 
     metadata = {  # noqa: RUF012
@@ -42,24 +48,25 @@ class UnityVectorEnv(BaseEnv, VectorEnv[Any, Any, Any], public=True):
         *,
         autoreset_mode: AutoresetMode | str = AutoresetMode.SAME_STEP,
         idle: Literal["error", "repeat"] = "error",
-        **options: Any,
+        **options: Unpack[EnvKeywords],
     ) -> None:
-        parsed = Options(build, options, own=("num_processes", "autoreset_mode", "idle"))
+        check_options(UnityVectorEnv.__init__, options, EnvKeywords)
         mode = AutoresetMode(autoreset_mode)
-        check_choice("autoreset_mode", mode, AutoresetMode.SAME_STEP, AutoresetMode.NEXT_STEP)
+        checked_choice("autoreset_mode", mode, AutoresetMode.SAME_STEP, AutoresetMode.NEXT_STEP)
         self.autoreset_mode = mode  # where Gymnasium's own vector envs keep it, and TorchRL looks
         self._next_step = mode is AutoresetMode.NEXT_STEP
-        self._runner = VectorRunner(parsed, num_processes, idle=idle, next_step=self._next_step)
-        self._fleet, self._format = self._runner.fleet, self._runner.format
-        self.num_envs = self._runner.size
-        self.single_observation_space = self._format.observations.space
-        self.single_action_space = self._format.actions.space
-        self.observation_space = self._format.observations.batched_space(self.num_envs)
+        repeats = checked_choice("idle", idle, "error", "repeat") == "repeat"
+        self._open(
+            PlayerPool(build, options, num_processes),
+            partial(RowCollector, repeats_idle=repeats, next_step=self._next_step),
+        )
+        self.num_envs = self._size
+        self.single_observation_space = self._spaces.observations.space
+        self.single_action_space = self._spaces.actions.space
+        self.observation_space = self._spaces.observations.batched_space(self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
-        self.render_mode = parsed.player.render_mode
-        self._viewfinder = Viewfinder(self._format.behavior.sensors, self.render_mode)
-        self.metadata = {**self._viewfinder.metadata(), "autoreset_mode": mode}
-        self._masks = np.tile(self._format.actions.open_mask, (self.num_envs, 1))
+        self.render_mode = self._pool.options.player.render_mode
+        self.metadata = {**self._frames.metadata(), "autoreset_mode": mode}
         self._every_row = np.ones(self.num_envs, bool)
 
     def reset(
@@ -72,35 +79,27 @@ class UnityVectorEnv(BaseEnv, VectorEnv[Any, Any, Any], public=True):
         """
         if not np.all((options or {}).get("reset_mask", True)):
             raise ValueError("Unity resets whole scenes, so reset_mask cannot choose rows.")
-        step = self._runner.reset(seed, options)
+        step = self._reset(seed, options)
         super().reset(seed=None if seed is None else int(seed))
-        return self._shown(step)
+        return self._to_output(step)
 
     def step(self, actions: Any) -> _Stepped:
-        """Send an action for each row, and return once every row has asked again."""
-        self._runner.send(actions)
+        """Send an action for each row, and return once every row requests a decision again."""
+        self.step_async(actions)
         return self.step_wait()
-
-    def step_async(self, actions: Any) -> None:
-        """Send the actions and return at once, so that the caller can work while the players do."""
-        self._runner.send(actions)
 
     def step_wait(self) -> _Stepped:
         """Return the result of `step_async`."""
-        step = self._runner.receive()
-        observations, info = self._shown(step)
+        step = self._receive()
+        observations, info = self._to_output(step)
         terminated, truncated = step.flags()
-        if step.endings and not self._next_step:
+        if step.ends and not self._next_step:
             info.update(self._finals(step, terminated | truncated))
         return observations, step.rewards, terminated, truncated, info
 
-    def action_masks(self) -> NDArray[np.bool_]:
-        """Return a flat row for each agent, true where a choice is allowed."""
-        return self._masks.copy()
-
     def render(self) -> Any:
         """Return each row's camera frame with `render_mode="rgb_array"`, and otherwise None."""
-        frames = self._viewfinder.render()
+        frames = self._frames.render()
         return None if frames is None else tuple(frames)
 
     def close(self, **kwargs: Any) -> None:
@@ -111,11 +110,9 @@ class UnityVectorEnv(BaseEnv, VectorEnv[Any, Any, Any], public=True):
     def __del__(self) -> None:
         """Leave it to the players' own finalizers. Gymnasium 1.2 would close a half-made env."""
 
-    def _shown(self, step: Step) -> tuple[Any, dict[str, Any]]:
-        self._viewfinder.show(step.observations)
-        self._masks = self._format.actions.flat_masks(step.masks)
+    def _to_output(self, step: Step) -> tuple[Any, dict[str, Any]]:
         info = self._info(self._masks, step.group_rewards, step.deciding, self._every_row.copy())
-        return self._format.observations.batch(step.observations, self.num_envs), info
+        return self._observations(step), info
 
     def _info(
         self,
@@ -129,17 +126,17 @@ class UnityVectorEnv(BaseEnv, VectorEnv[Any, Any, Any], public=True):
             "_group_reward": present,
             "deciding": deciding,
             "_deciding": present.copy(),
-            "restarted": self._runner.restarted(),
+            "restarted": self._restarted(),
             "_restarted": present.copy(),
         }
-        if self._format.actions.spec.branches:
+        if self._spaces.actions.spec.branches:
             info["action_mask"], info["_action_mask"] = masks.astype(np.int8), present.copy()
         return info
 
     def _finals(self, step: Step, ended: NDArray[np.bool_]) -> dict[str, Any]:
         observations = np.full(self.num_envs, None, object)
-        for row, ending in step.endings.items():
-            observations[row] = self._format.observations.single(ending.observation)
+        for row, end in step.ends.items():
+            observations[row] = self._spaces.observations.single(end.observation)
         masks, nobody = np.ones_like(self._masks), np.zeros_like(ended)
         return {
             "final_obs": observations,

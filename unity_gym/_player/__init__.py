@@ -3,14 +3,14 @@
 from unity_gym._player.command import is_builtin
 from unity_gym._player.diagnosis import Stage
 from unity_gym._player.display import XVFB_ADVICE, can_show_graphics
-from unity_gym._player.interrupts import interrupts_deferred
 from unity_gym._player.player import Player
+from unity_gym._player.signals import signals_deferred
 
 __all__ = [
     "XVFB_ADVICE",
     "Player",
     "Stage",
     "can_show_graphics",
-    "interrupts_deferred",
     "is_builtin",
+    "signals_deferred",
 ]

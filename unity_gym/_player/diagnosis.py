@@ -18,7 +18,7 @@ from unity_gym.errors import LaunchError, PlayerExitedError, PlayerTimeoutError
 
 
 class Stage(Enum):
-    """How far the conversation with a player has come."""
+    """How far a player has come since its launch."""
 
     CONNECTING = "before connecting"
     HANDSHAKE = "during the handshake"

@@ -49,8 +49,6 @@ class Player:
         index: int = 0,
         legacy_flags: bool = True,
     ) -> None:
-        if isinstance(args, str):
-            raise TypeError(f"args must be a list with one item per argument, not {args!r}.")
         args = [str(arg) for arg in args]
         flags = player_flags(port=port, seed=seed, graphics=graphics, legacy_flags=legacy_flags)
         environment = bypass_proxy(os.environ)
@@ -104,15 +102,12 @@ class Player:
         """Return the last lines of the log and of the player's output, safe to print."""
         return self._logs.tail()
 
-    def close(self, grace: float = 0.0) -> None:
-        """Give the player `grace` seconds to leave, then end it and its descendants.
+    def close(self) -> None:
+        """End the player and its descendants.
 
         Bounded and repeatable. Temporary logs are removed, unless an error has named them.
         """
-        try:
-            self._process.exit_code(wait=grace)
-        finally:
-            self._cleanup()
+        self._cleanup()
 
     def _start(self, environment: dict[str, str]) -> ProcessTree:
         try:

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from unity_gym._player.interrupts import interrupts_deferred
+from unity_gym._player.signals import signals_deferred
 
 if sys.platform == "win32":
     import ctypes
@@ -52,7 +52,7 @@ class Cleanup:
     def __call__(self) -> None:
         """Release the resources, unless that was done or they are another process's."""
         if self._finalizer.alive:
-            with interrupts_deferred():
+            with signals_deferred():
                 self._finalizer()
 
 

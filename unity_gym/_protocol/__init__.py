@@ -1,15 +1,33 @@
-"""Bytes to ticks and actions to bytes, with no I/O. Generations differ only in here."""
+"""Bytes to ticks, and actions to bytes. Generations differ only in here.
 
-from unity_gym._protocol.conversation import Conversation, Greeting
-from unity_gym._protocol.detection import GRPC_PATHS, conversation_for
-from unity_gym._protocol.grpc import GrpcConversation
-from unity_gym._protocol.limits import MAX_REPLY_BYTES
+A codec opens no socket: it is fed bytes, and is given a function that sends its own.
+"""
+
+from unity_gym import _schema as schema
+from unity_gym._protocol.codec import Capabilities, Codec, InitConfig
+from unity_gym._protocol.grpc import GrpcCodec
+from unity_gym._protocol.messages import output_of
+from unity_gym._protocol.old.grpc import OldGrpcCodec
+from unity_gym._protocol.old.json_socket import SocketCodec
+from unity_gym._protocol.side_channel_manager import SideChannelManager
 
 __all__ = [
     "GRPC_PATHS",
-    "MAX_REPLY_BYTES",
-    "Conversation",
-    "Greeting",
-    "GrpcConversation",
-    "conversation_for",
+    "Capabilities",
+    "Codec",
+    "GrpcCodec",
+    "InitConfig",
+    "SideChannelManager",
+    "codec_for",
 ]
+
+
+GRPC_PATHS = (schema.EXCHANGE_PATH, schema.OLD_EXCHANGE_PATH)
+
+
+def codec_for(path: str, first: bytes | memoryview) -> type[Codec]:
+    """Return the class that can be fed `first`. `path` is the gRPC method, or empty for JSON."""
+    if not path:
+        return SocketCodec
+    version = output_of(schema.OldMessage, first).init_output.version
+    return OldGrpcCodec if version.startswith(("API-", "0.")) else GrpcCodec

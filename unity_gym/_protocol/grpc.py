@@ -1,43 +1,43 @@
-"""The dialogue over gRPC, in which Unity calls and we hold each call until we have an answer."""
+"""The protocol from 1.0.0 on. Unity makes a gRPC call, and we hold it until we have a reply."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from unity_gym import _schema as schema
-from unity_gym._protocol.conversation import Conversation
+from unity_gym._protocol.codec import Codec
 from unity_gym._protocol.generations import NEWEST, Generation, identify
+from unity_gym._protocol.messages import CLOSING_REPLY, encode_reply, output_of
 from unity_gym._protocol.records import RecordReader
-from unity_gym._protocol.replies import encode_reply
-from unity_gym._protocol.requests import CLOSING_REPLY, output_of
-from unity_gym._protocol.step_forms import StepForms
+from unity_gym._protocol.reply_cache import ReplyCache
+from unity_gym._protocol.side_channel_frames import pack, unpack
 from unity_gym._ticks import Actions, Tick
 from unity_gym._version import __version__
 from unity_gym.side_channels._engine import setting_messages
-from unity_gym.side_channels._framing import Message, pack, unpack
+from unity_gym.side_channels._messages import Message
 from unity_gym.side_channels._parameters import PARAMETERS_ID, read_parameter
 
 
-class GrpcConversation(Conversation):
+class GrpcCodec(Codec):
     """Two calls of handshake, and then a tick in every call."""
 
     _calls = 0
     _generation: Generation
     _reader: RecordReader
-    _forms: StepForms
+    _replies: ReplyCache
 
     def feed(self, data: bytes | memoryview) -> Tick | None:
         """Take in one whole request."""
         output = output_of(schema.UnityMessage, data)
         self._calls += 1
         if self._calls == 1:
-            self._shake_hands(output.init_output)
+            self._handshake(output.init_output)
         elif self._calls == 2:
-            self.has_shaken_hands = True
-            self.reset([*setting_messages(self._greeting.engine), *self._greeting.messages])
+            self.is_handshake_done = True
+            self.reset([*setting_messages(self._config.engine), *self._config.messages])
         else:
             tick = self._reader.read(output, data)
             if side_channel := output.rl_output.side_channel:
-                self.inbox += unpack(side_channel)
+                self._inbox += unpack(side_channel)
             return tick
         return None
 
@@ -46,7 +46,7 @@ class GrpcConversation(Conversation):
         if messages:
             self._send(encode_reply(self._generation, schema.STEP, actions, self._pack(messages)))
         else:
-            self._send(self._forms.encode(actions))
+            self._send(self._replies.encode(actions))
 
     def reset(self, messages: Sequence[Message]) -> None:
         """Send the messages, which Unity handles before it resets."""
@@ -56,16 +56,16 @@ class GrpcConversation(Conversation):
         """Send the closing status."""
         self._send(CLOSING_REPLY)
 
-    def _shake_hands(self, hello: Any) -> None:
+    def _handshake(self, hello: Any) -> None:
         self._generation = identify(hello.communication_version, hello.package_version)
         self.protocol_version = hello.communication_version
         self.package_version = hello.package_version
         self._reader = RecordReader(self._generation, self._decoding, self.behaviors)
-        self._forms = StepForms(self._generation, self.behaviors)
+        self._replies = ReplyCache(self._generation, self.behaviors)
         reply = schema.UnityMessage(header={"status": schema.GO_ON})
         welcome = reply.unity_input.init_input
-        welcome.seed = self._greeting.seed
-        welcome.num_areas = self._greeting.num_areas
+        welcome.seed = self._config.seed
+        welcome.num_areas = self._config.num_areas
         welcome.communication_version = NEWEST
         welcome.package_version = __version__
         for capability in welcome.capabilities.DESCRIPTOR.fields:

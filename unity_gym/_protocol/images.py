@@ -12,6 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from unity_gym._reporting import raised_by_caller
+
 PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
 _CHUNK_HEAD, _CHECKSUM_BYTES = struct.Struct(">I4s"), 4
 _USUAL_HEAD = struct.Struct(">8sI4sIIBB3x")  # up to the bit depth and colour type; not interlaced
@@ -88,7 +90,7 @@ def _split(data: bytes) -> list[bytes]:
     return files
 
 
-def usual_rgb(files: Sequence[bytes], height: int, width: int) -> NDArray[np.uint8] | None:
+def decode_rgb_fast(files: Sequence[bytes], height: int, width: int) -> NDArray[np.uint8] | None:
     """Return the pixels of single PNGs of Unity's own kind, or None if any is something else.
 
     It does without `Image.open`, which costs as much as the pixels do.
@@ -138,11 +140,13 @@ def _opened(file: bytes) -> Iterator[Image.Image]:
         with Image.open(io.BytesIO(file), formats=["PNG", "JPEG"]) as image:
             yield image
     except _DECODING_ERRORS as error:
+        if raised_by_caller(error):
+            raise
         raise BadImageError(f"it cannot be decoded ({error}).") from None
 
 
 def _rgb(file: bytes, height: int, width: int) -> NDArray[np.uint8]:
-    if (usual := usual_rgb([file], height, width)) is not None:
+    if (usual := decode_rgb_fast([file], height, width)) is not None:
         return usual.reshape(height, width, 3)
     with _opened(file) as image:
         if sorted(image.size) == sorted((width, height)):

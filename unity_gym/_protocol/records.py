@@ -1,5 +1,7 @@
 """The agents' reports in a gRPC request, as a tick."""
 
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from unity_gym import _schema as schema
@@ -7,8 +9,7 @@ from unity_gym._options import DecodingOptions
 from unity_gym._protocol.columns import ColumnReader
 from unity_gym._protocol.generations import Generation
 from unity_gym._protocol.limits import checked_action_spec
-from unity_gym._protocol.requests import check_distinct, parsed
-from unity_gym._protocol.selection import select_sensors
+from unity_gym._protocol.messages import check_distinct, parsed
 from unity_gym._protocol.sensors import sensor_readers
 from unity_gym._specs import ActionSpec, BehaviorSpec
 from unity_gym._ticks import Tick
@@ -90,3 +91,28 @@ def action_spec_of(brain: Any) -> ActionSpec:
     else:
         spec = ActionSpec(branches=tuple(brain.action_sizes))
     return checked_action_spec(brain.brain_name, spec)
+
+
+def select_sensors(
+    found: Sequence[BehaviorSpec],
+    known: Mapping[str, BehaviorSpec],
+    choices: Sequence[str | int] | None,
+) -> dict[str, BehaviorSpec]:
+    """Return the behaviors just `found`, by key, each with only its chosen sensors.
+
+    Teams name their sensors differently, so a name picks that position in every team. A behavior
+    with none of the chosen sensors keeps all of its own: the choice was about another one.
+    """
+    selected = {}
+    for behavior in found:
+        positions = {
+            sensor.position
+            for team in (*known.values(), *found)
+            if team.name == behavior.name
+            for sensor in team.sensors + team.skipped_sensors
+            if any(map(sensor.is_called, choices or ()))
+        }
+        kept = tuple(s for s in behavior.sensors if s.position in positions) or behavior.sensors
+        skipped = tuple(sensor for sensor in behavior.sensors if sensor not in kept)
+        selected[behavior.key] = replace(behavior, sensors=kept, skipped_sensors=skipped)
+    return selected

@@ -98,7 +98,7 @@ class SensorReader:
         if channels != 3 or not forms <= {usual, (*usual, 0, 1, 2)}:
             return None
         check_image_bytes(self._label, len(observations), self.spec.shape, self._max_image_bytes)
-        return images.usual_rgb([o.compressed_data for o in observations], height, width)
+        return images.decode_rgb_fast([o.compressed_data for o in observations], height, width)
 
     def _read_one(self, observation: Any) -> Any:
         if observation.shape[:] != self.declared_shape:

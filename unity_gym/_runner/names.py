@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from unity_gym._runner.scene import Scene
-from unity_gym._spaces import Format
+from unity_gym._runner.collector import PlayerAgents
+from unity_gym._spaces import BehaviorSpaces
 from unity_gym._specs import BehaviorSpec, split_key
 
 
@@ -15,7 +15,7 @@ class AgentIdentity(NamedTuple):
         behavior: The behavior's name, without the team.
         team: Its team, or 0 in builds that have none.
         group: Unity's id for its multi-agent group, or 0 for none.
-        slot: Its stable place in the scene.
+        slot: Its stable place. With several players it is unique among them, as in `PolicyBatch`.
     """
 
     behavior: str
@@ -24,26 +24,26 @@ class AgentIdentity(NamedTuple):
     slot: int
 
 
-class Names:
+class AgentNames:
     """Every name that one env has given out, through all its resets and relaunches."""
 
     def __init__(self) -> None:
         self.in_order: list[str] = []
         self._identities: dict[str, AgentIdentity] = {}
-        self._formats: dict[tuple[str, int], Format] = {}  # by behavior and team
+        self._spaces: dict[tuple[str, int], BehaviorSpaces] = {}  # by behavior and team
         self._prefixes: dict[str, str] = {}  # by behavior key
 
-    def give(self, scene: Scene, slot: int, number: int) -> str:
+    def give(self, agents: PlayerAgents, slot: int, number: int) -> str:
         """Return the name for the agent that holds a slot."""
-        seat = scene.episodes.seats[slot]
-        behavior, keys = seat.behavior, scene.session.tick.behavior_keys
+        state = agents.episodes.slots[slot]
+        behavior, keys = state.behavior, agents.tick.behavior_keys
         if behavior.key not in self._prefixes:
             self._prefixes[behavior.key] = self._new_prefix(behavior, keys)
         name = f"{self._prefixes[behavior.key]}_{number}"
         if name not in self._identities:
             self.in_order.append(name)
-        self._identities[name] = AgentIdentity(behavior.name, behavior.team, seat.group, slot)
-        self._formats[behavior.name, behavior.team] = scene.format_of(behavior)
+        self._identities[name] = AgentIdentity(behavior.name, behavior.team, state.group, slot)
+        self._spaces[behavior.name, behavior.team] = agents.spaces_of(behavior)
         return name
 
     def identity_of(self, name: str) -> AgentIdentity:
@@ -56,10 +56,10 @@ class Names:
             )
         return self._identities[name]
 
-    def format_of(self, name: str) -> Format:
+    def spaces_of(self, name: str) -> BehaviorSpaces:
         """Return the spaces that go with this name, or raise `ValueError`."""
         identity = self.identity_of(name)
-        return self._formats[identity.behavior, identity.team]
+        return self._spaces[identity.behavior, identity.team]
 
     def _new_prefix(self, behavior: BehaviorSpec, keys: Iterable[str]) -> str:
         teams = sum(split_key(key)[0] == behavior.name for key in keys)

@@ -1,204 +1,302 @@
-"""One player's slots as fixed rows: when a step is whole, and what it holds."""
+"""One player's slots as the fixed rows of a vector env, and when their step is complete."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from typing import NamedTuple
 
 import numpy as np
 
-from unity_gym._actions import no_op
-from unity_gym._episodes import Decisions, Ending
-from unity_gym._runner.arrivals import Sighting
-from unity_gym._runner.scene import Order, Scene
+from unity_gym._episodes import DecisionBatch, EpisodeEnd, Episodes, SlotState
+from unity_gym._runner.collector import Collector, PlayerAgents, Task
+from unity_gym._runner.discovery import (
+    Found,
+    await_agents,
+    await_returning_agents,
+    discover_agents,
+    undo_discovery,
+)
+from unity_gym._runner.policies import Answer, RowActions
+from unity_gym._runner.reset import ResetKind
 from unity_gym._runner.steps import Step
+from unity_gym._spaces import no_op
 from unity_gym._specs import BehaviorSpec
-from unity_gym._ticks import Actions, Index
+from unity_gym._ticks import ALL_ROWS, Actions, Index
 from unity_gym.errors import SceneError
 
-_ALL = slice(None)
+_DEFAULT_DECISION_PERIOD = 5  # Unity's
 
 
-class _Ask(NamedTuple):
+class RowRequest(NamedTuple):
     """The decisions of a batch that belong to rows."""
 
-    batch: Decisions
+    batch: DecisionBatch
     picks: Index  # in the batch
     rows: Index  # in the step
     slots: list[int]
 
 
-class Rows:
-    """Gathers the turns of a scene into steps.
+class RowCollector(Collector[Step]):
+    """A row for each controlled agent that discovery finds. A step is a decision of every row.
 
-    With `repeats_idle`, a step is whole once any row asks, and the others repeat themselves.
+    With `repeats_idle`, a step is a decision of any row, and the others repeat themselves. With
+    `next_step`, the step that ends an episode shows its final observation, and the step after it
+    ignores that row's action. Otherwise an end comes with the next episode's first observation.
 
     Attributes:
-        has_surplus: An exposed agent without a row has asked.
+        behavior: That of the first row. All rows have its sensors and actions.
+        slots: The slot of each row.
+        requests: The rows that request a decision in the latest tick.
     """
 
+    behavior: BehaviorSpec
+
     def __init__(
-        self,
-        scene: Scene,
-        behavior: BehaviorSpec,
-        seen: Mapping[int, Sighting],
-        *,
-        repeats_idle: bool,
-        may_restart: bool,
+        self, agents: PlayerAgents, *, repeats_idle: bool = False, next_step: bool = False
     ) -> None:
-        self.scene = scene
-        self.slots = sorted(seen)
-        self.has_surplus = False
-        self.endings: dict[int, Ending] = {}  # by row, until its slot asks again
-        self._behavior = behavior
+        super().__init__(agents)
+        self.slots: list[int] = []
+        self.requests: list[RowRequest] = []
         self._repeats_idle = repeats_idle
-        self._row_of = {slot: row for row, slot in enumerate(self.slots)}
-        self._asks: list[_Ask] = []
-        self._asking = 0
-        self._everyone = np.ones(len(self.slots), np.bool_)
-        self._alike: set[str] = set()  # the behaviors that are known to fit the rows
-        self._last = self._blank() if repeats_idle or may_restart else None
-        self._remember(seen)
+        self._next_step = next_step
+        self._episodes: Episodes | None = None  # whose slots those are
+        self._deciding = 0  # how many rows are in `requests`
+        self._held_ends: dict[int, EpisodeEnd] = {}  # by row, until its slot decides again
+        self._ended: set[int] = set()  # rows whose end was shown, and no first observation since
+        self._cut_ends: dict[int, EpisodeEnd] | None = None  # a lost player's, until it is replaced
+        self._last: Step | None = None  # what each row last saw, where that can be needed again
+        self._ticks, self._longest_period = 0, _DEFAULT_DECISION_PERIOD
 
-    def begin(self, seen: Mapping[int, Sighting]) -> None:
-        """Take the scene's turn as the outcome of a reset."""
-        self._remember(seen)
-        self._find_asks()
-        if not self._is_whole():
-            # Latecomers may have made their first request off the beat.
-            self.scene.skip_turn()
-            while not self._find_asks():
-                self.scene.skip_turn()
-            if not self._is_whole():
-                raise self._ragged()
-        self.endings.clear()
-        for ask in self._asks:
-            ask.batch.rewards[:] = ask.batch.group_rewards[:] = 0
+    def state_of(self, row: int) -> SlotState:
+        """Return who holds a row's slot."""
+        assert self._episodes
+        return self._episodes.slots[self.slots[row]]
 
-    def orders(self, actions: Actions, postponed: Collection[int] = ()) -> dict[Decisions, Order]:
-        """Return the orders that give each asking row its action.
+    def answer(self, actions: Actions) -> Answer | None:
+        """Return the answer that gives each deciding row its action, or None if none is needed."""
+        if self._has_only_first_observations():
+            return None
+        if ignored := self._ignored_rows():
+            actions = self._with_no_ops(actions, ignored)
+        return [
+            RowActions(batch, picks, actions if rows is ALL_ROWS else actions.take(rows))
+            for batch, picks, rows, _ in self.requests
+        ]
 
-        `postponed` rows get the no-op, and their next decision opens their episode.
-        """
-        if postponed:
-            actions = self._with_no_ops(actions, postponed)
-            self.scene.episodes.postpone(self.slots[row] for row in postponed)
-        orders = {}
-        for batch, picks, rows, _ in self._asks:
-            orders[batch] = Order(picks, actions if rows is _ALL else actions.take(rows))
-        return orders
+    def after_reset(self) -> Task[Step]:
+        self._cut_ends = None
+        yield from self._await_first_decisions()
+        return self._first_step()
 
-    def receive(self) -> bool:
-        """Take in the next turn, and say whether it makes the step whole."""
-        turn = self.scene.receive()
-        for ending in turn.endings:
-            if ending.slot in self._row_of and self.scene.casting.exposes(ending.behavior):
-                self.endings[self._row_of[ending.slot]] = ending
-        if self._find_asks() == len(self.slots):
-            return True
-        if all(turn.revived.issuperset(ask.slots) for ask in self._asks):
-            return False
-        if self._repeats_idle:
-            return True
-        raise self._ragged()
+    def after_step(self) -> Task[Step]:
+        if self._has_only_first_observations():
+            return self._collect(needs_tick=False)
+        # Unity cannot hold these agents still, so their next decision opens their episode.
+        self.agents.episodes.postpone(self.slots[row] for row in self._ignored_rows())
+        return self._collect(needs_tick=True)
 
-    def read_on(self) -> None:
-        """Answer a turn that did not make the step whole."""
-        # Any rows that ask are revived agents, off the others' beat.
-        self.scene.episodes.postpone(slot for ask in self._asks for slot in ask.slots)
-        self.scene.pass_turn({ask.batch: Order(ask.picks) for ask in self._asks})
+    def after_restart(self) -> Task[Step]:
+        if self._cut_ends is None:
+            self._cut_ends = self._truncate_all()
+        yield from self._await_first_decisions()
+        step, ends, self._cut_ends = self._first_step(), self._cut_ends, None
+        return self._with_ends(step, ends)
 
-    def cut_short(self) -> dict[int, Ending]:
-        """Return an ending for each row of a lost player: its own if that came, or a truncation."""
-        assert self._last, "only rows that may restart remember what they saw"
-        finals = zip(*self._last.observations, self.slots, strict=True)
-        cut = [Ending(slot, self._behavior, tuple(last), 0.0, 0.0, True) for *last, slot in finals]
-        return dict(enumerate(cut)) | self.endings
+    # Launches and resets
 
-    def step(self, cut: Mapping[int, Ending] | None = None) -> Step:
-        """Return the step that the latest turn made whole, with the endings `cut` by a restart."""
-        batch, _, rows, _ = self._asks[0]
-        # The turn's own arrays can be given away, unless a reset may show them again.
-        if rows is _ALL and not self._last and len(batch.starts) < len(self.slots):
-            deciding = self._everyone.copy()
-            step = Step(
-                batch.observations, batch.masks, batch.rewards, batch.group_rewards, deciding, {}
-            )
+    def _await_first_decisions(self) -> Task[None]:
+        if self._episodes is self.agents.episodes:
+            found = yield from self._await_rows()
         else:
-            step = self._gathered()
-        if self.endings or cut:
-            asked = [row for row in self.endings if step.deciding[row]]
-            step.endings = {**(cut or {}), **{row: self.endings.pop(row) for row in asked}}
-            for row, ending in step.endings.items():
-                step.rewards[row], step.group_rewards[row] = ending.reward, ending.group_reward
+            found = yield from self._discover()
+        self._remember(found)
+        needed = 1 if self._repeats_idle else len(self.slots)
+        if self._find_requests() < needed:
+            # Agents that came late may have made their first request between the others'.
+            yield self.agents.no_ops()
+            while not self._find_requests():
+                yield self.agents.no_ops()
+            if self._deciding < needed:
+                raise self._out_of_step_error()
+        self._held_ends, self._ended = {}, set()
+        self._reported_at = np.full(len(self.slots), self._ticks)
+
+    def _await_rows(self) -> Task[Found]:
+        count = (
+            (self.agents.options.expected_agents or 1) if self._repeats_idle else len(self.slots)
+        )
+        return await_returning_agents(self.agents, count)
+
+    def _discover(self) -> Task[Found]:
+        """Give rows to a new player's slots. One that replaces another gets as many."""
+        agents, size = self.agents, len(self.slots)
+        if agents.options.expected_agents or (size and agents.options.scene_reset == "relaunch"):
+            found = yield from discover_agents(agents, size or agents.options.expected_agents)
+            self._assign_rows(found)
+            return found
+        # A relaunch takes the census too, or the same seed would not give the same run.
+        self._assign_rows((yield from discover_agents(agents, None, at_least=size)))
+        if (yield from undo_discovery(agents)) is ResetKind.SCENE:
+            return (yield from self._await_rows())
+        found = yield from await_agents(agents, len(self.slots))
+        self._assign_rows(found)
+        return found
+
+    def _assign_rows(self, found: Found) -> None:
+        slots = sorted(found)[: len(self.slots) or None]
+        behaviors = [found[slot].batch.behavior for slot in slots]
+        if not self.slots:
+            self.behavior = behaviors[0]
+        check_equal_spaces([self.behavior, *behaviors])
+        self.slots, self._row_of = slots, {slot: row for row, slot in enumerate(slots)}
+        self._fitting: set[str] = set()  # the behaviors that are known to fit the rows
+        if self._repeats_idle or self.agents.options.max_restarts:
+            self._last = Step.empty(self.behavior, len(slots))
+        self._remember(found)
+        self._episodes = self.agents.episodes
+
+    def _remember(self, found: Found) -> None:
+        if self._last:
+            for slot in found.keys() & self._row_of.keys():
+                self._last.copy_view(found[slot].batch, [found[slot].row], [self._row_of[slot]])
+
+    def _first_step(self) -> Step:
+        step = self._step()
+        step.rewards[:] = step.group_rewards[:] = 0  # no action of the caller's earned them
         return step
 
-    def _find_asks(self) -> int:
-        self._asks, self._asking = [], 0
-        for batch in self.scene.exposed():
+    def _truncate_all(self) -> dict[int, EpisodeEnd]:
+        """Return an end for each episode of a lost player: its own, or else a truncation."""
+        assert self._last
+        finals = enumerate(zip(self.slots, *self._last.observations, strict=True))
+        cut = {
+            row: EpisodeEnd(slot, self.behavior, tuple(last), 0.0, 0.0, truncated=True)
+            for row, (slot, *last) in finals
+            if row not in self._ended
+        }
+        return cut | self._held_ends
+
+    # Steps
+
+    def _collect(self, needs_tick: bool) -> Task[Step]:
+        while needs_tick and not self._take_tick():
+            # Any rows that decide here have just come back under a new id, between the others.
+            self.agents.episodes.postpone(slot for each in self.requests for slot in each.slots)
+            yield [RowActions(each.batch, each.picks) for each in self.requests]
+        step = self._step()
+        if self._ended:
+            self._ended = {row for row in self._ended if not step.deciding[row]}
+        if not self._held_ends:
+            return step
+        due = [row for row in self._held_ends if step.deciding[row] or self._is_overdue(row)]
+        return self._with_ends(step, {row: self._held_ends.pop(row) for row in due})
+
+    def _take_tick(self) -> bool:
+        """Take in the latest tick, and say whether it completes the step."""
+        events = self.agents.events
+        ends = self.agents.controlled_ends() if events.ends else ()
+        ended = {self._row_of[end.slot]: end for end in ends if end.slot in self._row_of}
+        self._held_ends.update(ended)
+        deciding = self._find_requests()
+        if self._repeats_idle:
+            self._note_reports(ended)
+            return deciding > 0 or any(map(self._is_overdue, self._held_ends))
+        if deciding == len(self.slots):
+            return True
+        if all(events.reassigned.issuperset(request.slots) for request in self.requests):
+            return False
+        raise self._out_of_step_error()
+
+    def _note_reports(self, ended: Collection[int]) -> None:
+        """Note when each row last reported, and the most ticks between two decisions."""
+        self._ticks += 1
+        self._reported_at[[*ended, *self._ended]] = self._ticks  # an absence is no period
+        for request in self.requests:
+            period = self._ticks - int(self._reported_at[request.rows].min())
+            self._longest_period = max(self._longest_period, period)
+            self._reported_at[request.rows] = self._ticks
+
+    def _is_overdue(self, row: int) -> bool:
+        """Whether an agent that restarted would have decided by now. This one may never."""
+        return bool(self._ticks - self._reported_at[row] >= self._longest_period)
+
+    def _find_requests(self) -> int:
+        self.requests, self._deciding = [], 0
+        for batch in self.agents.controlled_decisions():
             if batch.slots == self.slots:
-                ask = _Ask(batch, _ALL, _ALL, self.slots)
+                request = RowRequest(batch, ALL_ROWS, ALL_ROWS, self.slots)
             else:
                 picks = [pick for pick, slot in enumerate(batch.slots) if slot in self._row_of]
                 slots = [batch.slots[pick] for pick in picks]
-                ask = _Ask(batch, picks, [self._row_of[slot] for slot in slots], slots)
-                self.has_surplus |= len(picks) < len(batch.slots)
-            if ask.slots:
-                if batch.behavior.key not in self._alike:
-                    check_equal_spaces([self._behavior, batch.behavior])
-                    self._alike.add(batch.behavior.key)
-                self._asks.append(ask)
-                self._asking += len(ask.slots)
-        return self._asking
+                request = RowRequest(batch, picks, [self._row_of[slot] for slot in slots], slots)
+                if len(picks) < len(batch.slots):
+                    self._on_agent_without_row()
+            if request.slots:
+                if batch.behavior.key not in self._fitting:
+                    check_equal_spaces([self.behavior, batch.behavior])
+                    self._fitting.add(batch.behavior.key)
+                self.requests.append(request)
+                self._deciding += len(request.slots)
+        return self._deciding
 
-    def _is_whole(self) -> bool:
-        return self._asking >= (1 if self._repeats_idle else len(self.slots))
-
-    def _gathered(self) -> Step:
-        step = self._blank()
-        known = self._last or step
-        for batch, picks, rows, _ in self._asks:
-            _copy_view(batch, picks, known, rows)
+    def _step(self) -> Step:
+        """Return the latest tick's decisions, in new arrays."""
+        if not self._last and self.requests[0].rows is ALL_ROWS:
+            return Step.of_all(self.requests[0].batch)
+        step = Step.empty(self.behavior, len(self.slots))
+        for batch, picks, rows, _ in self.requests:
+            (self._last or step).copy_view(batch, picks, rows)
             step.rewards[rows] = batch.rewards[picks]
             step.group_rewards[rows] = batch.group_rewards[picks]
             step.deciding[rows] = True
         if self._last:
-            _copy_view(self._last, _ALL, step, _ALL)
+            step.copy_view(self._last, ALL_ROWS, ALL_ROWS)
         return step
 
-    def _remember(self, seen: Mapping[int, Sighting]) -> None:
-        if self._last:
-            for slot in seen.keys() & self._row_of.keys():
-                _copy_view(seen[slot].batch, [seen[slot].row], self._last, [self._row_of[slot]])
+    def _with_ends(self, step: Step, ends: dict[int, EpisodeEnd]) -> Step:
+        step.ends = ends
+        for row, end in ends.items():
+            step.rewards[row], step.group_rewards[row] = end.reward, end.group_reward
+            if self._next_step:
+                for sensor, final in zip(step.observations, end.observation, strict=True):
+                    sensor[row] = final
+                step.deciding[row], step.masks[row] = False, True
+            if not step.deciding[row]:
+                self._ended.add(row)
+        return step
 
-    def _blank(self) -> Step:
-        size = len(self.slots)
-        return Step(
-            tuple(
-                np.empty((size, *sensor.shape), sensor.dtype) for sensor in self._behavior.sensors
-            ),
-            np.empty((size, sum(self._behavior.actions.branches)), np.bool_),
-            np.zeros(size),
-            np.zeros(size),
-            np.zeros(size, np.bool_),
-            {},
-        )
+    def _deciding_rows(self) -> set[int]:
+        return {self._row_of[slot] for request in self.requests for slot in request.slots}
+
+    def _ignored_rows(self) -> Collection[int]:
+        """Return the rows that decide now, but were shown with their last episode's end."""
+        return self._ended and self._ended & self._deciding_rows()
+
+    def _has_only_first_observations(self) -> bool:
+        """Whether every row has just ended, so that the next step can show this very tick."""
+        return len(self._ended) == len(self.slots) and self._deciding > 0
 
     def _with_no_ops(self, actions: Actions, rows: Collection[int]) -> Actions:
-        masks = self._blank().masks
-        for ask in self._asks:
-            masks[ask.rows] = ask.batch.masks[ask.picks]
-        idle, chosen = no_op(self._behavior.actions, masks), list(rows)
+        masks = np.ones((len(self.slots), sum(self.behavior.actions.branches)), np.bool_)
+        for request in self.requests:
+            masks[request.rows] = request.batch.masks[request.picks]
+        idle, chosen = no_op(self.behavior.actions, masks), list(rows)
         mixed = Actions(actions.continuous.copy(), actions.discrete.copy())
         mixed.continuous[chosen], mixed.discrete[chosen] = 0, idle.discrete[chosen]
         return mixed
 
-    def _ragged(self) -> SceneError:
+    def _on_agent_without_row(self) -> None:
+        self.agents.warnings.once(
+            "surplus",
+            "An agent came after the rows were fixed. It has no row, and follows policies= or the "
+            "no-op. Set expected_agents to wait for it, or use UnityAsyncEnv.",
+        )
+
+    def _out_of_step_error(self) -> SceneError:
         return SceneError(
-            f"Only {self._asking} of the scene's {len(self.slots)} agents asked for a decision, so "
-            "there is no exact step with a row for each. They decide at different rates or in "
-            "turns, or some are disabled, gone or ended just as they asked. The ways out: "
-            "UnityAECEnv or UnityParallelEnv, which are exact on any scene; behavior= to choose "
-            'agents that decide together; or idle="repeat", which fills the other rows with their '
-            "last observation."
+            f"Only {self._deciding} of the scene's {len(self.slots)} agents requested a decision, "
+            "but a vector env needs them all to request it in the same step. They may take turns, "
+            "have different decision periods, or be disabled. UnityAsyncEnv, UnityAECEnv and "
+            "UnityParallelEnv take any scene. Or choose agents that decide together with "
+            'behavior=, or pass idle="repeat" to fill the other rows with their last observation.'
         )
 
 
@@ -208,16 +306,9 @@ def check_equal_spaces(behaviors: Collection[BehaviorSpec]) -> None:
         choices = "".join(
             f"\n  behavior={behavior.key!r}: sensors {[s.shape for s in behavior.sensors]}, "
             f"{behavior.actions.continuous} continuous, branches {list(behavior.actions.branches)}"
-            for behavior in behaviors
+            for behavior in dict.fromkeys(behaviors)
         )
         raise SceneError(
-            "The scene's behaviors have different spaces. Choose one, or use UnityParallelEnv or "
-            f"UnityAECEnv, which take them all:{choices}"
+            "The scene's behaviors have different spaces. Choose one, or use UnityAsyncEnv, "
+            f"UnityParallelEnv or UnityAECEnv, which take them all:{choices}"
         )
-
-
-def _copy_view(source: Decisions | Step, picks: Index, target: Step, rows: Index) -> None:
-    """Copy what some agents see: their observations and masks."""
-    for sensor, values in zip(target.observations, source.observations, strict=True):
-        sensor[rows] = values[picks]
-    target.masks[rows] = source.masks[picks]

@@ -1,8 +1,16 @@
 """Gymnasium spaces, each beside its conversion. No I/O."""
 
-from unity_gym._spaces.actions import ActionFormat
-from unity_gym._spaces.formats import Format, Formats
+from unity_gym._spaces.actions import ActionFormat, no_op, random_actions
+from unity_gym._spaces.behaviors import BehaviorSpaces, SpaceCache, SpacesFactory, default_spaces
 from unity_gym._spaces.observations import ObservationFormat
-from unity_gym._spaces.pictures import camera_of, picture
 
-__all__ = ["ActionFormat", "Format", "Formats", "ObservationFormat", "camera_of", "picture"]
+__all__ = [
+    "ActionFormat",
+    "BehaviorSpaces",
+    "ObservationFormat",
+    "SpaceCache",
+    "SpacesFactory",
+    "default_spaces",
+    "no_op",
+    "random_actions",
+]

@@ -1,4 +1,4 @@
-"""A behavior's actions as an action space, and its masks in that space's terms."""
+"""A behavior's actions: their space, their masks, their checks, and the no-op."""
 
 import math
 from collections.abc import Mapping
@@ -8,7 +8,6 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
 
-from unity_gym._actions import checked_choices, checked_floats
 from unity_gym._specs import ActionSpec
 from unity_gym._ticks import Actions
 
@@ -19,20 +18,20 @@ class ActionFormat:
     """Box, Discrete or MultiDiscrete, and a Dict of two of them for hybrid actions.
 
     `flatten_branches` makes one Discrete of all the branches, with the last varying fastest. With
-    `for_sb3`, which has no Dict actions, hybrid ones are a Box with a score for each choice.
+    `hybrid_as_box`, hybrid actions are one Box: the continuous ones, and a score for each choice.
     """
 
     space: spaces.Space[Any]
-    open_mask: NDArray[np.bool_]  # a flat mask that allows everything
+    all_allowed_mask: NDArray[np.bool_]  # a flat mask that allows everything
 
     def __init__(
-        self, spec: ActionSpec, *, flatten_branches: bool = False, for_sb3: bool = False
+        self, spec: ActionSpec, *, flatten_branches: bool = False, hybrid_as_box: bool = False
     ) -> None:
         self.spec = spec
         is_hybrid = bool(spec.continuous and spec.branches)
-        self.is_scored = is_hybrid and for_sb3
-        self.is_dict = is_hybrid and not for_sb3
-        self.joins_branches = flatten_branches and len(spec.branches) > 1 and not self.is_scored
+        self.hybrid_as_box = is_hybrid and hybrid_as_box
+        self.is_dict = is_hybrid and not hybrid_as_box
+        self.joins_branches = flatten_branches and len(spec.branches) > 1 and not self.hybrid_as_box
         # A behavior with no actions at all gets one choice, since no space may be empty.
         sizes = [math.prod(spec.branches)] if self.joins_branches else spec.branches or [1]
         if self.joins_branches and sizes[0] > _MOST_JOINT_CHOICES:
@@ -45,14 +44,19 @@ class ActionFormat:
         discrete: spaces.Space[Any] = (
             spaces.MultiDiscrete(self._sizes) if self._choice_shape else spaces.Discrete(sizes[0])
         )
-        floats = spec.continuous + (sum(spec.branches) if self.is_scored else 0)
+        floats = spec.continuous + (sum(spec.branches) if self.hybrid_as_box else 0)
         self._float_shape = (floats,)
         continuous = spaces.Box(-1, 1, self._float_shape, np.float32)
         if self.is_dict:
             self.space = spaces.Dict(continuous=continuous, discrete=discrete)
         else:
             self.space = continuous if spec.continuous else discrete
-        self.open_mask = self.flat_masks(np.ones((1, sum(spec.branches)), np.bool_))[0]
+        self.all_allowed_mask = self.flat_masks(np.ones((1, sum(spec.branches)), np.bool_))[0]
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # A pickled `PolicyBatch` holds this object, and release 0.1 had other names in it.
+        renamed = {"is_scored": "hybrid_as_box", "open_mask": "all_allowed_mask"}
+        vars(self).update({renamed.get(name, name): value for name, value in state.items()})
 
     def from_batch(self, actions: Any, rows: int) -> Actions:
         """Check the actions of `rows` agents and return them in Unity's form."""
@@ -65,7 +69,7 @@ class ActionFormat:
     def to_batch(self, actions: Actions) -> Any:
         """Return Unity's actions as a batch of this space: the inverse of `from_batch`."""
         rows, choices = len(actions.continuous), actions.discrete.astype(np.int64)
-        if self.is_scored:
+        if self.hybrid_as_box:
             scores = np.zeros((rows, sum(self.spec.branches)), np.float32)
             np.put_along_axis(scores, choices + [b.start for b in self.spec.branch_slices], 1, 1)
             return np.concatenate([actions.continuous, scores], axis=1)
@@ -82,12 +86,13 @@ class ActionFormat:
             return allowed.copy()
         joint = np.ones((len(allowed), 1), np.bool_)
         for branch in self.spec.branch_slices:
-            joint = (joint[:, :, None] & allowed[:, None, branch]).reshape(len(allowed), -1)
+            pairs = joint[:, :, None] & allowed[:, None, branch]
+            joint = pairs.reshape(len(allowed), math.prod(pairs.shape[1:]))  # there may be no rows
         return joint
 
     def sample_mask(self, flat: NDArray[np.int8]) -> Any:
         """Return one row of `flat_masks` in the form that `space.sample` takes."""
-        if self.is_scored:
+        if self.hybrid_as_box:
             return flat
         mask = (
             tuple([flat[part] for part in self.spec.branch_slices]) if self._choice_shape else flat
@@ -107,10 +112,9 @@ class ActionFormat:
         floats = checked_floats(floats, batch_shape + self._float_shape)
         if not batch_shape:
             floats = floats[None]
-        if self.is_scored:
+        if self.hybrid_as_box:
             floats, scores = np.split(floats, [self.spec.continuous], axis=1)
-            best = [scores[:, branch].argmax(axis=1) for branch in self.spec.branch_slices]
-            return Actions(floats, np.stack(best, axis=1).astype(np.int32))
+            return Actions(floats, _best_choices(self.spec, scores))
         if self.is_dict:
             return Actions(floats, self._choices(choices, batch_shape, rows))
         return Actions(floats, np.empty((rows, 0), np.int32))
@@ -120,3 +124,62 @@ class ActionFormat:
         if self.joins_branches:
             choices = np.stack(np.unravel_index(choices, self.spec.branches), axis=-1)
         return choices.reshape(rows, -1)[:, : len(self.spec.branches)].astype(np.int32)
+
+
+def no_op(spec: ActionSpec, masks: NDArray[np.bool_]) -> Actions:
+    """Return zeros, and each branch's first allowed choice, for each row of `masks`."""
+    return Actions(np.zeros((len(masks), spec.continuous), np.float32), _best_choices(spec, masks))
+
+
+def random_actions(
+    spec: ActionSpec, masks: NDArray[np.bool_], random: np.random.Generator
+) -> Actions:
+    """Return a random action for each row of `masks`, among those that the row allows."""
+    scores = random.random(masks.shape) + masks  # allowed choices beat the rest
+    continuous = random.uniform(-1, 1, (len(masks), spec.continuous)).astype(np.float32)
+    return Actions(continuous, _best_choices(spec, scores))
+
+
+def _best_choices(spec: ActionSpec, scores: NDArray[Any]) -> NDArray[np.int32]:
+    discrete = np.empty((len(scores), len(spec.branches)), np.int32)
+    for branch, choices in enumerate(spec.branch_slices):
+        discrete[:, branch] = scores[:, choices].argmax(axis=1)
+    return discrete
+
+
+def checked_floats(
+    values: object, shape: tuple[int, ...], kind: str = "continuous actions"
+) -> NDArray[np.float32]:
+    """Return `values` as float32, or raise `ValueError` unless they are finite and of `shape`."""
+    floats = _numbers(values, shape, kind).astype(np.float32, copy=False)
+    if 0 in np.isfinite(floats).tobytes():  # several times faster than `.all()` on a small array
+        raise ValueError(
+            f"{kind.capitalize()} must be finite float32 numbers, but these hold NaN or infinity. "
+            "That usually means that training has diverged."
+        )
+    return floats
+
+
+def checked_choices(
+    values: object, shape: tuple[int, ...], sizes: NDArray[np.int64]
+) -> NDArray[np.int64]:
+    """Return `values` as integers, or raise `ValueError` unless each is an index below its size."""
+    numbers = _numbers(values, shape, "discrete actions")
+    valid = (numbers >= 0) & (numbers < sizes)
+    if numbers.dtype.kind == "f":
+        valid &= numbers == np.floor(numbers)
+    if 0 in valid.tobytes():
+        raise ValueError(
+            f"Discrete actions must be whole numbers from 0 to below {sizes.tolist()}, "
+            f"but one is {np.extract(~valid, numbers)[0]}."
+        )
+    return numbers.astype(np.int64, copy=False)
+
+
+def _numbers(values: object, shape: tuple[int, ...], kind: str) -> NDArray[Any]:
+    numbers = np.asarray(values)
+    if numbers.dtype.kind not in "biuf":
+        raise ValueError(f"Expected {kind} as numbers of shape {shape}, got {values!r}.")
+    if numbers.shape != shape:
+        raise ValueError(f"Expected {kind} of shape {shape}, got shape {numbers.shape}.")
+    return numbers

@@ -1,7 +1,7 @@
 """A behavior's sensors as an observation space."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any, cast
 
 import numpy as np
@@ -12,33 +12,27 @@ from numpy.typing import NDArray
 from unity_gym._specs import SensorSpec
 from unity_gym._ticks import Observations
 
-_SMALLEST_SB3_IMAGE = 36  # the side below which its default CNN crashes
-
 
 class ObservationFormat:
     """One sensor is a Box, and several are a Dict, unless `flatten` joins them into one Box.
 
-    With `for_sb3`, pixels too few for its CNN become floats, and a `flatten` of None means true
-    for behaviors that have no images.
+    Pixels are scaled to floats from 0 to 1 when they are flattened, and in the sensors `as_floats`.
     """
 
     space: spaces.Space[Any]
 
     def __init__(
-        self, sensors: Sequence[SensorSpec], *, flatten: bool | None = False, for_sb3: bool = False
+        self,
+        sensors: Sequence[SensorSpec],
+        *,
+        flatten: bool = False,
+        as_floats: Collection[SensorSpec] = (),
     ) -> None:
-        images = [
-            len(sensor.shape) == 3 and min(sensor.shape[:2]) >= _SMALLEST_SB3_IMAGE
-            for sensor in sensors
-        ]
-        if flatten is None:
-            flatten = for_sb3 and not any(images)
         self.sensors = tuple(sensors)
         self.is_flat = flatten or not sensors
         self._keys = [sensor.key for sensor in sensors]
         self._scaled = [
-            sensor.dtype == np.uint8 and (self.is_flat or (for_sb3 and not is_image))
-            for sensor, is_image in zip(sensors, images, strict=True)
+            sensor.dtype == np.uint8 and (self.is_flat or sensor in as_floats) for sensor in sensors
         ]
         parts = [
             _states(sensor) if sensor.states and not self.is_flat else _box(sensor, scaled)

@@ -2,10 +2,11 @@
 
 `listener` finds the player among whatever connects, `connection` owns its socket, and `http2` (over
 `frames`) turns the bytes into gRPC messages without doing any I/O. `plain` stands in for it with
-the oldest players.
+the oldest players. Nothing here waits, except for `SocketSelector`.
 """
 
 from unity_gym._transport.connection import Connection
 from unity_gym._transport.listener import Listener
+from unity_gym._transport.sockets import SocketSelector
 
-__all__ = ["Connection", "Listener"]
+__all__ = ["Connection", "Listener", "SocketSelector"]

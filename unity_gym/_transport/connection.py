@@ -1,13 +1,14 @@
-"""A player's socket: requests in, replies out, and no call that can block without a limit."""
+"""A player's socket: requests in, replies out, and no call that blocks."""
 
 import os
 import selectors
 import socket
-import time
-from contextlib import suppress
 from typing import Protocol
 
-_LINGER_SECONDS = 0.1
+from unity_gym._reporting import raised_by_caller
+from unity_gym._ticks import DisconnectedError
+
+_DRAIN_BYTES = 2**20
 
 
 class Framing(Protocol):
@@ -38,9 +39,7 @@ class Connection:
         peer.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
         self._socket = peer
         self._framing = framing
-        self._selector = selectors.DefaultSelector()
-        self._selector.register(peer, selectors.EVENT_READ)
-        self._congested = False
+        self._is_sending = False  # stays true if an exception hides how much was sent
         self._owner = os.getpid()
 
     @property
@@ -53,14 +52,15 @@ class Connection:
         """Whether a whole request is waiting for `read`."""
         return self._framing.request is not None
 
-    def wait(self, seconds: float) -> bool:
-        """Wait until `read` has something to do, and say if it has. Safe to interrupt."""
-        return self._framing.request is not None or bool(self._selector.select(seconds))
+    def sockets(self) -> dict[socket.socket, int]:
+        """Return the socket, with the selector events at which `read` has something to do."""
+        writing = selectors.EVENT_WRITE if self._framing.outgoing else 0
+        return {self._socket: selectors.EVENT_READ | writing}
 
     def read(self) -> memoryview | None:
         """Return the next request, valid until the next `read`, or None if it has not all come.
 
-        Never blocks. Raises `ConnectionError` if the peer is gone or has given up its call, and
+        Raises `DisconnectedError` if the peer is gone or has given up its call, and
         `ProtocolError` if it sent something malformed or too large.
         """
         framing = self._framing
@@ -77,62 +77,55 @@ class Connection:
         except BlockingIOError:
             count = 0
         except OSError as error:
-            raise ConnectionError(f"The connection to the player broke: {error}") from error
+            if raised_by_caller(error):
+                raise
+            raise DisconnectedError(f"The connection to the player broke: {error}") from error
         else:
             if count == 0:
-                raise ConnectionError("The player closed the connection.")
+                raise DisconnectedError("The player closed the connection.")
             framing.received(count)
         if framing.outgoing:
             self._flush()
         return count
 
     def send(self, message: bytes) -> None:
-        """Reply to the last request.
-
-        Never blocks: later calls of `read` send what does not fit now, and report a dead peer.
-        """
+        """Reply to the last request. `read` sends what does not fit, and reports a dead peer."""
         self._framing.reply(message)
         self._flush()
 
+    def hang_up(self) -> bool:
+        """Say that no more is coming, discard what has come, and return whether the peer is gone.
+
+        Bytes that reach a closed socket reset the connection, and a reset can destroy a reply that
+        the peer has not read yet. So call this for a while before `close`, until it returns True.
+        """
+        try:
+            if self._framing.outgoing and not self._is_sending:
+                self._flush()
+            if not self._framing.outgoing:
+                self._socket.shutdown(socket.SHUT_WR)
+            return not self._socket.recv(_DRAIN_BYTES)
+        except OSError as error:
+            if raised_by_caller(error):
+                raise
+            return not isinstance(error, BlockingIOError)
+
     def close(self) -> None:
-        """Hang up, giving the peer a moment to read the last reply. Repeatable."""
+        """Release the socket. Repeatable."""
         try:
             # A forked child shares the connection with its parent, and only lets go of it.
             if self._owner == os.getpid():
-                with suppress(OSError):
-                    self._linger()
+                self.hang_up()
         finally:
-            self._release()
-
-    def drop(self) -> None:
-        """Hang up at once."""
-        with suppress(OSError):
-            self._socket.send(self._framing.outgoing)
-        self._release()
+            self._socket.close()
 
     def _flush(self) -> None:
         outgoing = self._framing.outgoing
-        try:  # noqa: SIM105 (`suppress` is slow for the hot path)
+        self._is_sending = True
+        try:
             del outgoing[: self._socket.send(outgoing)]
-        except OSError:
-            pass  # The socket is either full, or broken, which the next receive reports.
-        if self._congested != bool(outgoing):
-            self._congested = bool(outgoing)
-            writing = selectors.EVENT_WRITE if outgoing else 0
-            self._selector.modify(self._socket, selectors.EVENT_READ | writing)
-
-    def _linger(self) -> None:
-        # Bytes that reach a closed socket reset the connection, and a reset can destroy what the
-        # peer has not read yet. So say that we are done, and read until the peer is too.
-        deadline = time.monotonic() + _LINGER_SECONDS
-        self._socket.settimeout(_LINGER_SECONDS)
-        self._socket.sendall(self._framing.outgoing)
-        self._socket.shutdown(socket.SHUT_WR)
-        while (left := deadline - time.monotonic()) > 0:
-            self._socket.settimeout(left)
-            if not self._socket.recv(65_536):
-                return
-
-    def _release(self) -> None:
-        self._socket.close()
-        self._selector.close()
+        except OSError as error:
+            # The socket is either full, or broken, which the next receive reports.
+            if raised_by_caller(error):
+                raise
+        self._is_sending = False

@@ -9,6 +9,8 @@ from collections.abc import Collection
 
 import hpack
 
+from unity_gym._ticks import DisconnectedError
+from unity_gym._transport.fast_path import match_usual_call
 from unity_gym._transport.frames import (
     ACK,
     CONTINUATION,
@@ -31,7 +33,6 @@ from unity_gym._transport.frames import (
     frame,
     unpadded,
 )
-from unity_gym._transport.usual_call import match_usual_call
 from unity_gym.errors import ProtocolError
 
 _WORD = struct.Struct(">I")
@@ -332,14 +333,14 @@ class Http2Server:
             raise _misshapen("RST_STREAM", stream, payload)
         if stream == self._stream and self._state != _CLOSED:
             (code,) = _WORD.unpack(payload)
-            raise ConnectionResetError(f"The player cancelled its call (HTTP/2 error {code}).")
+            raise DisconnectedError(f"The player cancelled its call (HTTP/2 error {code}).")
 
     def _on_goaway(self, flags: int, stream: int, payload: memoryview) -> None:
         if stream or len(payload) < 8:
             raise _misshapen("GOAWAY", stream, payload)
         (code,) = _WORD.unpack(payload[4:8])
         reason = f": {bytes(payload[8:208])!r}" if len(payload) > 8 else ""
-        raise ConnectionAbortedError(f"The player went away (HTTP/2 error {code}{reason}).")
+        raise DisconnectedError(f"The player went away (HTTP/2 error {code}{reason}).")
 
     def _on_priority(self, flags: int, stream: int, payload: memoryview) -> None:
         if not stream or len(payload) != 5:

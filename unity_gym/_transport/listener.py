@@ -1,16 +1,14 @@
-"""Waits for a player, and tells it from anything else that connects to the port."""
+"""Opens a port, and tells a player from anything else that connects to it."""
 
 import selectors
 import socket
-import time
 from collections.abc import Collection
 from dataclasses import dataclass
-from typing import cast
 
 from unity_gym._transport.connection import Connection
 from unity_gym._transport.http2 import Http2Server
 from unity_gym._transport.plain import PlainStream
-from unity_gym._transport.ports import listen
+from unity_gym._transport.sockets import listen
 from unity_gym.errors import ProtocolError
 
 _MAX_CANDIDATES = 32
@@ -31,8 +29,6 @@ class Listener:
     """
 
     port: int
-    contacted: bool
-    """Whether anything has connected yet."""
     last_refusal: str | None
     """Why the latest connection that failed before its first call did so."""
 
@@ -42,61 +38,51 @@ class Listener:
         self._paths = paths
         self._max_message_bytes = max_message_bytes
         self._candidates: dict[socket.socket, _Candidate] = {}  # Oldest first.
-        servers = listen(host, port)
         self._servers: list[socket.socket] = []
-        self._selector = selectors.DefaultSelector()
-        self._watch(servers)
+        self.also_listen(host, port)
         self.port = self._servers[0].getsockname()[1]
-        self.contacted = False
         self.last_refusal = None
 
-    def also_listen(self, host: str | None, port: int) -> None:
+    def also_listen(self, host: str | None, port: int | None) -> None:
         """Take players on another port too. Raises `LaunchError` if it cannot be opened."""
-        self._watch(listen(host, port))
+        for server in listen(host, port):
+            self._servers.append(server)
+            server.setblocking(False)
 
-    def accept(self, wait: float) -> Connection | None:
-        """Return the first connection to make a whole call, or None after `wait` seconds.
+    def sockets(self) -> dict[socket.socket, int]:
+        """Return the sockets, with the selector events at which `accept` has something to do."""
+        return dict.fromkeys([*self._servers, *self._candidates], selectors.EVENT_READ)
+
+    def accept(self, ready: Collection[socket.socket]) -> Connection | None:
+        """Serve those of its sockets that are `ready`, and return the first to make a whole call.
 
         That call's request is what the connection's first `read` returns. Connections that are
         still undecided carry over to the next `accept`.
         """
-        deadline = time.monotonic() + wait
-        while True:
-            for key, _ in self._selector.select(deadline - time.monotonic()):
-                ready = cast(socket.socket, key.fileobj)
-                if ready in self._servers:
-                    self._admit(ready)
-                elif ready in self._candidates and (player := self._serve(ready)):
-                    return player
-            if time.monotonic() >= deadline:
-                return None
+        for peer in list(self._candidates):
+            if peer in ready and (player := self._serve(peer)):
+                return player
+        for server in self._servers:
+            if server in ready:
+                self._admit(server)
+        return None
 
     def close(self) -> None:
         """Free the port. Connections that `accept` returned live on. Repeatable."""
-        # Unregistering one by one would reach into the parent's selector from a forked child.
-        self._selector.close()
         for server in self._servers:
             server.close()
         while self._candidates:
             _hang_up(*self._candidates.popitem())
-
-    def _watch(self, servers: list[socket.socket]) -> None:
-        self._servers += servers
-        for server in servers:
-            server.setblocking(False)
-            self._selector.register(server, selectors.EVENT_READ)
 
     def _admit(self, server: socket.socket) -> None:
         try:
             peer, _ = server.accept()
         except (BlockingIOError, ConnectionError):
             return  # It has given up already.
-        self.contacted = True
         if len(self._candidates) == _MAX_CANDIDATES:
             oldest = next(iter(self._candidates))
-            _hang_up(oldest, self._withdraw(oldest))
+            _hang_up(oldest, self._candidates.pop(oldest))
         self._candidates[peer] = _Candidate()
-        self._selector.register(peer, selectors.EVENT_READ)
 
     def _serve(self, peer: socket.socket) -> Connection | None:
         candidate = self._candidates[peer]
@@ -107,11 +93,11 @@ class Listener:
                 raise ProtocolError(f"The peer's first call is over {_MAX_FIRST_CALL_BYTES} bytes.")
         except (OSError, ProtocolError) as error:
             self.last_refusal = str(error)
-            _hang_up(peer, self._withdraw(peer))
+            _hang_up(peer, self._candidates.pop(peer))
             return None
         if not connection.has_request:
             return None
-        self._withdraw(peer)
+        self._candidates.pop(peer)
         return connection
 
     def _open(self, peer: socket.socket) -> Connection:
@@ -120,12 +106,8 @@ class Listener:
             return Connection(peer, PlainStream())
         return Connection(peer, Http2Server(self._paths, self._max_message_bytes))
 
-    def _withdraw(self, peer: socket.socket) -> _Candidate:
-        self._selector.unregister(peer)
-        return self._candidates.pop(peer)
-
 
 def _hang_up(peer: socket.socket, candidate: _Candidate) -> None:
     if candidate.connection:
-        candidate.connection.drop()
+        candidate.connection.close()
     peer.close()

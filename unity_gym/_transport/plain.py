@@ -1,4 +1,4 @@
-"""The plain socket of API-1 to API-3, where only the dialogue knows where a message ends."""
+"""The plain socket of API-1 to API-3, where only the codec knows where a message ends."""
 
 _READ_BYTES = 2**18
 _HELLO_KEY = b'"brainNames"'

@@ -8,7 +8,7 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
 
-from unity_gym._options import check_choice
+from unity_gym._options import checked_choice
 
 Alignment: TypeAlias = Literal["recorder", "trainer"]
 
@@ -83,7 +83,7 @@ class Demo:
 
 def action_lag(alignment: Alignment) -> int:
     """Return how many records after an observation its action is stored."""
-    check_choice("alignment", alignment, "recorder", "trainer")
+    checked_choice("alignment", alignment, "recorder", "trainer")
     return 1 if alignment == "recorder" else 0
 
 

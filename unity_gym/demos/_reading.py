@@ -9,7 +9,7 @@ from typing import Any, Literal
 import numpy as np
 from gymnasium import spaces
 
-from unity_gym._options import DecodingOptions, check_choice, checked_integer
+from unity_gym._options import DecodingOptions, checked_choice, checked_integer
 from unity_gym._spaces import ActionFormat, ObservationFormat
 from unity_gym._specs import BehaviorSpec
 from unity_gym._ticks import Records
@@ -45,10 +45,14 @@ def read(
         DemoError: A file is cut short, damaged, too large, or not a demonstration.
     """
     lag = action_lag(alignment)
-    check_choice("reset_on_done", reset_on_done, None, True, False)
+    checked_choice("reset_on_done", reset_on_done, None, True, False)
     budget = Budget(max_bytes := checked_integer("max_bytes", max_bytes, 1))
     decoding = DecodingOptions(
-        float_image_order=float_image_order, max_message_bytes=max_bytes, max_image_bytes=max_bytes
+        {
+            "float_image_order": float_image_order,
+            "max_message_bytes": max_bytes,
+            "max_image_bytes": max_bytes,
+        }
     )
     spec = None if action_space is None else action_spec_for(action_space)
     first: tuple[Path, BehaviorSpec, ObservationFormat] | None = None

@@ -1,5 +1,6 @@
 """One file's records as columns, decoded as the protocol decodes a player's."""
 
+import copy
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -74,7 +75,8 @@ def decoded(
     if not (count := len(actions.present)):
         return Recording(BehaviorSpec(brain.brain_name, (), actions.spec), None, actions)
     if brain.floats_are_channels_first and not decoding.float_image_order:
-        decoding = replace(decoding, float_image_order="chw")
+        decoding = copy.copy(decoding)
+        decoding.float_image_order = "chw"
     reader_of = _bare_reader if container.is_bare else _pair_reader
     behavior, decode = reader_of(container, actions.spec, decoding)
     row_bytes = _row_bytes(behavior)

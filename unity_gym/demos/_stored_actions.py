@@ -25,7 +25,10 @@ class StoredActions:
     """
 
     def __init__(
-        self, container: Container, declared: ActionSpec, check_size: Callable[[int], None]
+        self,
+        container: Container,
+        declared: ActionSpec,
+        check_size: Callable[[int], None],
     ) -> None:
         floats, choices, present = bytearray(), array("d"), bytearray()
         widths: set[tuple[int, int]] = set()

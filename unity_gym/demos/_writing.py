@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from unity_gym import _schema as schema
-from unity_gym._files import write_whole
-from unity_gym._options import check_choice
+from unity_gym._files import write_atomic
+from unity_gym._options import checked_choice
 from unity_gym._specs import BehaviorSpec, SensorSpec
 from unity_gym.demos._checks import CheckedEpisode, checked
 from unity_gym.demos._container import delimited, head_and_tail
@@ -42,9 +42,9 @@ def write(
         ValueError: An episode does not fit the demo's spaces, or no file can hold those.
     """
     lag = action_lag(alignment)
-    check_choice("float_image_order", float_image_order, "hwc", "chw")
+    checked_choice("float_image_order", float_image_order, "hwc", "chw")
     behavior, episodes = checked(demo)
-    write_whole(path, _pieces(Path(path).stem, behavior, episodes, lag, float_image_order))
+    write_atomic(path, _pieces(Path(path).stem, behavior, episodes, lag, float_image_order))
 
 
 def _pieces(

@@ -20,7 +20,7 @@ class Controls:
 
     def __init__(self, space: spaces.Space[Any], ours: ActionFormat) -> None:
         self._space = space
-        self._is_scored = ours.is_scored and space.shape == ours.space.shape
+        self._hybrid_as_box = ours.hybrid_as_box and space.shape == ours.space.shape
         self.low = self.high = np.empty(0, np.float32)
         self.branches: list[int] = []
         for part in space.values() if isinstance(space, spaces.Dict) else [space]:
@@ -33,7 +33,7 @@ class Controls:
                 self.branches = part.nvec.tolist()
             else:
                 raise TypeError(f"There are no controls for the action space {space}.")
-        if self._is_scored:
+        if self._hybrid_as_box:
             self.low, self.high = (
                 self.low[: ours.spec.continuous],
                 self.high[: ours.spec.continuous],
@@ -43,7 +43,7 @@ class Controls:
     def action(self, values: Sequence[float], choices: Sequence[int]) -> Any:
         """Return the member of the space that has these values and choices."""
         floats = np.array(values, np.float32)
-        if self._is_scored:
+        if self._hybrid_as_box:
             scores = [
                 np.arange(n) == choice for n, choice in zip(self.branches, choices, strict=True)
             ]
@@ -57,7 +57,7 @@ class Controls:
         """Return an action's continuous values and its choices."""
         if isinstance(action, Mapping):
             return np.ravel(action["continuous"]), np.ravel(action["discrete"]).tolist()
-        if self._is_scored:
+        if self._hybrid_as_box:
             values, scores = np.split(np.asarray(action), [len(self.low)])
             return values, [int(branch.argmax()) for branch in self._by_branch(scores)]
         return (np.empty(0), np.ravel(action).tolist()) if self.branches else (np.ravel(action), [])

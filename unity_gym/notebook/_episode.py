@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from unity_gym._runner import PolicyBatch
+from unity_gym._runner.batches import PolicyBatch
 from unity_gym.notebook._controls import Controls, flat_mask
 from unity_gym.notebook._hosts import Agent, Host, Reports, row_of, stacked
 

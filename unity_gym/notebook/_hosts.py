@@ -13,7 +13,7 @@ from gymnasium.vector.utils import concatenate, create_empty_array
 from pettingzoo import AECEnv, ParallelEnv
 
 from unity_gym._envs.base import BaseEnv
-from unity_gym._spaces import Format
+from unity_gym._spaces import BehaviorSpaces
 
 Agent = int | str  # a row, or a PettingZoo name
 
@@ -51,9 +51,9 @@ class Host(ABC):
         """Return one agent's observation space and action space, as the wrappers leave them."""
         return self.env.observation_space, self.env.action_space
 
-    def format(self, agent: Agent) -> Format:
+    def format(self, agent: Agent) -> BehaviorSpaces:
         """Return what our own env knows of the agent's behavior."""
-        return self.core._format  # type: ignore[no-any-return]
+        return self.core.agent_info(0).spaces  # type: ignore[no-any-return]
 
     def identity(self, agent: Agent) -> tuple[str, int, int]:
         """Return the agent's behavior, team and slot."""
@@ -153,8 +153,8 @@ class Named(Host):
     def spaces(self, agent: Agent) -> tuple[Any, Any]:
         return self.env.observation_space(agent), self.env.action_space(agent)
 
-    def format(self, agent: Agent) -> Format:
-        return self.core._names.format_of(agent)  # type: ignore[no-any-return]
+    def format(self, agent: Agent) -> BehaviorSpaces:
+        return self.core.agent_info(agent).spaces  # type: ignore[no-any-return]
 
     def identity(self, agent: Agent) -> tuple[str, int, int]:
         identity = self.core.describe(agent)

@@ -8,7 +8,7 @@ from typing import Any
 
 import ipywidgets as widgets
 
-from unity_gym._text import printable
+from unity_gym._reporting import printable
 from unity_gym.notebook._controls import Controls
 from unity_gym.notebook._episode import Episode
 from unity_gym.notebook._hosts import Agent, host_of

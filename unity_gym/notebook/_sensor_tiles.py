@@ -11,7 +11,7 @@ from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
-from unity_gym._spaces import picture
+from unity_gym._envs.rendering import picture
 from unity_gym._specs import SensorSpec
 from unity_gym.notebook._sheet import (
     BLUE,

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from unity_gym._spaces import Format
+from unity_gym._spaces import BehaviorSpaces
 from unity_gym._specs import SensorSpec
 
 Reading = tuple[SensorSpec, NDArray[Any]]
 
 
-def readings(form: Format, observation: Any) -> list[Reading]:
+def readings(form: BehaviorSpaces, observation: Any) -> list[Reading]:
     """Return each sensor with its values. What no sensor explains is described by its shape."""
     sensors = form.observations.sensors
     if isinstance(observation, Mapping):

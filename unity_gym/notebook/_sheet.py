@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
-from unity_gym._text import printable
+from unity_gym._reporting import printable
 
 # The card brings its own background, so that it reads the same in light and dark themes.
 CARD, WELL, LINE, TEXT, FAINT = "#1e2430", "#2a3242", "#465068", "#e6eaf2", "#a3adc2"

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 from numpy.typing import NDArray
 
-from unity_gym._spaces import Format
+from unity_gym._spaces import BehaviorSpaces
 from unity_gym.notebook._controls import Controls
 from unity_gym.notebook._episode import Moment
 from unity_gym.notebook._sensor_tiles import bars, sensor_tile
@@ -31,7 +31,7 @@ _MASKED, _ALLOWED, _CHOSEN = range(3)
 _MOST_NUMBERED = 24
 
 
-def sensor_tiles(form: Format, moments: Sequence[Moment]) -> list[Tile]:
+def sensor_tiles(form: BehaviorSpaces, moments: Sequence[Moment]) -> list[Tile]:
     """Return a tile for each sensor."""
     by_sensor = zip(*(readings(form, moment.observation) for moment in moments), strict=True)
     return [sensor_tile(own[0][0], np.stack([values for _, values in own])) for own in by_sensor]

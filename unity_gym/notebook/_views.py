@@ -12,9 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from unity_gym._envs.viewfinder import RENDER_FPS
-from unity_gym._files import write_whole
-from unity_gym._film import gif_bytes
+from unity_gym._envs.rendering import RENDER_FPS
+from unity_gym._files import gif_bytes, write_atomic
 from unity_gym.notebook._controls import Controls, flat_mask
 from unity_gym.notebook._episode import Episode, Moment
 from unity_gym.notebook._hosts import Agent, Named, Rows, host_of, row_of
@@ -159,4 +158,4 @@ def _fits(space: Any, observation: Any, *rows: int) -> bool:
 def _write(path: str | os.PathLike[str], suffix: str, data: bytes) -> None:
     if Path(path).suffix.lower() != suffix:
         raise ValueError(f"This is a {suffix} file, so its name must end that way: {str(path)!r}.")
-    write_whole(path, [data])
+    write_atomic(path, [data])

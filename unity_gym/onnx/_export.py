@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from stable_baselines3.common.base_class import BaseAlgorithm
 
-from unity_gym._files import write_whole
+from unity_gym._files import write_atomic
 from unity_gym._specs import SensorSpec
 from unity_gym.onnx._graph import Graph
 from unity_gym.onnx._inputs import add_observations
@@ -32,7 +32,7 @@ def export_model(model: Any, path: str | os.PathLike[str], env: Any) -> None:
     unread = " ".join(map(input_name, training.format.behavior.skipped_sensors))
     data = graph.serialized({UNREAD_INPUTS: unread})
     _check(Model(data, "The exported model"), model, training)
-    write_whole(path, [data])
+    write_atomic(path, [data])
 
 
 def _check(exported: Model, model: Any, training: Training) -> None:
@@ -52,7 +52,7 @@ def _check(exported: Model, model: Any, training: Training) -> None:
     actual, _ = exported.decide(list(map(input_name, sensors)), raw, masks, no_memory, True)
 
     differs = actual.discrete != expected.discrete
-    if form.actions.is_scored:  # squashed scores often tie at 1
+    if form.actions.hybrid_as_box:  # squashed scores often tie at 1
         starts = [spec.continuous + branch.start for branch in spec.branch_slices]
         ours, theirs = (
             np.take_along_axis(predicted, actions.discrete + starts, 1)

@@ -7,7 +7,7 @@ from gymnasium import spaces
 from stable_baselines3.common.preprocessing import is_image_space
 from stable_baselines3.common.vec_env import VecNormalize
 
-from unity_gym._spaces import Format
+from unity_gym._spaces import BehaviorSpaces
 from unity_gym.onnx._graph import Graph
 from unity_gym.onnx._model import input_name, input_shape
 from unity_gym.onnx._training import Training, by_key
@@ -36,7 +36,7 @@ def add_observations(graph: Graph, training: Training, policy: Any) -> str | dic
     return values if isinstance(policy.observation_space, spaces.Dict) else values[""]
 
 
-def _as_the_env_gives(graph: Graph, form: Format) -> dict[str, str]:
+def _as_the_env_gives(graph: Graph, form: BehaviorSpaces) -> dict[str, str]:
     sensors = form.observations.sensors
     if form.observations.is_flat:
         rows = []

@@ -4,24 +4,29 @@ import os
 from collections.abc import Hashable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
 
-from unity_gym._episodes import Decisions
-from unity_gym._runner import PolicyBatch, Scene
-from unity_gym._spaces import ActionFormat
-from unity_gym._ticks import Actions, Observations
+from unity_gym._envs.base import BaseEnv, Chooser
+from unity_gym._episodes import DecisionBatch
+from unity_gym._runner.batches import PolicyBatch, raw_decisions
+from unity_gym._spaces import ActionFormat, no_op
+from unity_gym._ticks import Actions, Observations, joined_actions
 from unity_gym.onnx._model import Model, input_name
-from unity_gym.onnx._own_agents import actions_for
+
+
+class _Memory(NamedTuple):
+    values: NDArray[np.float32]
+    reset_count: int
 
 
 class OnnxPolicy:
     """Runs a model in Unity's format 3, from Unity's trainer or from `export`. It needs no torch.
 
-    Put it in `policies=` to drive agents that are not exposed, or pass `policy.act(env)` to
+    Put it in `policies=` for agents that you do not control, or pass `policy.act(env)` to
     `env.step`. Each agent's memory starts at zero with each episode. It pickles as its arguments.
 
     Args:
@@ -38,9 +43,8 @@ class OnnxPolicy:
         self._deterministic = deterministic
         self._model = Model.read(self._path)
         self._model.check_playable()
-        # By slot, under whatever numbers those slots, so that envs can share one policy.
-        self._memories: WeakKeyDictionary[Hashable, dict[int, NDArray[np.float32]]]
-        self._memories = WeakKeyDictionary()
+        # Under whatever numbers the slots, so that envs can share one policy.
+        self._memories: WeakKeyDictionary[object, dict[Hashable, _Memory]] = WeakKeyDictionary()
 
     def __call__(self, batch: PolicyBatch) -> Any:
         """Return the batch's actions, in its env's action space.
@@ -48,10 +52,13 @@ class OnnxPolicy:
         A batch that you make yourself has the forms of an env without flatten options. To change
         an env's batch, use `dataclasses.replace`: edits in place are not seen.
         """
-        if source := getattr(batch, "_source", None):
-            decisions, rows, form = source
-            actions = self._answer(decisions, rows, form.actions, batch.slots.tolist())
-            return form.actions.to_batch(actions)
+        if raw := raw_decisions(batch):
+            if not len(batch):
+                return raw.spaces.actions.to_batch(no_op(raw.spaces.actions.spec, raw.masks()))
+            decided = [
+                self._decide(part, raw.spaces.actions, player, 0) for player, part in raw.parts
+            ]
+            return raw.spaces.actions.to_batch(joined_actions(decided))
         seen, names = batch.observations, list(self._model.sensor_shapes)
         sensors = tuple(map(np.asarray, seen.values() if isinstance(seen, Mapping) else [seen]))
         if len(sensors) != len(names):
@@ -68,7 +75,10 @@ class OnnxPolicy:
         `env` is any of this package's envs. The model reads the sensors and masks as Unity sent
         them, so flatten options and observation wrappers make no difference.
         """
-        return actions_for(env, self._answer_own)
+        env = getattr(env, "unwrapped", env)
+        if not isinstance(env, BaseEnv):
+            raise TypeError(f"act takes one of unity_gym's envs, not a {type(env).__name__}.")
+        return env.choose_actions(self._chooser(env))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return partial(type(self), self._path, deterministic=self._deterministic), ()
@@ -76,38 +86,41 @@ class OnnxPolicy:
     def __repr__(self) -> str:
         return f"OnnxPolicy({self._model.label}, deterministic={self._deterministic})"
 
-    def _decide(self, decisions: Decisions) -> Actions:
-        """Return an action for each of the decisions of one player, which no env drives."""
-        return self._answer(decisions, list(range(len(decisions.slots))), self, decisions.slots)
+    def _chooser(self, owner: object) -> Chooser:
+        return lambda each: self._decide(each.batch, owner, each.player, each.reset_count)
 
-    def _answer_own(self, scene: Scene, decisions: Decisions, rows: list[int]) -> Actions:
-        # A reset may spend an episode's opening decision, so memories last only until the next.
-        return self._answer(decisions, rows, scene.stretch, [decisions.slots[row] for row in rows])
-
-    def _answer(
-        self, decisions: Decisions, rows: list[int], owner: Hashable, slots: list[int]
+    def _decide(
+        self, decisions: DecisionBatch, owner: object, player: int, reset_count: int
     ) -> Actions:
         self._model.check_fits(decisions.behavior)
         names = [input_name(sensor) for sensor in decisions.behavior.sensors]
-        sensors = tuple(sensor[rows] for sensor in decisions.observations)
-        starts = np.isin(rows, decisions.starts)
-        return self._run(names, sensors, decisions.masks[rows], owner, slots, starts)
+        slots = [(player, slot) for slot in decisions.slots]
+        starts = np.isin(range(len(slots)), decisions.starts)
+        sensors, masks = decisions.observations, decisions.masks
+        return self._run(names, sensors, masks, owner, slots, starts, reset_count)
 
     def _run(
         self,
         names: Sequence[str],
         sensors: Observations,
         masks: NDArray[np.bool_],
-        owner: Hashable,
-        slots: list[int],
+        owner: object,
+        slots: Sequence[Hashable],
         starts: NDArray[np.bool_],
+        reset_count: int = 0,
     ) -> Actions:
         kept = self._memories.setdefault(owner, {})
         memories = np.zeros((len(slots), 1, self._model.memory_size), np.float32)
         for row, slot in enumerate(slots):
-            if slot in kept and not starts[row]:
-                memories[row] = kept[slot]
+            if slot in kept and not starts[row] and kept[slot].reset_count == reset_count:
+                memories[row] = kept[slot].values
         actions, memories = self._model.decide(names, sensors, masks, memories, self._deterministic)
         if self._model.memory_size:
-            kept.update(zip(slots, memories, strict=True))
+            kept.update(zip(slots, [_Memory(own, reset_count) for own in memories], strict=True))
         return actions
+
+
+def model_chooser(path: str | os.PathLike[str]) -> Chooser:
+    """Return a chooser that runs a model, for one env or player."""
+    policy = OnnxPolicy(path)
+    return policy._chooser(policy)

@@ -9,7 +9,8 @@ from gymnasium import spaces
 from stable_baselines3.common import vec_env
 from stable_baselines3.common.preprocessing import is_image_space
 
-from unity_gym._spaces import Format
+from unity_gym._envs.rows import RowEnv
+from unity_gym._spaces import BehaviorSpaces
 
 # Wrappers that leave observations and actions as they are. Names also cross a process boundary.
 _ONLOOKERS = {
@@ -23,7 +24,7 @@ _Change = vec_env.VecNormalize | vec_env.VecTransposeImage
 class Training:
     """The env's format, and the wrappers that changed its observations, innermost first."""
 
-    format: Format
+    format: BehaviorSpaces
     changes: list[_Change]
 
     def shown(self, observations: Any) -> Any:
@@ -66,7 +67,7 @@ def training_of(model: Any, env: Any) -> Training:
     return training
 
 
-def _format_of(env: Any) -> Format:
+def _format_of(env: Any) -> BehaviorSpaces:
     if isinstance(env, vec_env.DummyVecEnv):
         formats = [_format_of(each) for each in env.envs]
         return formats[0]
@@ -76,19 +77,19 @@ def _format_of(env: Any) -> Format:
                 "A closed SubprocVecEnv no longer knows its envs. Export before close(), or pass "
                 "env= with the same options and wrappers."
             )
-        if env.has_attr("_format"):
+        if env.has_attr("agent_info"):
             for nesting in env.env_method("__str__"):  # as "<Monitor<UnityEnv instance>>"
                 for name in re.findall(r"<(\w+)", nesting.partition("<UnityEnv")[0]):
                     _check_onlooker(name)
-            return _checked(env.get_attr("_format", 0)[0], env)
+            return _checked(env.env_method("agent_info", indices=0)[0].spaces, env)
     while isinstance(env, gymnasium.Wrapper):
         _check_onlooker(type(env).__name__)
         env = env.env
-    return _checked(getattr(env, "_format", None), env)
+    return _checked(env.agent_info().spaces if isinstance(env, RowEnv) else None, env)
 
 
-def _checked(form: object, env: object) -> Format:
-    if not isinstance(form, Format):
+def _checked(form: object, env: object) -> BehaviorSpaces:
+    if not isinstance(form, BehaviorSpaces):
         raise ValueError(
             f"A model cannot be exported from {type(env).__name__}: only a UnityVecEnv or a "
             "UnityEnv tells what Unity's sensors and actions are."

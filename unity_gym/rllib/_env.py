@@ -7,11 +7,11 @@ from weakref import WeakValueDictionary
 
 from gymnasium import Space
 
-from unity_gym._envs.base import BaseEnv
+from unity_gym._envs.base import AgentInfo, BaseEnv, Chooser
 from unity_gym._envs.parallel import UnityParallelEnv
 from unity_gym._options import checked_integer
-from unity_gym._runner import AgentIdentity
-from unity_gym._simulation.settings import player_seed
+from unity_gym._runner.names import AgentIdentity
+from unity_gym._session import player_seed
 from unity_gym.errors import SceneError
 from unity_gym.rllib._census import take_census
 from unity_gym.rllib._encoders import Converter, as_it_is, for_stock_encoders
@@ -60,7 +60,7 @@ class UnityMultiAgentEnv(BaseEnv, MultiAgentEnv):
         self._relaunches_on_seed = options.pop("relaunch_on_seed", False)
         self._adapts = options.get("flatten_observations") is None
         self._env = UnityParallelEnv(**options)
-        self._fleet = self._env._fleet
+        self._pool = self._env._pool
         try:
             take_census(self._env, steps)
         except BaseException:
@@ -68,7 +68,7 @@ class UnityMultiAgentEnv(BaseEnv, MultiAgentEnv):
             raise
         self._name_slots(slots)
         # RESET undoes only what the game chooses to, so the first reset replaces this player.
-        self._next_seed = None if options["build"] is None else self._fleet.scenes[0].session.seed
+        self._next_seed = None if options["build"] is None else self._pool.drivers[0].settings.seed
         self.agents: list[Any] = []
         self.metadata, self.render_mode = self._env.metadata, self._env.render_mode
         MultiAgentEnv.__init__(self)
@@ -110,6 +110,14 @@ class UnityMultiAgentEnv(BaseEnv, MultiAgentEnv):
     def describe(self, agent: str) -> AgentIdentity:
         """Return the behavior, team, group and slot of an agent that has appeared."""
         return self._env.describe(agent)
+
+    def agent_info(self, agent: Any) -> AgentInfo:
+        """For unity_gym's own extras: return the identity and the spaces of a name."""
+        return self._env.agent_info(agent)
+
+    def choose_actions(self, choose: Chooser) -> Any:
+        """For unity_gym's own extras: return the argument of the next step, as `choose` decides."""
+        return self._env.choose_actions(choose)
 
     def render(self) -> Any:
         """Return a camera's latest frame with `render_mode="rgb_array"`, and otherwise None."""

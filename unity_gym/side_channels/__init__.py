@@ -5,13 +5,15 @@ needs only its import changed. Pass channels to an env as `side_channels=[...]`.
 leaves with the next step or reset.
 """
 
-from unity_gym.side_channels._channel import SideChannel
+from unity_gym.side_channels._channels import FloatPropertiesChannel, RawBytesChannel, SideChannel
 from unity_gym.side_channels._engine import EngineConfig, EngineConfigurationChannel
-from unity_gym.side_channels._float_properties import FloatPropertiesChannel
 from unity_gym.side_channels._messages import IncomingMessage, OutgoingMessage
-from unity_gym.side_channels._parameters import EnvironmentParametersChannel
-from unity_gym.side_channels._raw_bytes import RawBytesChannel
-from unity_gym.side_channels._samplers import GaussianSampler, MultiRangeSampler, UniformSampler
+from unity_gym.side_channels._parameters import (
+    EnvironmentParametersChannel,
+    GaussianSampler,
+    MultiRangeSampler,
+    UniformSampler,
+)
 from unity_gym.side_channels._stats import StatsAggregationMethod, StatsSideChannel
 
 __all__ = [

@@ -6,10 +6,13 @@ from enum import IntEnum
 from typing import Any, NamedTuple
 
 from unity_gym.errors import ProtocolError
-from unity_gym.side_channels._channel import SideChannel
-from unity_gym.side_channels._checks import checked_finite, checked_int32
-from unity_gym.side_channels._framing import Message
-from unity_gym.side_channels._messages import IncomingMessage
+from unity_gym.side_channels._channels import SideChannel
+from unity_gym.side_channels._messages import (
+    IncomingMessage,
+    Message,
+    checked_finite,
+    checked_int32,
+)
 
 ENGINE_ID = uuid.UUID("e951342c-4f7e-11ea-b238-784f4387d1f7")
 

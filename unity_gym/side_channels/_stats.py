@@ -5,7 +5,7 @@ from collections import defaultdict
 from enum import Enum
 
 from unity_gym.errors import ProtocolError
-from unity_gym.side_channels._channel import SideChannel
+from unity_gym.side_channels._channels import SideChannel
 from unity_gym.side_channels._messages import IncomingMessage, require_more
 
 STATS_ID = uuid.UUID("a1d8f7b7-cec8-50f9-b78b-d3e165a78520")

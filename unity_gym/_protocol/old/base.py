@@ -1,49 +1,50 @@
-"""What the old dialogues over the socket and over gRPC have in common."""
+"""What the old socket and gRPC protocols have in common."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 from numpy.typing import NDArray
 
-from unity_gym._protocol.conversation import Conversation
+from unity_gym._protocol.codec import Capabilities, Codec
 from unity_gym._protocol.generations import unknown_version
 from unity_gym._protocol.old import releases
 from unity_gym._protocol.old.brains import Brain, BrainReader
-from unity_gym._protocol.old.carriers import Carriers
-from unity_gym._protocol.old.dones import DoneSplitter, spread
+from unity_gym._protocol.old.dones import DoneSplitter, pad_actions
+from unity_gym._protocol.old.settings import LegacySettings
 from unity_gym._specs import BehaviorSpec
 from unity_gym._ticks import Actions, Records, Tick
 from unity_gym.errors import ProtocolError
 
 
-class OldConversation(Conversation):
+class OldCodec(Codec):
     """Turns the wire's lists of records into ticks, and actions into a row for each record."""
 
     _release: int
-    _carriers: Carriers
+    _settings: LegacySettings
     _readers: dict[str, BrainReader]
     _splitter: DoneSplitter
     _unanswered: dict[str, tuple[BehaviorSpec, NDArray[Any]]]  # with the records that ask
-
-    def restarts_agents(self, behavior: BehaviorSpec) -> bool:
-        """Return what `reset_on_done` says, where that option counts."""
-        return self.reports_removals or self._splitter.resets(behavior)
 
     def _identify(self, version: str, among: range, defaults: dict[str, float]) -> None:
         release = releases.release_of(version, self._warnings)
         if release is None or release not in among:
             raise unknown_version(version, self.package_version)
         self._release, self.protocol_version = release, version
-        self.reports_removals = release not in releases.DONE_SHOWS_NEXT_EPISODE
-        self.action_extras = [name for name, has in releases.TAKES_EXTRA.items() if release in has]
-        if release not in releases.HAS_SIDE_CHANNELS:
-            self.default_parameters = defaults
-        self.check_parameters(self._greeting.parameter_names)
-        self._carriers = Carriers(
-            release, version, self._greeting, self.default_parameters, self._warnings
+        reports_removals = release not in releases.DONE_SHOWS_NEXT_EPISODE
+        has_channels = release in releases.HAS_SIDE_CHANNELS
+        self.capabilities = Capabilities(
+            reports_removals,
+            default_parameters=None if has_channels else defaults,
+            parameters_need_reset=not has_channels,
+            action_extras=[name for name, has in releases.TAKES_EXTRA.items() if release in has],
+            reset_on_done=reports_removals or self._decoding.reset_on_done,
+        )
+        self.capabilities.check_parameters(self._config.parameter_names)
+        self._settings = LegacySettings(
+            release, version, self._config, self.capabilities.default_parameters, self._warnings
         )
         self._readers, self._unanswered = {}, {}
-        self._splitter = DoneSplitter(self._decoding.reset_on_done)
+        self._splitter = DoneSplitter(self.capabilities.restarts_agents)
 
     def _learn(self, brain: Brain) -> None:
         if (known := self._readers.get(brain.name)) and known.brain != brain:
@@ -74,13 +75,13 @@ class OldConversation(Conversation):
         return Tick(controlled, tuple(keys), reports, scene_done)
 
     def _answers(self, actions: Mapping[str, Actions]) -> dict[str, dict[str, NDArray[Any]]]:
-        self.holds_mail = bool(self._carriers.reset_parameters)
+        self.has_pending_parameters = bool(self._settings.reset_parameters)
         return {
-            key: spread(behavior, actions.get(key), asking)
+            key: pad_actions(behavior, actions.get(key), asking)
             for key, (behavior, asking) in self._unanswered.items()
             if len(asking)
         }
 
     def _reset_parameters(self) -> dict[str, float]:
-        self.holds_mail = False
-        return self._carriers.take_reset_parameters()
+        self.has_pending_parameters = False
+        return self._settings.take_reset_parameters()

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from unity_gym._options import DecodingOptions
 from unity_gym._protocol import images
 from unity_gym._protocol.limits import check_declared_floats, check_image_bytes, checked_action_spec
-from unity_gym._protocol.selection import select_sensors
+from unity_gym._protocol.records import select_sensors
 from unity_gym._specs import ActionSpec, BehaviorSpec, SensorSpec
 from unity_gym._ticks import Observations
 from unity_gym.errors import ProtocolError

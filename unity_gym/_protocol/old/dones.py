@@ -1,7 +1,7 @@
-"""Gives `done` its modern meaning, and spreads modern actions over the records of the wire."""
+"""Gives `done` its modern meaning, and pads actions to one for each record of the wire."""
 
 from collections import OrderedDict, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -15,7 +15,7 @@ _REMEMBERED_ABSENTEES = 1000  # for each brain: a removed agent never says that 
 _COLUMNS = ("ids", "rewards", "group_rewards", "group_ids", "done", "truncated", "masks")
 
 
-class _Sight(NamedTuple):
+class _LastObservation(NamedTuple):
     observation: Observations
     text: str
     has_left: bool
@@ -28,47 +28,52 @@ class DoneSplitter:
     opens the new one, and its action is that episode's first.
     """
 
-    def __init__(self, reset_on_done: bool | Mapping[str, bool]) -> None:
-        self._reset_on_done = reset_on_done
-        self._sights: defaultdict[str, OrderedDict[int, _Sight]] = defaultdict(OrderedDict)
+    def __init__(self, restarts_agents: Callable[[BehaviorSpec], bool]) -> None:
+        self._restarts_agents = restarts_agents
+        self._last_seen: defaultdict[str, OrderedDict[int, _LastObservation]] = defaultdict(
+            OrderedDict
+        )
 
     def asking(self, records: Records) -> NDArray[np.bool_]:
         """Return which of the wire's records ask for an action."""
-        return ~records.done | self.resets(records.behavior)
+        return ~records.done | self._restarts_agents(records.behavior)
 
     def split(self, records: Records) -> Records:
         """Return the endings in the wire's records, followed by the decisions."""
-        sights, resets = self._sights[records.behavior.key], self.resets(records.behavior)
+        last_seen, resets = (
+            self._last_seen[records.behavior.key],
+            self._restarts_agents(records.behavior),
+        )
         split = records
         if records.done.any():
             # In API-1 and API-2, an agent that does not reset repeats its last record.
-            left = [agent in sights and sights[agent].has_left for agent in records.ids.tolist()]
+            left = [
+                agent in last_seen and last_seen[agent].has_left for agent in records.ids.tolist()
+            ]
             endings = _rows(records, records.done & ~np.array(left))
             decisions = _rows(records, self.asking(records))
             decisions.rewards[decisions.done] = 0
             decisions.done[:] = False
             if resets:
-                _look_back(endings, sights)
+                _fill_final_observations(endings, last_seen)
             split = joined([endings, decisions])
         split.truncated &= split.done
-        self._remember(records, sights, resets)
+        self._remember(records, last_seen, resets)
         return split
 
-    def resets(self, behavior: BehaviorSpec) -> bool:
-        """Return whether the behavior's agents are taken to reset when they are done."""
-        if isinstance(choices := self._reset_on_done, Mapping):
-            return choices.get(behavior.key, choices.get(behavior.name, True))
-        return choices
-
     @staticmethod
-    def _remember(records: Records, sights: OrderedDict[int, _Sight], resets: bool) -> None:
+    def _remember(
+        records: Records, last_seen: OrderedDict[int, _LastObservation], resets: bool
+    ) -> None:
         texts = records.extras.get("text", [""] * len(records))
         for row, agent in enumerate(records.ids.tolist()):
             observation = tuple([np.array(sensor[row]) for sensor in records.observations])
-            sights[agent] = _Sight(observation, texts[row], records.done.item(row) and not resets)
-            sights.move_to_end(agent)
-        while len(sights) > len(records) + _REMEMBERED_ABSENTEES:
-            sights.popitem(last=False)
+            last_seen[agent] = _LastObservation(
+                observation, texts[row], records.done.item(row) and not resets
+            )
+            last_seen.move_to_end(agent)
+        while len(last_seen) > len(records) + _REMEMBERED_ABSENTEES:
+            last_seen.popitem(last=False)
 
 
 def endings_of(records: Records) -> Records:
@@ -89,7 +94,7 @@ def joined(parts: Sequence[Records]) -> Records:
     )
 
 
-def spread(
+def pad_actions(
     behavior: BehaviorSpec, actions: Actions | None, asking: NDArray[np.bool_]
 ) -> dict[str, NDArray[Any]]:
     """Return "vector" and the extras, with a row for each record. The rest get blanks."""
@@ -104,15 +109,15 @@ def spread(
     return rows
 
 
-def _look_back(endings: Records, sights: Mapping[int, _Sight]) -> None:
+def _fill_final_observations(endings: Records, last_seen: Mapping[int, _LastObservation]) -> None:
     """Put in what each agent last saw. One that ends before it has reported saw nothing."""
-    nothing = _Sight(tuple(np.zeros(()) for _ in endings.observations), "", False)
+    nothing = _LastObservation(tuple(np.zeros(()) for _ in endings.observations), "", False)
     for row, agent in enumerate(endings.ids.tolist()):
-        sight = sights.get(agent, nothing)
-        for sensor, values in zip(endings.observations, sight.observation, strict=True):
+        last = last_seen.get(agent, nothing)
+        for sensor, values in zip(endings.observations, last.observation, strict=True):
             sensor[row] = values
         if "text" in endings.extras:
-            endings.extras["text"][row] = sight.text
+            endings.extras["text"][row] = last.text
 
 
 def _rows(records: Records, chosen: NDArray[np.bool_]) -> Records:

@@ -10,9 +10,8 @@ from numpy.typing import NDArray
 
 from unity_gym import _schema as schema
 from unity_gym._protocol.limits import check_padded_bytes
+from unity_gym._protocol.messages import check_distinct
 from unity_gym._protocol.old.brains import Brain, BrainReader
-from unity_gym._protocol.old.json_values import floats, listed, single
-from unity_gym._protocol.requests import check_distinct
 from unity_gym._ticks import Records
 from unity_gym.errors import ProtocolError
 
@@ -163,3 +162,30 @@ def _brain(name: str, is_external: bool, brain: Mapping[str, Any]) -> Brain:
 def _camera(camera: Mapping[str, Any]) -> tuple[int, int, int]:
     channels = 1 if single(camera, "blackAndWhite", bool) else 3
     return single(camera, "height", int), single(camera, "width", int), channels
+
+
+_WORDS_FOR_FLOATS = ("NaN", "Infinity", "-Infinity")  # Unity's JSON library writes these as strings
+
+
+def single(message: Mapping[str, Any], key: str, *kinds: type) -> Any:
+    """Return the value under `key`, or raise `TypeError` unless it is of one of these kinds."""
+    if type(value := message[key]) not in kinds:
+        raise TypeError(f"{key!r} holds {value!r:.40} in place of {kinds[0].__name__}")
+    return value
+
+
+def listed(message: Mapping[str, Any], key: str, *kinds: type) -> list[Any]:
+    """Return the list under `key`, or raise `TypeError` unless its items are of these kinds."""
+    values: list[Any] = single(message, key, list)
+    if not set(map(type, values)).issubset(kinds):
+        for value in values:
+            if not (float in kinds and value in _WORDS_FOR_FLOATS):
+                single({key: value}, key, *kinds)
+    return values
+
+
+def floats(message: Mapping[str, Any], key: str) -> NDArray[np.float32]:
+    """Return the numbers under `key`. Null is an empty list."""
+    values = [] if message[key] is None else listed(message, key, float, int)
+    with np.errstate(over="raise"):
+        return np.array(values, np.float64).astype(np.float32)

@@ -10,8 +10,8 @@ from unity_gym import _schema as schema
 from unity_gym._protocol import images
 from unity_gym._protocol.columns import allowed_choices
 from unity_gym._protocol.limits import check_padded_bytes
+from unity_gym._protocol.messages import parsed
 from unity_gym._protocol.old.brains import Brain, BrainReader
-from unity_gym._protocol.requests import parsed
 from unity_gym._ticks import Records
 from unity_gym.errors import ProtocolError
 

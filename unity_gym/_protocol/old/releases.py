@@ -2,7 +2,7 @@
 
 import re
 
-from unity_gym._warnings import Warnings
+from unity_gym._reporting import Warnings
 
 
 def _span(first: int, last: int) -> range:

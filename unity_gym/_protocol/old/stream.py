@@ -7,7 +7,7 @@ from collections.abc import Generator
 from typing import Any, TypeAlias, TypeVar
 
 from unity_gym._protocol import images
-from unity_gym._protocol.requests import check_distinct
+from unity_gym._protocol.messages import check_distinct
 from unity_gym.errors import ProtocolError
 
 _T = TypeVar("_T")

@@ -1,0 +1,118 @@
+"""What every class that owns players has in common."""
+
+import inspect
+from abc import ABC
+from collections import Counter
+from collections.abc import Mapping
+from functools import partial
+from typing import Any, Literal
+
+from typing_extensions import Self
+
+from unity_gym._envs.summary import BehaviorSummary, Summary
+from unity_gym._ipython import close_unreferenced_envs
+from unity_gym._options import check_keywords
+from unity_gym._runner.pool import PlayerPool, PoolState
+from unity_gym.side_channels._parameters import Parameter
+
+
+class PlayerOwner(ABC):
+    """A context manager that pickles as its arguments: a copy starts players of its own.
+
+    It shows itself as a table of its scene, in a notebook and at a prompt.
+    """
+
+    _arguments: tuple[tuple[Any, ...], dict[str, Any]]
+    _pool: PlayerPool[Any]
+
+    def __init_subclass__(cls, public: bool = False, **keywords: Any) -> None:
+        super().__init_subclass__(**keywords)
+        # A pickle names its class's module, and must still open after private modules have moved.
+        if public:
+            cls.__module__ = "unity_gym"
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
+        owner = super().__new__(cls)
+        owner._arguments = args, kwargs
+        close_unreferenced_envs(owner)
+        return owner
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        args, kwargs = self._arguments
+        return partial(type(self), *args, **kwargs), ()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> Literal[False]:
+        self.close()
+        return False
+
+    def __repr__(self) -> str:
+        summary = self._summary()
+        return summary.as_text() if summary else f"<{type(self).__name__}, not started>"
+
+    def _repr_html_(self) -> str | None:
+        summary = self._summary()
+        return summary.as_html() if summary else None
+
+    def set_parameters(self, parameters: Mapping[str, Parameter]) -> None:
+        """Set environment parameters, to numbers or samplers, as a curriculum does.
+
+        They travel to every player with the next step, reset nothing, and survive relaunches.
+        Builds up to API-12 take them only with the next reset.
+        """
+        self._pool.set_parameters(parameters)
+
+    def pop_stats(self) -> dict[str, list[float]]:
+        """Return the statistics that the game has sent since the last call, by name.
+
+        Each player keeps the newest 10,000 values of each of 1,000 names.
+        """
+        return self._pool.pop_stats()
+
+    def close(self) -> None:
+        """End the players that this object started. Calling it again does nothing.
+
+        Another thread or a signal handler may call it. A step that is under way then raises
+        `ValueError`.
+        """
+        if hasattr(self, "_pool"):
+            self._pool.close()
+
+    def _summary(self) -> Summary | None:
+        if not hasattr(self, "_pool") or self._pool.state is PoolState.OPENING:
+            return None
+        return summary_of(self._pool, type(self).__name__)
+
+
+def check_options(constructor: Any, options: Mapping[str, Any], keywords: type) -> None:
+    """Raise `TypeError` for an option that is not among `keywords`, with advice."""
+    own = inspect.signature(constructor).parameters.keys() - {"self", "options"}
+    check_keywords(options, own | keywords.__annotations__.keys())
+
+
+def summary_of(pool: PlayerPool[Any], title: str) -> Summary:
+    """Return the behaviors that have reported, with their agents in all players."""
+    counts: Counter[str] = Counter()
+    behaviors = {}
+    for collector in pool.collectors:
+        agents = collector.agents
+        behaviors.update(agents.behaviors)
+        if collector.follows_episodes:
+            counts.update(state.behavior.key for state in agents.episodes.slots)
+        else:
+            counts.update({key: len(set(own.ids)) for key, own in agents.tick.records.items()})
+    first = pool.drivers[0]
+    return Summary(
+        title,
+        pool.source.build,
+        first.codec.protocol_version,
+        first.codec.package_version,
+        pool.size,
+        pool.guard.is_closed,
+        [
+            BehaviorSummary(behavior, counts[key], first.agents.router.controller(behavior))
+            for key, behavior in sorted(behaviors.items())
+        ],
+    )

@@ -1,0 +1,149 @@
+"""What the two PettingZoo envs share."""
+
+from collections.abc import Mapping
+from functools import partial
+from typing import Any, Literal
+
+import numpy as np
+from gymnasium import Space
+from typing_extensions import Unpack
+
+from unity_gym._envs.base import AgentInfo, BaseEnv, Chooser, PendingDecisions, row_of, step_info
+from unity_gym._envs.owner import check_options
+from unity_gym._envs.rendering import FrameRecorder, camera_of
+from unity_gym._options import Build, EnvKeywords, checked_choice, optional_integer
+from unity_gym._runner.named import AgentState, NamedCollector
+from unity_gym._runner.names import AgentIdentity
+from unity_gym._runner.pool import PlayerPool
+
+
+class PettingZooKeywords(EnvKeywords, total=False):
+    """The arguments of the PettingZoo envs, for the functions that pass them on."""
+
+    respawn: Literal["wait", "join"]
+    max_cycles: int | None
+    max_silent_ticks: int | None
+
+
+class PettingZooBase(BaseEnv):
+    """Names, spaces, limits and rendering."""
+
+    _pool: PlayerPool[NamedCollector]
+    metadata: dict[str, Any]
+
+    def __init__(
+        self,
+        build: Build,
+        *,
+        respawn: Literal["wait", "join"] = "wait",
+        max_cycles: int | None = None,
+        max_silent_ticks: int | None = None,
+        **options: Unpack[EnvKeywords],
+    ) -> None:
+        check_options(PettingZooBase.__init__, options, EnvKeywords)
+        self._pool = PlayerPool(build, options)
+        make_collector = partial(
+            NamedCollector,
+            rejoins=checked_choice("respawn", respawn, "wait", "join") == "join",
+            max_cycles=optional_integer("max_cycles", max_cycles, 1),
+            max_silent_ticks=optional_integer("max_silent_ticks", max_silent_ticks, 1),
+        )
+        with self._pool.opened(make_collector):
+            (self._collector,) = self._pool.collectors
+        self._names = self._collector.names
+        self.possible_agents = self._names.in_order
+        self.agents: list[str] = []
+        self.np_random = np.random.default_rng()  # for wrappers, as in a Gymnasium env
+        self.render_mode = self._pool.options.player.render_mode
+        states = self._collector.states
+        shown = next(filter(_has_camera, states), states[0])
+        self._frames = FrameRecorder(shown.spaces.behavior.sensors, self.render_mode)
+        self.metadata = {"name": "unity_v0", **self._frames.metadata()}
+
+    @property
+    def max_cycles(self) -> int | None:
+        """The number of parallel steps after which every agent is truncated. It can be set."""
+        return self._collector.max_cycles
+
+    @max_cycles.setter
+    def max_cycles(self, cycles: int | None) -> None:
+        self._collector.max_cycles = optional_integer("max_cycles", cycles, 1)
+
+    def observation_space(self, agent: str) -> Space[Any]:
+        """Return the one object that all agents of this agent's behavior share."""
+        return self._names.spaces_of(agent).observations.space
+
+    def action_space(self, agent: str) -> Space[Any]:
+        """Return the one object that all agents of this agent's behavior share."""
+        return self._names.spaces_of(agent).actions.space
+
+    def describe(self, agent: str) -> AgentIdentity:
+        """Return the behavior, team, group and slot of one of `possible_agents`."""
+        return self._names.identity_of(agent)
+
+    def render(self) -> Any:
+        """Return a camera's latest frame with `render_mode="rgb_array"`, and otherwise None.
+
+        It is that of the first agent with a camera that reported in the latest step.
+        """
+        return self._frames.render()
+
+    def agent_info(self, agent: Any) -> AgentInfo:
+        """For unity_gym's own extras: return the identity and the spaces of a name."""
+        return AgentInfo(self._names.identity_of(agent), self._names.spaces_of(agent))
+
+    def choose_actions(self, choose: Chooser) -> Any:
+        """For unity_gym's own extras: return the argument of the next step, as `choose` decides."""
+        return self._choose_by_name(choose)
+
+    def _choose_by_name(self, choose: Chooser, only: str | None = None) -> dict[str, Any]:
+        self._pool.check_can_step()
+        actions: dict[str, Any] = {}
+        live = self._collector.live
+        for batch, rows in self._collector.deciding():
+            if rows := [row for row in rows if only in (None, live[batch.slots[row]].name)]:
+                own = batch.take(rows)
+                chosen = choose(PendingDecisions.of(self._collector.agents, own))
+                chosen = live[own.slots[0]].spaces.actions.to_batch(chosen)
+                actions |= {live[s].name: row_of(chosen, row) for row, s in enumerate(own.slots)}
+        return actions
+
+    def _reset(self, seed: int | None, options: dict[str, Any] | None) -> list[AgentState]:
+        self._pool.reset(seed, options)
+        states = self._receive()
+        if seed is not None:
+            self.np_random = np.random.default_rng(int(seed))
+        return states
+
+    def _step(self, actions: Mapping[str, Any]) -> list[AgentState]:
+        """Check and send the actions, and return the next step's agents: none after the end."""
+        self._pool.check_can_step()
+        for name in actions:
+            self._names.identity_of(name)
+        if not self._collector.live:
+            return []
+        self._pool.send({0: self._collector.answer(actions)})
+        return self._receive()
+
+    def _receive(self) -> list[AgentState]:
+        states: list[AgentState] = self._pool.receive()[0]
+        if self.render_mode == "rgb_array":
+            for state in states:
+                if (state.deciding or state.has_ended) and _has_camera(state):
+                    self._frames = FrameRecorder(state.spaces.behavior.sensors, self.render_mode)
+                    self._frames.show(state.observation)
+                    break
+        return states
+
+    def _infos(self, states: list[AgentState]) -> dict[str, dict[str, Any]]:
+        mask_format, (restarted,) = self._pool.options.env.mask_format, self._pool.restarted()
+        return {
+            s.name: step_info(
+                s.spaces.actions, mask_format, s.mask, s.group_reward, s.deciding, restarted
+            )
+            for s in states
+        }
+
+
+def _has_camera(state: AgentState) -> bool:
+    return camera_of(state.spaces.behavior.sensors) is not None

@@ -1,0 +1,165 @@
+"""The lowest public layer: a player's ticks as they come."""
+
+from collections.abc import Mapping
+from typing import Any, cast
+
+import numpy as np
+from numpy.typing import NDArray
+from typing_extensions import Unpack
+
+from unity_gym._envs.owner import PlayerOwner, check_options
+from unity_gym._options import Build, EnvKeywords, SimulationKeywords
+from unity_gym._protocol import Codec
+from unity_gym._runner.events import TickCollector
+from unity_gym._runner.pool import PlayerPool
+from unity_gym._spaces.actions import checked_choices, checked_floats, no_op
+from unity_gym._specs import BehaviorSpec
+from unity_gym._ticks import Actions, Tick
+
+_EXTRAS = ("text", "memories", "values")
+
+
+class Simulation(PlayerOwner, public=True):
+    """One player's ticks, with nothing hidden and no rules applied.
+
+    The constructor starts the player and reads its first tick. It takes the player and decoding
+    options of `docs/options.md`.
+
+        with Simulation("builtin:balance") as simulation:
+            tick = simulation.reset()
+            tick = simulation.step({"Balance?team=0": {"continuous": [[0.5, -0.5]]}})
+    """
+
+    _noted: Tick | None = None
+
+    def __init__(self, build: Build, **options: Unpack[SimulationKeywords]) -> None:
+        check_options(Simulation.__init__, options, SimulationKeywords)
+        self._pool = PlayerPool(build, cast(EnvKeywords, options))
+        with self._pool.opened(TickCollector):
+            (self._driver,) = self._pool.drivers
+
+    @property
+    def tick(self) -> Tick:
+        """The latest tick, which the next `step` answers."""
+        return self._note_tick()
+
+    @property
+    def behaviors(self) -> Mapping[str, BehaviorSpec]:
+        """The behaviors that have reported so far, by key. More can appear in any tick."""
+        return dict(self._driver.codec.behaviors)
+
+    @property
+    def protocol_version(self) -> str:
+        """The communication version that the player reports, such as `"1.5.0"`."""
+        return self._driver.codec.protocol_version
+
+    @property
+    def package_version(self) -> str:
+        """The version of the build's ML-Agents package; empty where it does not say."""
+        return self._driver.codec.package_version
+
+    @property
+    def default_parameters(self) -> dict[str, float] | None:
+        """The parameters that a build up to API-12 has, with their defaults; else None."""
+        listed = self._driver.codec.capabilities.default_parameters
+        return None if listed is None else dict(listed)
+
+    def reset(self, *, seed: int | None = None) -> Tick:
+        """Reset the scene and return the next tick. The first call returns the first tick.
+
+        Unity takes a seed only as it starts, so a `seed` relaunches the player. So does a reset
+        after the player has died.
+        """
+        self._pool.reset(seed)
+        self._pool.receive()
+        return self.tick
+
+    def step(self, actions: Mapping[str, Actions | Mapping[str, Any]] | None = None) -> Tick:
+        """Answer the latest tick, and return the next.
+
+        `actions` maps behavior keys to `Actions`, or to dicts with `"continuous"`, `"discrete"` or
+        both. Each array has a row for each of that behavior's records that is not `done`, in
+        order. A behavior that is left out gets zeros, and each branch's first allowed choice.
+        Old builds also take the keys of `Actions.extras`.
+        """
+        self._pool.guard.check_open()
+        if not self._driver.is_waiting:
+            raise ValueError("The last step did not finish. Call reset() before stepping again.")
+        if actions is None:
+            actions = {}
+        elif not isinstance(actions, Mapping):
+            raise TypeError(f"actions must map behavior keys to their actions, not {actions!r}.")
+        behaviors, codec = self.behaviors, self._driver.codec
+        if unknown := actions.keys() - behaviors.keys():
+            raise ValueError(f"No behavior is called {unknown.pop()!r}: {list(behaviors)} are.")
+        self._note_tick()
+        checked = {
+            key: _checked_actions(actions.get(key), behaviors[key], masks, codec)
+            for key, masks in self._masks.items()
+        }
+        for key in actions.keys() - checked.keys():
+            if any(np.size(part) for part in _parts_of(actions[key]).values()):
+                raise ValueError(f"No agent of {key!r} asks for an action in this tick.")
+        self._pool.send_reply(checked)
+        self._pool.receive()
+        return self.tick
+
+    def _note_tick(self) -> Tick:
+        """Keep what the next step needs of the latest tick, before the caller can change it."""
+        if (tick := self._driver.agents.tick) is not self._noted:
+            self._masks = {
+                key: records.masks[~records.done]
+                for key, records in tick.records.items()
+                if not records.done.all()
+            }
+            self._noted = tick
+        return tick
+
+
+def _parts_of(actions: object) -> Mapping[str, Any]:
+    """Return the caller's arrays by name, or raise `TypeError`."""
+    if isinstance(actions, Actions):
+        extras = actions.extras or {}
+        actions = {"continuous": actions.continuous, "discrete": actions.discrete, **extras}
+    if isinstance(actions, Mapping) and actions.keys() <= {"continuous", "discrete", *_EXTRAS}:
+        return actions
+    raise TypeError(
+        'A behavior\'s actions are an Actions, or a dict of "continuous" and "discrete". Old '
+        f"builds also take {', '.join(map(repr, _EXTRAS))}."
+    )
+
+
+def _checked_actions(
+    actions: object, behavior: BehaviorSpec, masks: NDArray[np.bool_], codec: Codec
+) -> Actions:
+    """Return an action for each row of `masks`, or raise `ValueError`. None is the no-op."""
+    key, spec = behavior.key, behavior.actions
+    if actions is None:
+        return no_op(spec, masks)
+    parts, absent = _parts_of(actions), np.empty((len(masks), 0))
+    sizes = np.array(spec.branches, np.int64)
+    try:
+        floats = checked_floats(parts.get("continuous", absent), (len(masks), spec.continuous))
+        choices = checked_choices(parts.get("discrete", absent), (len(masks), len(sizes)), sizes)
+        extras = {
+            name: _checked_extra(name, parts[name], len(masks), key, codec)
+            for name in _EXTRAS
+            if name in parts
+        }
+    except ValueError as error:
+        raise ValueError(f"{key!r}: {error}") from None
+    return Actions(floats, choices.astype(np.int32), extras)
+
+
+def _checked_extra(name: str, given: Any, rows: int, key: str, codec: Codec) -> NDArray[Any]:
+    if name not in codec.capabilities.action_extras:
+        raise ValueError(f"A build that speaks {codec.protocol_version} takes no {name}.")
+    if name == "text":
+        texts = np.array(given, object)
+        if texts.shape != (rows,) or not all(isinstance(text, str) for text in texts):
+            raise ValueError(f"Expected text as a list of {rows} strings, got {given!r}.")
+        return texts
+    if name == "values":
+        return checked_floats(given, (rows,), name)
+    size = codec.memory_size(key)
+    return checked_floats(given, (rows, np.size(given) // rows if size is None else size), name)

@@ -1,0 +1,50 @@
+"""Telling the caller what happens: warnings, the log, errors and text that is safe to print."""
+
+import inspect
+import logging
+import sys
+import traceback
+import warnings
+from collections.abc import Hashable
+from types import FrameType
+
+from unity_gym.errors import UnityWarning
+
+logger = logging.getLogger("unity_gym")
+
+_NOT_THE_CALLERS = {"unity_gym", "PIL", *sys.stdlib_module_names}
+
+
+class Warnings:
+    """Gives each warning once for one env, however many steps and players it has."""
+
+    def __init__(self) -> None:
+        self._given: set[Hashable] = set()
+
+    def __contains__(self, topic: Hashable) -> bool:
+        return topic in self._given
+
+    def once(self, topic: Hashable, message: str) -> None:
+        """Warn at the caller's line, unless this topic has come up before."""
+        if topic not in self._given:
+            self._given.add(topic)
+            frames = traceback.walk_stack(inspect.currentframe())
+            levels = (level for level, (frame, _) in enumerate(frames, 1) if _is_callers(frame))
+            warnings.warn(message, UnityWarning, stacklevel=next(levels, 1))
+
+
+def raised_by_caller(error: BaseException) -> bool:
+    """Whether an exception that was just caught came from the caller's code.
+
+    A signal handler can raise anything at any line: `TimeoutError`, for one, is an `OSError`.
+    """
+    return any(_is_callers(frame) for frame, _ in traceback.walk_tb(error.__traceback__))
+
+
+def printable(text: object) -> str:
+    """Return the text with escape codes and other control characters spelt out. Lines stay."""
+    return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in str(text))
+
+
+def _is_callers(frame: FrameType) -> bool:
+    return frame.f_globals.get("__name__", "").partition(".")[0] not in _NOT_THE_CALLERS

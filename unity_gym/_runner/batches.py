@@ -1,0 +1,204 @@
+"""Decisions and episode ends as the batches of arrays that the caller gets."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from operator import attrgetter
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from unity_gym._episodes import DecisionBatch, EpisodeEnd
+from unity_gym._spaces import BehaviorSpaces
+from unity_gym._ticks import Actions
+
+_Batch = TypeVar("_Batch", bound="PolicyBatch")
+
+
+class RawDecisions(NamedTuple):
+    """Decisions as Unity sent them, each with its player, and the spaces that they are shown in."""
+
+    parts: Sequence[tuple[int, DecisionBatch]]
+    spaces: BehaviorSpaces
+
+    def as_batch(self, kind: type[_Batch], players: int, **more: Any) -> _Batch:
+        """Return them in new arrays. `players` is the env's number, and `more` the other fields."""
+        batches = [batch for _, batch in self.parts]
+        sizes = [len(batch.slots) for batch in batches]
+        owners = np.array([player for player, _ in self.parts], np.int64).repeat(sizes)
+        slots = np.array([slot for batch in batches for slot in batch.slots], np.int64)
+        starts, first = np.zeros(len(slots), np.bool_), 0
+        for batch in batches:
+            if batch.starts:
+                starts[first:][batch.starts] = True
+            first += len(batch.slots)
+        shown = kind(
+            self.spaces.observations.batch(self.observations(), len(slots)),
+            self.spaces.actions.flat_masks(self.masks()),
+            unique_slots(slots, owners, players),
+            starts,
+            players=owners,
+            teams=np.array([batch.behavior.team for batch in batches], np.int64).repeat(sizes),
+            groups=unique_groups(np.concatenate([b.groups for b in batches]), owners, players),
+            **more,
+        )
+        object.__setattr__(shown, "_raw", self)
+        return shown
+
+    def observations(self) -> tuple[NDArray[Any], ...]:
+        """Return a new array for each sensor."""
+        sensors = zip(*[batch.observations for _, batch in self.parts], strict=True)
+        return tuple(map(np.concatenate, sensors))
+
+    def masks(self) -> NDArray[np.bool_]:
+        """Return a new array with Unity's branches side by side."""
+        return np.concatenate([batch.masks for _, batch in self.parts])
+
+    def split(self, actions: Actions) -> list[Actions]:
+        """Return the actions of each of `parts`, from those of all rows."""
+        if len(self.parts) == 1:
+            return [actions]
+        ends = np.cumsum([len(batch.slots) for _, batch in self.parts]).tolist()
+        return [actions.take(slice(*rows)) for rows in zip([0, *ends], ends, strict=False)]
+
+
+def _unknown() -> NDArray[np.int64]:
+    return np.zeros(0, np.int64)
+
+
+@dataclass(frozen=True, eq=False)
+class PolicyBatch:
+    """What a policy is given: agents of one behavior that request a decision.
+
+    The policy returns their actions, batched as for a vector env. The spaces are those that the
+    env would have for that behavior, with the same flatten options.
+
+    Attributes:
+        observations: Batched as a vector env's.
+        masks: (n, choices) True where allowed, as `action_masks()` gives them.
+        slots: (n,) A number for each agent that is stable, and unique across players.
+        episode_starts: (n,) True at an episode's first decision, for policies with memory.
+        players: (n,) The index of each agent's player. Zeros by default, as are the next two.
+        teams: (n,) Each agent's team.
+        groups: (n,) Its multi-agent group, unique across players, or 0 for none.
+    """
+
+    observations: Any
+    masks: NDArray[np.bool_]
+    slots: NDArray[np.int64]
+    episode_starts: NDArray[np.bool_]
+    players: NDArray[np.int64] = field(default_factory=_unknown, kw_only=True)
+    teams: NDArray[np.int64] = field(default_factory=_unknown, kw_only=True)
+    groups: NDArray[np.int64] = field(default_factory=_unknown, kw_only=True)
+    # `dataclasses.replace` leaves this out, so that a changed batch is read as it stands.
+    _raw: RawDecisions | None = field(default=None, init=False, repr=False)
+
+    def __post_init__(self) -> None:
+        for name in ("players", "teams", "groups"):
+            if not len(getattr(self, name, ())):
+                object.__setattr__(self, name, np.zeros(np.size(self.slots), np.int64))
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if source := state.pop("_source", None):  # as release 0.1 stored it, without groups
+            decisions, rows, spaces = source
+            decisions.groups = np.zeros(len(decisions.slots), np.int32)
+            state["_raw"] = RawDecisions([(0, decisions.take(rows))], spaces)
+        vars(self).update(state)
+        self.__post_init__()
+
+    def __len__(self) -> int:
+        return len(self.slots)
+
+
+@dataclass(frozen=True, eq=False)
+class EpisodeEnds:
+    """The agents of one behavior whose episodes have ended, with a row for each.
+
+    Attributes:
+        slots: (n,) As in `PolicyBatch`, and so are `players`, `teams` and `groups`.
+        observations: The final ones, batched as a vector env's.
+        rewards: (n,) All that each agent earned since its last decision, its group's included.
+        group_rewards: (n,) The group's part of that.
+        terminated: (n,) True where the game ended the episode.
+        truncated: (n,) True where a step limit, an interruption or a restart ended it.
+        restarted: (n,) True where the player was lost and replaced. The outcome of the agent's last
+            action is then unknown: the reward is 0, and the observation is that of the decision.
+    """
+
+    slots: NDArray[np.int64]
+    players: NDArray[np.int64]
+    teams: NDArray[np.int64]
+    groups: NDArray[np.int64]
+    observations: Any
+    rewards: NDArray[np.float64]
+    group_rewards: NDArray[np.float64]
+    terminated: NDArray[np.bool_]
+    truncated: NDArray[np.bool_]
+    restarted: NDArray[np.bool_]
+
+    def __len__(self) -> int:
+        return len(self.slots)
+
+
+@dataclass(frozen=True, eq=False)
+class AgentBatch(PolicyBatch):
+    """One behavior's part of `UnityAsyncEnv.recv`: a `PolicyBatch`, with rewards and episode ends.
+
+    It has a row for each agent that requests a decision, by player and then in Unity's order. It
+    may have none. A slot in both `ended` and `slots` has ended one episode and starts the next.
+
+    Attributes:
+        rewards: (n,) All that each agent earned since its last decision, its group's included. It
+            is 0 at an episode's first decision.
+        group_rewards: (n,) The group's part of that.
+        ended: The agents whose episodes have ended.
+    """
+
+    rewards: NDArray[np.float64]
+    group_rewards: NDArray[np.float64]
+    ended: EpisodeEnds
+
+
+def episode_ends(
+    ends: Sequence[tuple[int, EpisodeEnd]], spaces: BehaviorSpaces, players: int
+) -> EpisodeEnds:
+    """Return a batch of `ends`, each of which comes with its player's index."""
+
+    def column(name: str, dtype: type) -> NDArray[Any]:
+        return np.fromiter(map(attrgetter(name), [end for _, end in ends]), dtype, len(ends))
+
+    owners, truncated = (
+        np.array([player for player, _ in ends], np.int64),
+        column("truncated", bool),
+    )
+    sensors = tuple(
+        np.array([end.observation[place] for _, end in ends], s.dtype).reshape(len(ends), *s.shape)
+        for place, s in enumerate(spaces.behavior.sensors)
+    )
+    return EpisodeEnds(
+        unique_slots(column("slot", np.int64), owners, players),
+        owners,
+        column("behavior.team", np.int64),
+        unique_groups(column("group", np.int64), owners, players),
+        spaces.observations.batch(sensors, len(ends)),
+        column("reward", np.float64),
+        column("group_reward", np.float64),
+        ~truncated,
+        truncated,
+        column("restarted", bool),
+    )
+
+
+def raw_decisions(batch: object) -> RawDecisions | None:
+    """Return what an env made a batch of, or None for one that the caller made or changed."""
+    return batch._raw if isinstance(batch, PolicyBatch) else None
+
+
+def unique_slots(slots: Any, owners: Any, players: int) -> Any:
+    """Return slots that differ between `players`, from each player's own and its index."""
+    return slots * players + owners
+
+
+def unique_groups(groups: Any, owners: Any, players: int) -> Any:
+    """Return the same for Unity's group ids, where 0 stays 0."""
+    return (groups * np.int64(players) + owners) * (groups != 0)

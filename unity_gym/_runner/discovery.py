@@ -1,0 +1,99 @@
+"""Finding a scene's agents, after a launch or a reset. Those that decide meanwhile get the no-op.
+
+Unity does not say which agents a scene has. An agent is known only once it requests a decision.
+"""
+
+from typing import NamedTuple, TypeAlias
+
+from unity_gym._episodes import DecisionBatch
+from unity_gym._reporting import logger
+from unity_gym._runner.collector import PlayerAgents, Task
+from unity_gym._runner.reset import ResetKind, full_reset
+from unity_gym.errors import SceneError
+
+_CENSUS_TICKS = 100
+_ARRIVAL_TICKS = 1000
+
+
+class DecisionRef(NamedTuple):
+    """A slot's latest decision."""
+
+    batch: DecisionBatch
+    row: int
+
+
+Found: TypeAlias = dict[int, DecisionRef]  # by slot
+
+
+def await_agents(agents: PlayerAgents, count: int) -> Task[Found]:
+    """Wait until `count` controlled slots have decided, one of them in the latest tick."""
+    found: Found = {}
+    ticks = 0
+    while not (_note_decisions(agents, found) and len(found) >= count):
+        # Known agents may take as long as `timeout` allows. Unknown ones may not exist.
+        known = sum(agents.router.controls(state.behavior) for state in agents.episodes.slots)
+        ticks += known < count or bool(found)
+        if ticks > _ARRIVAL_TICKS:
+            raise _too_few(agents, len(found), count)
+        yield agents.no_ops()
+    return found
+
+
+def await_returning_agents(agents: PlayerAgents, count: int) -> Task[Found]:
+    """Wait for `count` agents after a reset, but not for those that the game has disabled."""
+    return await_agents(agents, max(1, count - agents.absent))
+
+
+def discover_agents(agents: PlayerAgents, count: int | None, at_least: int = 1) -> Task[Found]:
+    """Find a new player's agents: `count` of them, or else as many as a census shows."""
+    found = yield from (await_agents(agents, count) if count else _take_census(agents))
+    if len(found) < at_least:
+        found = yield from await_agents(agents, at_least)
+    keys = sorted({decision.batch.behavior.key for decision in found.values()})
+    logger.info("Player %d: found %d agents, of %s", agents.index, len(found), keys)
+    return found
+
+
+def undo_discovery(agents: PlayerAgents) -> Task[ResetKind]:
+    """Start the episodes again, so that the caller sees nothing of discovery's no-ops."""
+    kind = full_reset(agents.options.scene_reset)
+    yield kind
+    return kind
+
+
+def _take_census(agents: PlayerAgents) -> Task[Found]:
+    """Go on until all known slots have reported again, and no new one has come."""
+    found = yield from await_agents(agents, 1)
+    count, unheard = len(found), set(found)
+    for _ in range(_CENSUS_TICKS):
+        yield agents.no_ops()
+        deciding = _note_decisions(agents, found)
+        unheard.difference_update(deciding, (end.slot for end in agents.events.ends))
+        if deciding and not unheard:
+            if len(found) == count:
+                break
+            count, unheard = len(found), set(found)
+    return found
+
+
+def _note_decisions(agents: PlayerAgents, found: Found) -> list[int]:
+    deciding = {
+        slot: DecisionRef(batch, row)
+        for batch in agents.controlled_decisions()
+        for row, slot in enumerate(batch.slots)
+    }
+    found.update(deciding)
+    return list(deciding)
+
+
+def _too_few(agents: PlayerAgents, found: int, count: int) -> SceneError:
+    keys = list(agents.behaviors)
+    if not found:
+        return SceneError(
+            f"No agent of the chosen behavior asked for a decision in {_ARRIVAL_TICKS} ticks. "
+            f"The choices for behavior= are {keys}."
+        )
+    return SceneError(
+        f"Only {found} of {count} agents asked for a decision in {_ARRIVAL_TICKS} ticks. Set "
+        f"expected_agents to the number that one player always has. Its behaviors are {keys}."
+    )

@@ -1,0 +1,305 @@
+"""One player's life, as one state that only this file changes. Nothing here waits.
+
+STOPPED -> STARTING -> WAITING <-> RUNNING -> FINISHING
+   ^                      |                       |
+   +------------------ QUITTING <-----------------+
+
+A player that dies, hangs or sends something malformed is STOPPED from any state.
+"""
+
+import enum
+import math
+import socket
+from collections.abc import Collection, Mapping
+from typing import TypeAlias
+
+from unity_gym._options import Options
+from unity_gym._player import XVFB_ADVICE, can_show_graphics, signals_deferred
+from unity_gym._protocol import Codec, InitConfig
+from unity_gym._reporting import logger
+from unity_gym._runner.collector import PlayerAgents
+from unity_gym._runner.reset import PlayerStatus, Progress, ResetKind
+from unity_gym._session import PlayerSettings, PlayerSource, Session
+from unity_gym._ticks import Actions, DisconnectedError, Tick
+from unity_gym.errors import PlayerExitedError, PlayerTimeoutError, SceneError, UnityError
+
+PlayerLoss: TypeAlias = PlayerExitedError | PlayerTimeoutError  # what `max_restarts` covers
+
+_FINISH_SECONDS = 2.0
+_NO_RESTART_HINT = (
+    'The game did not restart its agents by itself: pass scene_reset="always" to reset the scene '
+    "after every episode."
+)
+
+
+class PlayerState(enum.Enum):
+    """Where a player is in its life."""
+
+    STOPPED = enum.auto()  # there is no player
+    STARTING = enum.auto()  # it has yet to send its first tick
+    WAITING = enum.auto()  # for our reply to its latest tick
+    RUNNING = enum.auto()  # it has our reply, and works on the next tick
+    FINISHING = enum.auto()  # as RUNNING, but the reply to that tick will be to quit
+    QUITTING = enum.auto()
+    # Set while bytes are sent or read. If an exception such as Ctrl-C leaves it set, it is not
+    # known what the player has had, and only a relaunch helps.
+    BROKEN = enum.auto()
+
+
+_STOPPING = (PlayerState.FINISHING, PlayerState.QUITTING)
+_BUSY = (PlayerState.RUNNING, PlayerState.STARTING, *_STOPPING)
+
+
+class PlayerDriver:
+    """Launches, steps, resets and stops one of an env's players, as often as it takes.
+
+    While `is_busy`, the pool waits for `sockets`, and then calls `read` and `count_time`.
+
+    Attributes:
+        codec: That of the latest player that has sent a tick.
+    """
+
+    codec: Codec
+    _session: Session
+
+    def __init__(
+        self, source: PlayerSource, options: Options, agents: PlayerAgents, follows_episodes: bool
+    ) -> None:
+        self.agents = agents
+        self.settings = PlayerSettings(options.player, agents.index, agents.warnings)
+        self._source = source
+        self._options = options
+        self._follows_episodes = follows_episodes
+        self._timeout = options.player.timeout or math.inf
+        self._graphics = options.player.graphics
+        if self._graphics is None and options.player.render_mode == "human":
+            self._graphics = True
+        self._next_config: InitConfig | None = None  # to launch with, once this player has stopped
+        self._step_seconds = 0.0  # spent RUNNING since the caller's last step or reset
+        self._timeout_hint = ""
+        self._enter(PlayerState.STOPPED)
+
+    @property
+    def is_busy(self) -> bool:
+        """Whether the next move is the player's."""
+        return self._state in _BUSY
+
+    @property
+    def is_waiting(self) -> bool:
+        """Whether the player waits for a reply to `agents.tick`."""
+        return self._state is PlayerState.WAITING
+
+    @property
+    def is_stopping(self) -> bool:
+        """Whether the player is on its way out. No socket tells when it has gone."""
+        return self._state in _STOPPING
+
+    @property
+    def is_mid_reply(self) -> bool:
+        """Whether the player cannot begin its step until `read` has seen its prompt."""
+        return self._state is PlayerState.RUNNING and self.codec.is_mid_reply
+
+    def status(self, progress: Progress) -> PlayerStatus:
+        """Return what the choice of a reset depends on."""
+        return PlayerStatus(
+            progress,
+            self.settings.seed,
+            self._state in (PlayerState.WAITING, PlayerState.RUNNING, PlayerState.STARTING),
+            self.settings.has_pending_messages or self.codec.has_pending_parameters,
+            self.agents.is_between_episodes(),
+        )
+
+    def launch(self, seed: int | None = None, *, lets_step_finish: bool = False) -> None:
+        """Start a new player, once the old one has stopped. `next_config` explains the seed."""
+        self.stop(lets_step_finish=lets_step_finish)
+        self._next_config = self.settings.next_config(seed)
+        if self._state is PlayerState.STOPPED:
+            self._start_next()
+
+    def begin_step(self, hint: str = "") -> None:
+        """Start the time that the player has to complete one of the caller's steps or resets."""
+        self._step_seconds, self._timeout_hint = 0.0, hint
+
+    def check_step_time(self) -> None:
+        """Raise `SceneError` if ticks keep coming, but none that completes the caller's step."""
+        if self._step_seconds > self._timeout:
+            raise SceneError(
+                f"The player kept running for {self._timeout:g} s, but the agents that this env "
+                "waits for did not ask for a decision. If they are gone for good, use "
+                "UnityParallelEnv, with max_silent_ticks if they left without an ending; if they "
+                f"are slow, raise timeout. {self._timeout_hint}".rstrip()
+            )
+
+    def step(self, actions: Mapping[str, Actions]) -> None:
+        """Reply to the latest tick with an action for each of its decisions."""
+        self._reply(actions)
+
+    def reset_scene(self) -> None:
+        """Reply to the latest tick by resetting the scene."""
+        self.begin_step()
+        self._reply(None)
+
+    def continue_without_reset(self) -> None:
+        """Begin a reset that leaves it to Unity to restart the agents."""
+        self.begin_step(_NO_RESTART_HINT)
+        self.agents.note_reset(ResetKind.CONTINUE)
+
+    def stop(self, *, lets_step_finish: bool = False) -> None:
+        """Ask a waiting player to quit. End any other at once, unless its step may finish."""
+        self._next_config = None
+        if self._state is PlayerState.WAITING:
+            self._quit()
+        elif self._state is PlayerState.RUNNING and lets_step_finish:
+            self._enter(PlayerState.FINISHING)
+        elif not self.is_stopping:
+            self.close()
+
+    def close(self) -> None:
+        """End the player now, and release everything."""
+        self._state = PlayerState.BROKEN
+        if hasattr(self, "_session"):
+            self._session.endpoint.close()
+        self._state = PlayerState.STOPPED
+
+    def sockets(self) -> dict[socket.socket, int]:
+        """Return the sockets to wait for, each with its selector events."""
+        return {} if self._state is PlayerState.QUITTING else self._session.endpoint.sockets()
+
+    def has_request(self) -> bool:
+        """Whether `read` has something to do without any socket being ready."""
+        return self._state is not PlayerState.QUITTING and self._session.endpoint.has_request()
+
+    def read(self, ready: Collection[socket.socket]) -> PlayerLoss | None:
+        """Take in what the player has sent. Return the error if it has left."""
+        state, self._state = self._state, PlayerState.BROKEN
+        try:
+            tick = self._session.read(ready)
+            if tick is None:
+                self._state = state
+            elif state is PlayerState.FINISHING:
+                self._quit()
+            else:
+                self._take_tick(tick, is_first=state is PlayerState.STARTING)
+        except (DisconnectedError, UnityError) as error:
+            if state is PlayerState.FINISHING:
+                self._start_next()
+            elif isinstance(error, DisconnectedError):
+                return self._lose(has_exited=True)
+            else:
+                self.close()
+                raise
+        if self._state is PlayerState.WAITING:
+            # Out here, because the caller's channels and warning filters may raise anything.
+            if messages := self.codec.take_messages():
+                self.settings.channels.deliver(messages)
+            graphics_off = self._source.controls_graphics and not self._graphics
+            self.agents.checker.check(self.agents.events, graphics_off)
+        return None
+
+    def count_time(self, seconds: float) -> PlayerLoss | None:
+        """Note time that the pool has waited for this player. Return the error past `timeout`."""
+        self._state_seconds += seconds
+        if self.is_stopping:
+            endpoint = self._session.endpoint
+            if self._state is PlayerState.FINISHING:
+                has_stopped = self._state_seconds > _FINISH_SECONDS
+            else:
+                has_stopped = endpoint.has_quit() or self._state_seconds > endpoint.quit_seconds
+            if has_stopped:
+                self._start_next()
+            return None
+        if self._state is not PlayerState.STARTING:
+            self._step_seconds += seconds
+        is_late = self.is_busy and self._state_seconds > self._timeout
+        return self._lose(has_exited=self._session.endpoint.has_exited()) if is_late else None
+
+    def check_alive(self) -> PlayerLoss | None:
+        """Return the error if the process has ended. Its socket may not exist yet, or stay open."""
+        is_alive = self._state in (PlayerState.STARTING, PlayerState.RUNNING, PlayerState.WAITING)
+        has_exited = is_alive and self._session.endpoint.has_exited()
+        return self._lose(has_exited=True) if has_exited else None
+
+    def _enter(self, state: PlayerState) -> None:
+        self._state_seconds = 0.0
+        self._state = state
+
+    def _start_next(self) -> None:
+        """End the player, and start the next if one is wanted."""
+        self.close()
+        config, self._next_config = self._next_config, None
+        if config is None:
+            return
+        graphics = self._source.controls_graphics and bool(self._graphics)
+        if graphics and not can_show_graphics():
+            self.agents.warnings.once(
+                "graphics", f"Graphics are on, but there is no display. {XVFB_ADVICE}"
+            )
+        index, seed, build = self.agents.index, config.seed, self._source.build
+        logger.info("Player %d: launching %r, seed %d, graphics %s", index, build, seed, graphics)
+        self.settings.channels.hold_stats()  # until it is known whether discovery is undone
+        with signals_deferred():
+            self._state = PlayerState.BROKEN
+            endpoint = self._source.open(self._options, index=index, seed=seed, graphics=graphics)
+            self._session = Session(endpoint, config, self._options.decoding, self.agents.warnings)
+            self._enter(PlayerState.STARTING)
+
+    def _take_tick(self, tick: Tick, is_first: bool) -> None:
+        if is_first:
+            if self._needs_graphics():
+                # With the same config, so that nothing that the user queued is lost.
+                self._graphics, self._next_config = True, self._session.config
+                self._start_next()
+                return
+            self.codec = self._session.codec
+            self.agents.note_launch(self.codec.behaviors, self.codec.capabilities)
+            self.begin_step()
+        self.agents.note_tick(tick, follows_episodes=self._follows_episodes)
+        self._enter(PlayerState.WAITING)
+
+    def _needs_graphics(self) -> bool:
+        if self._graphics is not None or not self._source.controls_graphics:
+            return False
+        behaviors = self._session.codec.behaviors.values()
+        cameras = [sensor.key for behavior in behaviors for sensor in behavior.cameras]
+        if cameras and not can_show_graphics():
+            self.agents.warnings.once(
+                "graphics",
+                f"Sensor {cameras[0]!r} may be a camera, which is blank without graphics, and "
+                f"there is no display. {XVFB_ADVICE} If it is none, pass graphics=False.",
+            )
+            return False
+        return bool(cameras)
+
+    def _reply(self, actions: Mapping[str, Actions] | None) -> None:
+        assert self._state is PlayerState.WAITING
+        if has_messages := self.settings.has_pending_messages:
+            self.settings.channels.drop_oversized_messages()
+        self._state = PlayerState.BROKEN  # first, so that parameters are sent or relaunched with
+        messages = self.settings.take_messages(self._session.config.seed) if has_messages else ()
+        try:
+            if actions is None:
+                self.agents.note_reset(ResetKind.SCENE)
+                self.codec.reset(messages)
+            else:
+                self.codec.step(actions, messages)
+        except UnityError:
+            self.close()
+            raise
+        self._enter(PlayerState.RUNNING)
+
+    def _quit(self) -> None:
+        self._state = PlayerState.BROKEN
+        self.codec.quit()
+        self._enter(PlayerState.QUITTING)
+
+    def _lose(self, has_exited: bool) -> PlayerLoss:
+        endpoint, stage = self._session.endpoint, self._session.stage
+        with signals_deferred():
+            self._state = PlayerState.BROKEN
+            error: PlayerLoss = (
+                endpoint.exited_error(stage)
+                if has_exited
+                else endpoint.timeout_error(stage, self._timeout, self._timeout_hint)
+            )
+            self.close()
+        return error

@@ -1,0 +1,66 @@
+"""Lets one call at a time use an env's players, and none after `close` or in a forked child."""
+
+import os
+import threading
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+_T = TypeVar("_T")
+
+
+class CallGuard:
+    """Makes `close` safe at any moment: from another thread, a signal handler or a callback."""
+
+    def __init__(self) -> None:
+        self.is_closed = False
+        self._process = os.getpid()
+        self._one_thread = threading.RLock()
+        self._in_call = threading.Lock()
+
+    @property
+    def is_forked(self) -> bool:
+        """Whether this is a child's copy of an env, whose players belong to the parent."""
+        return os.getpid() != self._process
+
+    def check_open(self) -> None:
+        """Raise `ValueError` after `close`, and in a forked child."""
+        if self.is_closed:
+            raise ValueError("This environment is closed. Make a new one.")
+        if self.is_forked:
+            raise ValueError(
+                "This environment was made before a fork, and its players belong to the parent "
+                "process. Make a new one in the child."
+            )
+
+    def call(self, shut_down: Callable[[], None], work: Callable[..., _T], *arguments: Any) -> _T:
+        """Return `work(*arguments)`. If `close` comes meanwhile, `shut_down` and raise."""
+        self.check_open()
+        with self._one_thread:
+            self.check_open()
+            if self._in_call.locked():
+                raise ValueError(
+                    "The environment is in the middle of a step or reset. A policy, a side channel "
+                    "or a signal handler cannot step or reset it."
+                )
+            try:
+                with self._in_call:
+                    result = work(*arguments)
+            finally:
+                if self.is_closed:
+                    self.close(shut_down)
+        self.check_open()
+        return result
+
+    def close(self, shut_down: Callable[[], None]) -> None:
+        """Refuse all further calls, and `shut_down` as soon as none is under way.
+
+        If this thread is itself inside a call, that call shuts down when it notices.
+        """
+        self.is_closed = True
+        if self.is_forked:  # where the locks may be held by a thread that is gone
+            shut_down()
+            return
+        with self._one_thread:
+            if not self._in_call.locked():
+                with self._in_call:
+                    shut_down()

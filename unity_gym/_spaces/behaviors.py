@@ -1,0 +1,48 @@
+"""The spaces of a behavior, and which behaviors share them."""
+
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from unity_gym._options import EnvOptions
+from unity_gym._spaces.actions import ActionFormat
+from unity_gym._spaces.observations import ObservationFormat
+from unity_gym._specs import BehaviorSpec
+
+
+@dataclass(frozen=True)
+class BehaviorSpaces:
+    """The spaces of a behavior, with their conversions."""
+
+    behavior: BehaviorSpec  # the team whose sensors gave the keys
+    observations: ObservationFormat
+    actions: ActionFormat
+
+
+SpacesFactory: TypeAlias = Callable[[BehaviorSpec, EnvOptions], BehaviorSpaces]
+
+
+def default_spaces(behavior: BehaviorSpec, options: EnvOptions) -> BehaviorSpaces:
+    """Return spaces that follow Unity's sensors and actions, changed only by the options."""
+    return BehaviorSpaces(
+        behavior,
+        ObservationFormat(behavior.sensors, flatten=bool(options.flatten_observations)),
+        ActionFormat(behavior.actions, flatten_branches=options.flatten_branches),
+    )
+
+
+class SpaceCache:
+    """One env's spaces. All teams of a behavior get the same object, through every relaunch."""
+
+    def __init__(self, options: EnvOptions, factory: SpacesFactory) -> None:
+        self._options = options
+        self._factory = factory
+        self._spaces: dict[Hashable, BehaviorSpaces] = {}
+
+    def of(self, behavior: BehaviorSpec, known: Iterable[BehaviorSpec]) -> BehaviorSpaces:
+        """Return the behavior's spaces. New ones take their keys from the lowest `known` team."""
+        kind = behavior.name, behavior.layout
+        if kind not in self._spaces:
+            teams = [behavior, *(team for team in known if (team.name, team.layout) == kind)]
+            self._spaces[kind] = self._factory(min(teams, key=lambda t: t.team), self._options)
+        return self._spaces[kind]
