@@ -34,7 +34,7 @@ class Simulation(PlayerOwner, public=True):
 
     def __init__(self, build: Build, **options: Unpack[SimulationKeywords]) -> None:
         check_options(Simulation.__init__, options, SimulationKeywords)
-        self._pool = PlayerPool(build, cast(EnvKeywords, options))
+        self._pool = PlayerPool(build, cast(EnvKeywords, {**options, "scene_reset": "always"}))
         with self._pool.opened(TickCollector):
             (self._driver,) = self._pool.drivers
 

@@ -10,7 +10,7 @@ import numpy as np
 from unity_gym._episodes import DecisionBatch
 from unity_gym._options import EnvOptions
 from unity_gym._reporting import Warnings
-from unity_gym._runner.batches import PolicyBatch, RawDecisions
+from unity_gym._runner.batches import PolicyBatch, RawDecisions  # released pickles look here too
 from unity_gym._spaces import BehaviorSpaces, no_op
 from unity_gym._specs import BehaviorSpec, for_behavior, split_key
 from unity_gym._ticks import ALL_ROWS, Actions, Index, Tick

@@ -147,6 +147,7 @@ class RowCollector(Collector[Step]):
             self.behavior = behaviors[0]
         check_equal_spaces([self.behavior, *behaviors])
         self.slots, self._row_of = slots, {slot: row for row, slot in enumerate(slots)}
+        self._has_surplus = False  # a controlled agent without a row has decided
         self._fitting: set[str] = set()  # the behaviors that are known to fit the rows
         if self._repeats_idle or self.agents.options.max_restarts:
             self._last = Step.empty(self.behavior, len(slots))
@@ -227,8 +228,7 @@ class RowCollector(Collector[Step]):
                 picks = [pick for pick, slot in enumerate(batch.slots) if slot in self._row_of]
                 slots = [batch.slots[pick] for pick in picks]
                 request = RowRequest(batch, picks, [self._row_of[slot] for slot in slots], slots)
-                if len(picks) < len(batch.slots):
-                    self._on_agent_without_row()
+                self._has_surplus |= len(picks) < len(batch.slots)
             if request.slots:
                 if batch.behavior.key not in self._fitting:
                     check_equal_spaces([self.behavior, batch.behavior])
@@ -239,7 +239,9 @@ class RowCollector(Collector[Step]):
 
     def _step(self) -> Step:
         """Return the latest tick's decisions, in new arrays."""
-        if not self._last and self.requests[0].rows is ALL_ROWS:
+        if self._has_surplus:
+            self._on_agent_without_row()
+        if not self._last and self.requests and self.requests[0].rows is ALL_ROWS:
             return Step.of_all(self.requests[0].batch)
         step = Step.empty(self.behavior, len(self.slots))
         for batch, picks, rows, _ in self.requests:

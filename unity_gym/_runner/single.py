@@ -28,9 +28,8 @@ class SingleCollector(RowCollector):
     def _collect(self, needs_tick: bool) -> Task[Step]:
         while not (self._take_tick() or self._held_ends):
             yield []
-        if not self._held_ends:
-            return self._step()
-        return self._with_ends(Step.empty(self.behavior, 1), {0: self._held_ends.pop(0)})
+        step = self._step()
+        return self._with_ends(step, {0: self._held_ends.pop(0)}) if self._held_ends else step
 
     def _on_agent_without_row(self) -> None:
         if self.agents.options.expected_agents is None:

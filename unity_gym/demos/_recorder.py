@@ -46,9 +46,9 @@ class Recorder(gymnasium.Wrapper[Any, Any, Any, Any]):
         ):
             raise ValueError(f"A wrapper in {env} changes the spaces. Put it outside the Recorder.")
         super().__init__(env)
-        self._unity, self._spaces = unity, unity.agent_info().spaces
+        self._unity, self._format = unity, unity.agent_info().spaces
         self._path, self._alignment = path, alignment
-        self._unflattened = ObservationFormat(self._spaces.behavior.sensors)
+        self._unflattened = ObservationFormat(self._format.behavior.sensors)
         action_lag(alignment)  # these two refuse now what `close` would refuse too late
         sensors_of(self._unflattened.space)
         self._episodes: list[Episode] = []
@@ -58,7 +58,7 @@ class Recorder(gymnasium.Wrapper[Any, Any, Any, Any]):
     @property
     def demo(self) -> Demo:
         """The episodes so far, the one under way included."""
-        behavior = self._spaces.behavior
+        behavior = self._format.behavior
         episodes = self._episodes + ([self._episode()] if self._steps else [])
         action_space = ActionFormat(behavior.actions).space
         return Demo(behavior.key, self._unflattened.space, action_space, episodes)
@@ -78,7 +78,7 @@ class Recorder(gymnasium.Wrapper[Any, Any, Any, Any]):
             raise gymnasium.error.ResetNeeded("Call the Recorder's reset() before step().")
         mask = self._branch_masks(self._unity.action_masks())
         observation, reward, terminated, truncated, info = self.env.step(action)
-        sent = self._spaces.actions.from_single(action)
+        sent = self._format.actions.from_single(action)
         self._seen.append(self._sensors(observation))
         self._steps.append(
             _Step(
@@ -108,7 +108,7 @@ class Recorder(gymnasium.Wrapper[Any, Any, Any, Any]):
         self._seen, self._steps = [], []
 
     def _episode(self, terminated: bool = False, truncated: bool = False) -> Episode:
-        spec = self._spaces.behavior.actions
+        spec = self._format.behavior.actions
         masks, continuous, discrete, rewards, group = map(np.array, zip(*self._steps, strict=True))
         sensors = tuple(np.stack(sensor) for sensor in zip(*self._seen, strict=True))
         return Episode(
@@ -123,8 +123,8 @@ class Recorder(gymnasium.Wrapper[Any, Any, Any, Any]):
 
     def _sensors(self, observation: Any) -> Observations:
         """Return a copy of what each sensor saw."""
-        sensors = self._spaces.behavior.sensors
-        if not self._spaces.observations.is_flat:
+        sensors = self._format.behavior.sensors
+        if not self._format.observations.is_flat:
             parts = [observation] if len(sensors) == 1 else [observation[s.key] for s in sensors]
             return tuple(np.array(part) for part in parts)
         ends = np.cumsum([math.prod(sensor.shape) for sensor in sensors], dtype=int)
@@ -135,8 +135,8 @@ class Recorder(gymnasium.Wrapper[Any, Any, Any, Any]):
         )
 
     def _branch_masks(self, flat: NDArray[np.bool_]) -> NDArray[np.bool_]:
-        if not self._spaces.actions.joins_branches:
+        if not self._format.actions.joins_branches:
             return flat
-        joint = flat.reshape(self._spaces.behavior.actions.branches)
+        joint = flat.reshape(self._format.behavior.actions.branches)
         axes = set(range(joint.ndim))
         return np.concatenate([joint.any(axis=tuple(axes - {axis})) for axis in sorted(axes)])
