@@ -48,6 +48,15 @@ def legacy_player(tmp_path, monkeypatch):
     return lambda scene: folder / f"{scene}.x86_64"
 
 
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if {"real_player", "legacy_player"} & set(item.fixturenames):
+            item.add_marker("mono")
+            item.add_marker("slow")
+        elif "end_to_end" in item.path.parts:
+            item.add_marker("slow")
+
+
 def pytest_sessionfinish(session):
     """In CI everything is installed, so a skipped test is a test that went missing."""
     reporter = session.config.pluginmanager.get_plugin("terminalreporter")

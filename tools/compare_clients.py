@@ -15,7 +15,7 @@ from pathlib import Path
 
 import numpy as np
 
-from tests.old_player import GENERATIONS, executable, journal
+from tests.players.old import GENERATIONS, executable, journal
 from tools import drive_with_old_client as plan
 from unity_gym import Simulation
 

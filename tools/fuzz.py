@@ -3,7 +3,7 @@
     python -m tools.fuzz TARGET FOLDER -max_total_time=120
 
 Further arguments go to libFuzzer. FOLDER keeps the corpus and each input that failed; to run one
-again, give its path in place of FOLDER. The targets are in `tests/malformed/targets.py`.
+again, give its path in place of FOLDER. The targets are in `tests/protocol/malformed/targets.py`.
 """
 
 import argparse
@@ -15,8 +15,8 @@ from random import Random
 import atheris
 
 with atheris.instrument_imports(include=["unity_gym"]):
-    from tests.malformed.mutations import damaged
-    from tests.malformed.targets import TARGETS
+    from tests.protocol.malformed.mutations import damaged
+    from tests.protocol.malformed.targets import TARGETS
 
 SEPARATOR = b"\n<next message>\n"
 LIMITS = ["-timeout=10", "-rss_limit_mb=1024", "-max_len=100000"]

@@ -1,6 +1,6 @@
 """Print the protobuf fields in wheels of Unity's Python clients, without running any of their code.
 
-    python tools/list_fields.py WHEELS > tests/generations/fields.txt
+    python tools/list_fields.py WHEELS > tests/end_to_end/old_protocols/fields.txt
 
 WHEELS is a folder with one wheel for each release, as CONTRIBUTING.md describes.
 """

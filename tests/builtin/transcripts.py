@@ -4,7 +4,7 @@ import base64
 import json
 from pathlib import Path
 
-TRANSCRIPTS = Path(__file__).parents[1] / "transcripts"
+TRANSCRIPTS = Path(__file__).parents[1] / "players" / "transcripts"
 
 
 def recorded(scene, side):

@@ -6,7 +6,7 @@ import math
 import numpy as np
 import pytest
 
-from tests.cli.calling import invoke, reported
+from tests.cli.commands import invoke, reported
 from tests.scripted import asks, ends, floats
 from unity_gym import UnityAECEnv, UnityEnv, UnityParallelEnv
 from unity_gym.errors import PlayerExitedError
@@ -101,6 +101,7 @@ def test_a_lost_player_keeps_the_faults_seen_and_draws_no_conclusions_from_absen
 
 
 @pytest.mark.parametrize("name", ["balance", "gridworld", "teams", "tictactoe"])
+@pytest.mark.slow
 def test_no_false_alarm_on_a_built_in_scene(name):
     assert found(f"builtin:{name}", "--ticks", 120, "--num-areas", 2) == []
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from gymnasium import spaces
 
-from tests.cli.calling import invoke, reported
+from tests.cli.commands import invoke, reported
 from tests.scripted import asks, ends
 from unity_gym import demos
 

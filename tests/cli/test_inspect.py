@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import unity_gym
-from tests.cli.calling import invoke, reported
+from tests.cli.commands import invoke, reported
 from tests.scripted import asks, ends, floats
 from unity_gym.errors import PlayerExitedError
 

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from PIL import Image, ImageSequence
 
-from tests.cli.calling import invoke, reported
+from tests.cli.commands import invoke, reported
 from tests.scripted import asks, ends, floats
 from unity_gym.errors import PlayerExitedError
 

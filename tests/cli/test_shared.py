@@ -4,7 +4,7 @@ import itertools
 
 import pytest
 
-from tests.cli.calling import invoke, reported
+from tests.cli.commands import invoke, reported
 from tests.scripted import asks, floats
 from unity_gym import __version__
 

@@ -15,6 +15,8 @@ from gymnasium.wrappers.vector import NormalizeObservation, RecordEpisodeStatist
 import unity_gym
 from unity_gym import UnityEnv, UnityVectorEnv
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.filterwarnings("ignore:.*Box observation space m..imum value is -?infinity")
 @pytest.mark.filterwarnings("error::UserWarning:gymnasium.utils.env_checker")

@@ -8,7 +8,7 @@ import warnings
 import numpy as np
 import pytest
 
-from tests.protocol.talking import noise, png
+from tests.protocol.handshake import noise, png
 from tests.scripted import asks
 from unity_gym import Simulation, UnityEnv
 from unity_gym.errors import ProtocolError, SceneError, UnityWarning

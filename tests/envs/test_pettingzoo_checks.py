@@ -15,6 +15,8 @@ CYCLES = 60
 # walkers start at least five moves from the goal and the pit.
 OPTIONS = {"seed": 5, "num_areas": 2, "parameters": {"size": 12}}
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def module(scene):

@@ -8,6 +8,8 @@ from jupyter_client.manager import start_new_kernel
 
 MAKE = "env = unity_gym.UnityEnv('builtin:balance')\n"
 
+pytestmark = pytest.mark.slow
+
 
 class Kernel:
     def __init__(self):

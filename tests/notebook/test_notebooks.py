@@ -10,6 +10,8 @@ from nbclient import NotebookClient
 NOTEBOOKS = sorted((Path(__file__).parents[2] / "notebooks").glob("*.ipynb"))
 each_notebook = pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.stem)
 
+pytestmark = pytest.mark.slow
+
 
 @each_notebook
 def test_it_runs(path, tmp_path):

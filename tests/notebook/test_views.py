@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from tests.protocol.talking import noise, png
+from tests.protocol.handshake import noise, png
 from tests.scripted import asks, ends, floats
 from unity_gym import Simulation, UnityAECEnv, UnityEnv, UnityParallelEnv, UnityVectorEnv, notebook
 

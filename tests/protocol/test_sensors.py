@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_array_equal
 from PIL.PngImagePlugin import PngInfo
 
-from tests.protocol.talking import decoded, greeted, noise, png
+from tests.protocol.handshake import decoded, greeted, noise, png
 from tests.scripted import KEY, asks, brain, floats, tick
 from unity_gym._specs import sensor_keys
 from unity_gym.errors import ProtocolError

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from tests.protocol.talking import decoded, greeted, noise, png
+from tests.protocol.handshake import decoded, greeted, noise, png
 from tests.scripted import KEY, Report, brain, floats, tick
 from unity_gym._protocol import images, records
 from unity_gym.errors import ProtocolError

@@ -13,7 +13,9 @@ from unity_gym._protocol import GrpcCodec, InitConfig
 from unity_gym._reporting import Warnings
 from unity_gym._ticks import Actions
 
-FOLDERS = sorted(path.parent for path in Path(__file__).parents[1].glob("transcripts/*/truth.json"))
+FOLDERS = sorted(
+    path.parent for path in Path(__file__).parents[1].glob("players/transcripts/*/truth.json")
+)
 TRUNCATING = {"MaxStep", "EpisodeInterrupted", "GroupEpisodeInterrupted"}
 
 

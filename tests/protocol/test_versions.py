@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tests.protocol.talking import greeted
+from tests.protocol.handshake import greeted
 from tests.scripted import KEY, asks, brain, ends, tick
 from unity_gym import Actions, ActionSpec
 from unity_gym._schema import UnityMessage

@@ -8,6 +8,8 @@ pytest.importorskip("griffe", reason="needs the dev extra")
 
 from tools.compare_api import breaking_changes, public_objects
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def released(release):

@@ -8,6 +8,8 @@ from tools.compare_with_release import describe_difference, recordings
 
 SCENES = list(range(20))
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def released(release):

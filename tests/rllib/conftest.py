@@ -12,7 +12,9 @@ os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
 os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
 os.environ["RAY_USAGE_STATS_REPORT_URL"] = ""  # or it still reports that reporting is off
 
-pytest.register_assert_rewrite("tests.real.journal", "tests.real.named")
+pytest.register_assert_rewrite(
+    "tests.end_to_end.mono.journal", "tests.end_to_end.mono.play_by_name"
+)
 
 
 @pytest.fixture(scope="session")

@@ -10,10 +10,10 @@ from ray.rllib.env.env_context import EnvContext
 from ray.rllib.env.multi_agent_episode import MultiAgentEpisode
 from ray.rllib.utils.pre_checks.env import check_multiagent_environments
 
-from tests.real.journal import Journal
-from tests.real.named import played, true_episode
-from tests.real.play import random_action
-from tests.real.recording import RecordedBuild
+from tests.end_to_end.mono.journal import Journal
+from tests.end_to_end.mono.play import random_action
+from tests.end_to_end.mono.play_by_name import played, true_episode
+from tests.end_to_end.mono.recording import RecordedBuild
 from unity_gym import UnityParallelEnv
 from unity_gym.errors import SceneError
 from unity_gym.rllib import UnityMultiAgentEnv, policy_per_behavior, policy_per_team

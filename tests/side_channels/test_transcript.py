@@ -19,7 +19,7 @@ from unity_gym.side_channels import (
 )
 from unity_gym.side_channels._parameters import PARAMETERS_ID, parameter_messages
 
-FOLDER = Path(__file__).parents[1] / "transcripts" / "side_channels"
+FOLDER = Path(__file__).parents[1] / "players" / "transcripts" / "side_channels"
 RAW_ID = uuid.UUID("12345678-9abc-def0-1122-334455667788")
 ANALYTICS_ID = uuid.UUID("b664a4a9-d86f-5a5f-95cb-e8353a7e8356")
 

@@ -37,7 +37,7 @@ from tests.transport.wire import (
 from unity_gym._transport import http2
 from unity_gym.errors import ProtocolError
 
-CAPTURE = Path(__file__).parents[1] / "transcripts" / "http2_capture"
+CAPTURE = Path(__file__).parents[1] / "players" / "transcripts" / "http2_capture"
 WINDOW, FRAME_SIZE = SettingsFrame.INITIAL_WINDOW_SIZE, SettingsFrame.MAX_FRAME_SIZE
 LARGEST = 2**31 - 1
 

@@ -1,0 +1,84 @@
+"""The docs' Python runs as it stands, their links lead somewhere, and no option is left out."""
+
+import ast
+import importlib.util
+import inspect
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from unity_gym import UnityAsyncEnv, UnityParallelEnv, UnityVectorEnv, _options
+
+ROOT = Path(__file__).parents[2]
+README = ROOT / "README.md"
+DOCS = sorted((ROOT / "docs").glob("*.md"))
+EXTRAS = {"unity_gym.onnx": "onnxruntime", "unity_gym.sb3": "stable_baselines3"}
+FENCED = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+
+
+def text_of(page):
+    return page.read_text(encoding="utf-8")
+
+
+def program_of(page):
+    blocks = FENCED.findall(text_of(page))
+    return "\n".join(code for language, code in blocks if language == "python")
+
+
+def prose_of(page):
+    return FENCED.sub("", text_of(page))
+
+
+def packages_imported_by(program):
+    for node in ast.walk(ast.parse(program)):
+        if isinstance(node, ast.Import):
+            yield from (alias.name.partition(".")[0] for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield EXTRAS.get(node.module, node.module.partition(".")[0])
+
+
+def anchors_of(page):
+    headings = re.findall(r"^#+ (.+)$", prose_of(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def each(pages):
+    return pytest.mark.parametrize("page", list(pages), ids=lambda page: page.name)
+
+
+@each(filter(program_of, [README, *DOCS]))
+@pytest.mark.slow
+def test_the_python_blocks_run(page, tmp_path):
+    program = program_of(page)
+    for package in packages_imported_by(program):
+        if importlib.util.find_spec(package) is None:
+            pytest.skip(f"{page.name} needs {package}")
+    script = tmp_path / "page.py"
+    script.write_text(program, encoding="utf-8")
+    result = subprocess.run([sys.executable, script], cwd=tmp_path, capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
+
+
+@each([README, ROOT / "CONTRIBUTING.md", *DOCS])
+def test_relative_links_resolve(page):
+    for link in re.findall(r"\]\((?!\w+:)([^)\s]+)\)", prose_of(page)):
+        path, _, anchor = link.partition("#")
+        target = page.parent / path if path else page
+        assert target.exists(), link
+        assert not anchor or anchor in anchors_of(target), link
+
+
+def test_the_readme_has_a_row_for_every_page():
+    listed = re.findall(r"^\| \[[^]]+\]\(docs/([^)#]+)\)", text_of(README), re.MULTILINE)
+    assert sorted(listed) == [page.name for page in DOCS]
+
+
+def test_every_option_has_a_row():
+    names = set(_options.EnvKeywords.__annotations__)
+    for kind in (UnityAsyncEnv, UnityParallelEnv, UnityVectorEnv):
+        names |= inspect.signature(kind.__init__).parameters.keys() - {"self", "options"}
+    rows = re.findall(r"^\| `(\w+)` \|", text_of(ROOT / "docs" / "options.md"), re.MULTILINE)
+    assert names - set(rows) == set()
