@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from unity_gym import _schema as schema
-from unity_gym._protocol.side_channel_frames import unpack
+from unity_gym._protocol.side_channel_frames import pack, unpack
 from unity_gym._ticks import DisconnectedError
 from unity_gym.errors import PlayerExitedError, PlayerTimeoutError
 
@@ -33,6 +33,14 @@ def asks(agent_id, sees=0.0, reward=0.0, **more):
 
 def ends(agent_id, sees=0.0, reward=0.0, **more):
     return Report(agent_id, sees, reward, done=True, **more)
+
+
+class Tick(list):
+    """A tick's reports, with side-channel messages as pairs of a channel's id and a payload."""
+
+    def __init__(self, reports, messages):
+        super().__init__(reports)
+        self.side_channel = pack(messages)
 
 
 def floats(values, name="vector", **more):
@@ -153,7 +161,8 @@ class ScriptedPlayer:
                 known |= new
                 specs = script.actions
                 brains = [brain(key, **specs.get(key, specs.get(None, {}))) for key in new]
-                self.replies.append(Reply.parse((yield tick(reports, brains, known))))
+                message = tick(reports, brains, known, getattr(reports, "side_channel", b""))
+                self.replies.append(Reply.parse((yield message)))
             try:
                 reports = ticks.send(self.replies[-1] if self.replies else None)
             except StopIteration:

@@ -217,3 +217,57 @@ def test_info_has_the_same_keys_at_a_reset_and_a_step(scripted):
     names = {"action_mask", "group_reward", "deciding", "restarted"}
     assert infos[0].keys() == infos[1].keys() == names | {f"_{name}" for name in names}
     np.testing.assert_array_equal(infos[1]["action_mask"], np.int8([[1, 0, 1, 0, 1]]), strict=True)
+
+
+def test_a_row_is_described_with_the_slot_and_group_that_a_policy_sees(scripted):
+    scripted([[asks(7, key="Ball?team=1", group=3), asks(8, key="Ball?team=0")]])
+    with UnityVectorEnv("scene", 2, expected_agents=2) as env:
+        assert list(map(env.describe, range(4))) == [
+            ("Ball", 1, 6, 0),
+            ("Ball", 0, 0, 2),
+            ("Ball", 1, 7, 1),
+            ("Ball", 0, 0, 3),
+        ]
+        with pytest.raises(ValueError, match="rows are 0 to 3"):
+            env.describe(4)
+
+
+def test_with_idle_rows_the_opening_moves_of_agents_with_new_ids_are_shown(scripted):
+    games = [[asks(0, 1)], [asks(1, 2)], [ends(0), ends(1), asks(2, 3)], [asks(3, 4)], [asks(2, 5)]]
+    script = scripted(games)
+    env = UnityVectorEnv("scene", expected_agents=2, idle="repeat")
+    env.reset()
+    steps = [env.step([[7], [8]]) for _ in range(3)]
+    assert [step[4]["deciding"].tolist() for step in steps] == [[1, 0], [0, 1], [1, 0]]
+    assert [seen(step)[0] for step in steps] == [[3, 2], [3, 4], [5, 4]]
+    assert script.sent()[1:] == [[[8]], [[7]], [[8]]]
+
+
+@pytest.mark.parametrize("mode", ["SameStep", "NextStep"])
+@pytest.mark.parametrize("survivor", ["Agent?team=0", "Hidden"])
+def test_with_idle_rows_the_end_of_an_agent_that_never_returns_arrives(scripted, mode, survivor):
+    alone = [asks(0, key=survivor)]
+    script = scripted([[*alone, asks(1, 2)], [*alone, ends(1, 3, -1)], *[alone] * 20])
+    rows, policies = 1 + (survivor != "Hidden"), {"Hidden": lambda batch: [[0]]}
+    options = {"behavior": "Agent", "policies": policies, "autoreset_mode": mode}
+    env = UnityVectorEnv("scene", expected_agents=rows, idle="repeat", **options)
+    env.reset()
+    while not (step := env.step(np.zeros((rows, 1))))[2].any():
+        assert not step[1].any()
+    observations, rewards, terminated, _, info = step
+    assert (rewards[-1], terminated[-1], info["deciding"][-1]) == (-1, True, False)
+    assert info.get("final_obs", observations)[-1].item() == 3
+    assert len(script.replies) == 6
+    for _ in range(10 * (rows - 1)):
+        assert not any(map(np.any, env.step(np.zeros((rows, 1)))[1:4]))
+
+
+def test_a_row_that_has_not_decided_since_the_census_is_not_shown_as_deciding(scripted):
+    def turns():
+        while True:
+            if not (yield [asks(0, 1)]).is_reset:
+                yield [asks(1, 2)]
+
+    scripted(turns)
+    with UnityVectorEnv("scene", idle="repeat") as env:
+        assert env.reset()[1]["deciding"].tolist() == [True, False]

@@ -30,20 +30,22 @@ def lines_of(call):
     return list(lines)
 
 
-def interrupt(call, line):
-    """Press Ctrl-C as `call` first reaches `line`. Return whether it did; it must then raise."""
+def interrupt(call, line, error=KeyboardInterrupt):
+    """Raise `error` from a handler as `call` first reaches `line`. Return whether it did."""
     pending = [line]
+
+    def handler(number, frame):
+        raise error
 
     def on_line(reached):
         if reached in pending:
             pending.clear()
             signal.raise_signal(signal.SIGINT)
 
-    # A process that was started in the background inherits a SIGINT that is ignored.
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    previous = signal.signal(signal.SIGINT, handler)
     try:
         _trace(call, on_line)
-    except KeyboardInterrupt:
+    except error:
         if pending:
             raise  # somebody's own
         return True

@@ -158,3 +158,17 @@ def test_descriptors_above_1024_work(own):
         assert next_request(connection) == b"high"
     finally:
         resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+
+
+def test_an_exception_just_after_sending_arrives_and_no_byte_is_sent_twice(pair, monkeypatch):
+    def send_and_be_interrupted(own_socket, data):
+        monkeypatch.undo()
+        own_socket.send(data)
+        raise TimeoutError  # as a signal handler does, once the system call has returned
+
+    connection, peer = pair
+    monkeypatch.setattr(socket.socket, "send", send_and_be_interrupted)
+    with pytest.raises(TimeoutError):
+        connection.send(b"once")
+    hang_up(connection)
+    assert bodies(read_to_end(peer)) == prefixed(b"once")

@@ -53,6 +53,12 @@ class UnityAECEnv(PettingZooBase, AECEnv[str, Any, Any], public=True):
         if self._turns:
             self.agent_selection = self._turns[0].name
 
+    def last(self, observe: bool = True) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        """Return the selected agent's observation, reward, termination, truncation and info."""
+        if not hasattr(self, "agent_selection"):
+            raise ResetNeededError("Call reset() before last().")
+        return super().last(observe)
+
     def observe(self, agent: str) -> Any:
         """Return the agent's latest observation, or None if it is not one of `agents`."""
         self._names.identity_of(agent)

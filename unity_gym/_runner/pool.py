@@ -143,7 +143,9 @@ class PlayerPool(Generic[_C]):
         """Raise `ValueError` unless the caller has the result of its last reset or step."""
         self.guard.check_open()
         if self.state is PoolState.PENDING:
-            raise ResetNeededError("A step is under way: call step_wait() or reset() first.")
+            raise ResetNeededError(
+                "A step is under way. Call reset() first, or step_wait() after step_async()."
+            )
         if self.state is not PoolState.READY:
             why = (
                 "" if self.state is PoolState.UNUSED else " The last step or reset did not finish."
