@@ -53,7 +53,7 @@ class Graph:
         """Return each agent's numbers as one row."""
         return self.op("Reshape", value, self._constant([0, -1], np.int64))
 
-    def joined(self, values: Sequence[str]) -> str:
+    def concat(self, values: Sequence[str]) -> str:
         """Return the rows side by side."""
         return values[0] if len(values) == 1 else self.op("Concat", *values, axis=1)
 

@@ -10,19 +10,21 @@ from stable_baselines3.common.vec_env import VecNormalize
 from unity_gym._spaces import BehaviorSpaces
 from unity_gym.onnx._graph import Graph
 from unity_gym.onnx._model import input_name, input_shape
-from unity_gym.onnx._training import Training, by_key
+from unity_gym.onnx._preprocessing import Preprocessing, by_key
 
 
-def add_observations(graph: Graph, training: Training, policy: Any) -> str | dict[str, str]:
+def add_observations(
+    graph: Graph, preprocessing: Preprocessing, policy: Any
+) -> str | dict[str, str]:
     """Declare an input for each sensor, and return the policy's preprocessed observation."""
-    behavior = training.format.behavior
+    behavior = preprocessing.env_spaces.behavior
     for sensor in sorted(behavior.sensors + behavior.skipped_sensors, key=lambda s: s.position):
         graph.input(input_name(sensor), input_shape(sensor))
-    values = _as_the_env_gives(graph, training.format)
-    for key, space in by_key(training.format.observations.space).items():
+    values = _env_observations(graph, preprocessing.env_spaces)
+    for key, space in by_key(preprocessing.env_spaces.observations.space).items():
         # The graph keeps an image channel-first for as long as it can, whatever Python did.
         value, channels_last = values[key], len(space.shape) == 3
-        for wrapper in training.changes:
+        for wrapper in preprocessing.wrappers:
             if isinstance(wrapper, VecNormalize):
                 value = _normalized(graph, value, wrapper, key, channels_last)
             elif not wrapper.skip and (not key or key in wrapper.image_space_keys):
@@ -36,18 +38,18 @@ def add_observations(graph: Graph, training: Training, policy: Any) -> str | dic
     return values if isinstance(policy.observation_space, spaces.Dict) else values[""]
 
 
-def _as_the_env_gives(graph: Graph, form: BehaviorSpaces) -> dict[str, str]:
-    sensors = form.observations.sensors
-    if form.observations.is_flat:
+def _env_observations(graph: Graph, env_spaces: BehaviorSpaces) -> dict[str, str]:
+    sensors = env_spaces.observations.sensors
+    if env_spaces.observations.is_flat:
         rows = []
         for sensor in sensors:
             value = input_name(sensor)
             value = _channels_last(graph, value) if len(sensor.shape) == 3 else value
             rows.append(value if len(sensor.shape) == 1 else graph.flat(value))
-        return {"": graph.joined(rows)}
+        return {"": graph.concat(rows)}
     # The space cannot tell which sensors stay uint8: VecNormalize rewrites a Dict's in place.
     nothing = tuple(np.empty((0, *sensor.shape), sensor.dtype) for sensor in sensors)
-    given = by_key(form.observations.batch(nothing, 0))
+    given = by_key(env_spaces.observations.batch(nothing, 0))
     return {
         key: graph.op("Mul", name, 255) if given[key].dtype == np.uint8 else name
         for key, name in zip(given, map(input_name, sensors), strict=True)
@@ -58,12 +60,12 @@ def _channels_last(graph: Graph, image: str) -> str:
     return graph.op("Transpose", image, perm=[0, 2, 3, 1])
 
 
-def _normalized(graph: Graph, value: str, wrapper: VecNormalize, key: str, turn: bool) -> str:
+def _normalized(graph: Graph, value: str, wrapper: VecNormalize, key: str, transpose: bool) -> str:
     if not wrapper.norm_obs or key not in by_key(wrapper.obs_rms):
         return value
     running = by_key(wrapper.obs_rms)[key]
     mean, deviation = running.mean, np.sqrt(running.var + wrapper.epsilon)
-    if turn:
+    if transpose:
         mean, deviation = mean.transpose(2, 0, 1), deviation.transpose(2, 0, 1)
     # In two parts: a tiny deviation would magnify what float32 drops from the mean.
     rounded = mean.astype(np.float32)

@@ -10,7 +10,7 @@ from torch import fx, nn
 from unity_gym.onnx._graph import Graph
 
 
-def numbers(tensor: torch.Tensor) -> NDArray[Any]:
+def to_numpy(tensor: torch.Tensor) -> NDArray[Any]:
     """Return a tensor's values, from whichever device holds it."""
     return tensor.numpy(force=True)
 
@@ -37,7 +37,7 @@ def apply(graph: Graph, module: nn.Module, value: str | dict[str, str]) -> str:
         elif node.target is operator.getitem and isinstance(args[0], dict):
             result = args[0][args[1]]
         elif node.target is torch.cat and [*args[1:], *node.kwargs.values()] == [1]:
-            result = graph.joined(args[0])
+            result = graph.concat(args[0])
         else:
             step = getattr(node.target, "__name__", node.target)
             raise ValueError(
@@ -51,13 +51,13 @@ def apply(graph: Graph, module: nn.Module, value: str | dict[str, str]) -> str:
 def _layer(graph: Graph, layer: nn.Module, value: str) -> str:
     match layer:
         case nn.Linear():
-            bias = [0] * layer.out_features if layer.bias is None else numbers(layer.bias)
-            return graph.op("Gemm", value, numbers(layer.weight), bias, transB=1)
+            bias = [0] * layer.out_features if layer.bias is None else to_numpy(layer.bias)
+            return graph.op("Gemm", value, to_numpy(layer.weight), bias, transB=1)
         case nn.Conv2d(padding=tuple(padding), padding_mode="zeros"):
             return graph.op(
                 "Conv",
                 value,
-                *(numbers(tensor) for tensor in (layer.weight, layer.bias) if tensor is not None),
+                *(to_numpy(tensor) for tensor in (layer.weight, layer.bias) if tensor is not None),
                 kernel_shape=layer.kernel_size,
                 strides=layer.stride,
                 pads=padding * 2,

@@ -9,7 +9,7 @@ from stable_baselines3.td3.policies import TD3Policy
 from torch import nn
 
 from unity_gym.onnx._graph import Graph
-from unity_gym.onnx._layers import apply, numbers
+from unity_gym.onnx._layers import apply, to_numpy
 
 
 class Head(NamedTuple):
@@ -26,24 +26,26 @@ class Head(NamedTuple):
     are_logits: bool = False
 
 
-def head_of(graph: Graph, policy: Any, seen: str | dict[str, str]) -> Head:
+def head_of(graph: Graph, policy: Any, observations: str | dict[str, str]) -> Head:
     """Add the policy's network, from preprocessed observations on."""
     name = type(policy).__name__
     if any(isinstance(module, nn.RNNBase) for module in policy.modules()):
         raise ValueError(f"{name} cannot be exported: it is recurrent.")
     if isinstance(policy, DQNPolicy):
         network = policy.q_net
-        values = apply(graph, network.q_net, apply(graph, network.features_extractor, seen))
+        values = apply(graph, network.q_net, apply(graph, network.features_extractor, observations))
         return Head(values, values)
     if isinstance(policy, TD3Policy):
-        actions = apply(graph, policy.actor.mu, apply(graph, policy.actor.features_extractor, seen))
+        actions = apply(
+            graph, policy.actor.mu, apply(graph, policy.actor.features_extractor, observations)
+        )
         return Head(actions, actions)
     if isinstance(policy, SACPolicy):
         actor = policy.actor
-        latent = apply(graph, actor.latent_pi, apply(graph, actor.features_extractor, seen))
+        latent = apply(graph, actor.latent_pi, apply(graph, actor.features_extractor, observations))
         return _gaussian(graph, actor, latent, apply(graph, actor.mu, latent))
     if hasattr(policy, "mlp_extractor"):  # MaskablePPO's policy shares no base with PPO's
-        features = apply(graph, policy.pi_features_extractor, seen)
+        features = apply(graph, policy.pi_features_extractor, observations)
         latent = apply(graph, policy.mlp_extractor.policy_net, features)
         scores = apply(graph, policy.action_net, latent)
         if isinstance(policy.action_space, spaces.Box):
@@ -58,13 +60,13 @@ def head_of(graph: Graph, policy: Any, seen: str | dict[str, str]) -> Head:
 def _gaussian(graph: Graph, actor: Any, latent: str, mean: str) -> Head:
     spread: Any
     if actor.use_sde:
-        variances = numbers(actor.action_dist.get_std(actor.log_std)) ** 2
+        variances = to_numpy(actor.action_dist.get_std(actor.log_std)) ** 2
         spread = graph.op("Sqrt", graph.op("MatMul", graph.op("Mul", latent, latent), variances))
     elif isinstance(actor.log_std, nn.Module):
         log_std = graph.clip(apply(graph, actor.log_std, latent), LOG_STD_MIN, LOG_STD_MAX)
         spread = graph.op("Exp", log_std)
     else:
-        spread = numbers(actor.log_std.exp())
+        spread = to_numpy(actor.log_std.exp())
     noisy = graph.op(
         "Add", mean, graph.op("Mul", graph.op("RandomNormalLike", mean, dtype=1), spread)
     )

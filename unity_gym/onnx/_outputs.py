@@ -14,9 +14,9 @@ from unity_gym.onnx._networks import Head
 _PENALTY = 1e8  # taken from a forbidden choice's score, as MaskablePPO does
 
 
-def add_actions(graph: Graph, form: ActionFormat, head: Head) -> None:
+def add_actions(graph: Graph, action_format: ActionFormat, head: Head) -> None:
     """Add the masks, the constants, and the sampled and deterministic actions."""
-    spec = form.spec
+    spec = action_format.spec
     graph.declare("version_number", [FORMAT_VERSION])
     graph.declare("memory_size", [0])
     if spec.continuous:
@@ -28,7 +28,7 @@ def add_actions(graph: Graph, form: ActionFormat, head: Head) -> None:
     if spec.branches:
         masks, count = graph.input("action_masks", [sum(spec.branches)]), len(spec.branches)
         penalties = graph.op("Mul", graph.op("Sub", masks, 1), _PENALTY)
-        choose = _choose_jointly if form.joins_branches else _choose
+        choose = _choose_jointly if action_format.joins_branches else _choose
         sampled = choose(graph, spec, head.noisy, penalties, head.are_logits)
         graph.output("discrete_actions", sampled, count, TensorProto.INT64)
         graph.declare("discrete_action_output_shape", [spec.branches])
@@ -36,23 +36,23 @@ def add_actions(graph: Graph, form: ActionFormat, head: Head) -> None:
         graph.output("deterministic_discrete_actions", best, count, TensorProto.INT64)
 
 
-def _choose(graph: Graph, spec: ActionSpec, scores: str, penalties: str, draws: bool) -> str:
+def _choose(graph: Graph, spec: ActionSpec, scores: str, penalties: str, samples: bool) -> str:
     if spec.continuous:  # in a hybrid Box, the scores follow the continuous actions
         scores = graph.columns(scores, slice(spec.continuous, spec.continuous + sum(spec.branches)))
     masked = graph.op("Add", scores, penalties)
-    return graph.joined(
-        [_index(graph, graph.columns(masked, branch), draws) for branch in spec.branch_slices]
+    return graph.concat(
+        [_index(graph, graph.columns(masked, branch), samples) for branch in spec.branch_slices]
     )
 
 
 def _choose_jointly(
-    graph: Graph, spec: ActionSpec, scores: str, penalties: str, draws: bool
+    graph: Graph, spec: ActionSpec, scores: str, penalties: str, samples: bool
 ) -> str:
     joint = np.arange(math.prod(spec.branches))
     choices = np.stack(np.unravel_index(joint, spec.branches), axis=1)
     involves = np.zeros((sum(spec.branches), len(joint)), np.float32)
     involves[choices + [branch.start for branch in spec.branch_slices], joint[:, None]] = 1
-    index = _index(graph, graph.op("Add", scores, graph.op("MatMul", penalties, involves)), draws)
+    index = _index(graph, graph.op("Add", scores, graph.op("MatMul", penalties, involves)), samples)
     # `choices[index]` without Gather, which Unity's own models lack: sum the steps up to that row.
     passed = graph.op("Less", joint - 0.5, graph.op("Cast", index, to=TensorProto.FLOAT))
     steps = np.diff(choices, axis=0, prepend=0)
@@ -60,7 +60,7 @@ def _choose_jointly(
     return graph.op("Cast", row, to=TensorProto.INT64)
 
 
-def _index(graph: Graph, scores: str, draws: bool) -> str:
-    if draws:
+def _index(graph: Graph, scores: str, samples: bool) -> str:
+    if samples:
         return graph.op("Multinomial", scores, dtype=TensorProto.INT64, sample_size=1)
     return graph.op("ArgMax", scores, axis=1, keepdims=1)

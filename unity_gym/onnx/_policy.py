@@ -70,10 +70,11 @@ class OnnxPolicy:
         return ActionFormat(self._model.actions).to_batch(actions)
 
     def act(self, env: Any) -> Any:
-        """Return what to pass to `env.step`, for the agents that now ask. Call it once a step.
+        """Return the actions of the agents that request a decision. Call it once a step.
 
-        `env` is any of this package's envs. The model reads the sensors and masks as Unity sent
-        them, so flatten options and observation wrappers make no difference.
+        `env` is any of this package's envs, and the result is what its `step` or `send` takes. The
+        model reads the sensors and masks as Unity sent them, so flatten options and observation
+        wrappers make no difference.
         """
         env = getattr(env, "unwrapped", env)
         if not isinstance(env, BaseEnv):
