@@ -1,4 +1,4 @@
-"""The Stable-Baselines3 VecEnv. It needs the `sb3` extra."""
+"""The Stable-Baselines3 VecEnv."""
 
 import time
 from collections.abc import Sequence
@@ -8,6 +8,8 @@ from typing import Any, Literal
 import gymnasium
 import numpy as np
 from numpy.typing import NDArray
+from stable_baselines3.common.monitor import Monitor
+from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices
 from typing_extensions import Unpack
 
 from unity_gym._envs.base import step_info
@@ -17,20 +19,9 @@ from unity_gym._options import Build, EnvKeywords, EnvOptions, checked_choice
 from unity_gym._runner.pool import PlayerPool
 from unity_gym._runner.rows import RowCollector
 from unity_gym._runner.steps import Step
-from unity_gym._spaces import ActionFormat, BehaviorSpaces, ObservationFormat
+from unity_gym._spaces import BehaviorSpaces
 from unity_gym._specs import BehaviorSpec
-
-try:
-    from stable_baselines3.common.monitor import Monitor
-    from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices
-except ModuleNotFoundError as error:
-    raise ModuleNotFoundError(
-        f"unity_gym.sb3 needs the sb3 extra ({error}): pip install stable-baselines3 sb3-contrib"
-    ) from error
-
-__all__ = ["UnityVecEnv"]
-
-_SMALLEST_IMAGE = 36  # the side below which the default CNN crashes
+from unity_gym.sb3._spaces import sb3_spaces
 
 
 class UnityVecEnv(BatchedRowEnv, VecEnv):
@@ -53,7 +44,7 @@ class UnityVecEnv(BatchedRowEnv, VecEnv):
         check_options(UnityVecEnv.__init__, options, EnvKeywords)
         repeats = checked_choice("idle", idle, "error", "repeat") == "repeat"
         pool = PlayerPool[RowCollector](build, options, num_processes)
-        self._open(pool, partial(RowCollector, repeats_idle=repeats), _sb3_spaces)
+        self._open(pool, partial(RowCollector, repeats_idle=repeats), _spaces_for)
         self.render_mode = pool.options.player.render_mode
         super().__init__(self._size, self._spaces.observations.space, self._spaces.actions.space)
         self.metadata = self._frames.metadata()
@@ -74,6 +65,13 @@ class UnityVecEnv(BatchedRowEnv, VecEnv):
     def step_wait(self) -> tuple[Any, NDArray[Any], NDArray[Any], list[dict[str, Any]]]:
         """Return observations, rewards, dones and infos, once every row decides again."""
         step = self._receive()
+        if not step.deciding.all():
+            self._pool.warnings.once(
+                "filler",
+                'idle="repeat" fills the rows of agents that did not request a decision, and '
+                "Stable-Baselines3 learns from that filler as if it were real steps. To train on "
+                "this scene, use unity_gym.sb3.Trainer.",
+            )
         observations, infos = self._to_output(step)
         self._returns += step.rewards
         dones = np.zeros(self.num_envs, np.bool_)
@@ -148,16 +146,5 @@ class UnityVecEnv(BatchedRowEnv, VecEnv):
         return report
 
 
-def _sb3_spaces(behavior: BehaviorSpec, options: EnvOptions) -> BehaviorSpaces:
-    sensors = behavior.sensors
-    not_images = [s for s in sensors if len(s.shape) != 3 or min(s.shape[:2]) < _SMALLEST_IMAGE]
-    flatten = options.flatten_observations
-    if flatten is None:
-        flatten = len(not_images) == len(sensors)
-    return BehaviorSpaces(
-        behavior,
-        ObservationFormat(sensors, flatten=flatten, as_floats=not_images),
-        ActionFormat(
-            behavior.actions, flatten_branches=options.flatten_branches, hybrid_as_box=True
-        ),
-    )
+def _spaces_for(behavior: BehaviorSpec, options: EnvOptions) -> BehaviorSpaces:
+    return sb3_spaces(behavior, options.flatten_observations, options.flatten_branches)

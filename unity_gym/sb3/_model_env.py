@@ -1,0 +1,103 @@
+"""The env that a `Trainer`'s model is given. It has the spaces and the wrappers, and no steps."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, NoReturn
+
+import numpy as np
+from gymnasium import spaces
+from numpy.typing import NDArray
+from stable_baselines3.common.preprocessing import is_image_space, is_image_space_channels_first
+from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper, VecNormalize, VecTransposeImage
+
+from unity_gym._envs.base import AgentInfo
+from unity_gym._ticks import Observations
+from unity_gym.sb3._spaces import MASK_KEY, VecMaskObservation, with_masks
+
+
+class ModelEnv(VecEnv):
+    """One env with the spaces of one behavior. It holds no player, so a model can outlive those."""
+
+    def __init__(self, info: AgentInfo) -> None:
+        self._info = info
+        self.render_mode = None
+        super().__init__(1, info.spaces.observations.space, info.spaces.actions.space)
+
+    def agent_info(self, agent: object = 0) -> AgentInfo:
+        """Return what a `UnityVecEnv` would, for the export."""
+        return self._info
+
+    def action_masks(self) -> NDArray[np.bool_]:
+        return self._info.spaces.actions.all_allowed_mask
+
+    def reset(self, *_: object) -> NoReturn:
+        raise ValueError(
+            "This model belongs to a Trainer, which collects its experience. Call trainer.learn() "
+            "to train it, and give evaluate_policy an env of its own."
+        )
+
+    step_async = step_wait = reset
+
+    def close(self) -> None:
+        pass
+
+    def get_attr(self, attr_name: str, indices: object = None) -> list[Any]:
+        return [getattr(self, attr_name)]
+
+    def set_attr(self, attr_name: str, value: Any, indices: object = None) -> None:
+        setattr(self, attr_name, value)
+
+    def env_method(
+        self, method_name: str, *args: Any, indices: object = None, **kwargs: Any
+    ) -> list[Any]:
+        return [getattr(self, method_name)(*args, **kwargs)]
+
+    def env_is_wrapped(self, wrapper_class: type, indices: object = None) -> list[bool]:
+        return [False]
+
+
+def model_env(
+    info: AgentInfo, *, masks_in_observation: bool, normalize: Mapping[str, Any] | None
+) -> VecEnv:
+    """Return a `ModelEnv` in its wrappers. `normalize` has arguments for a `VecNormalize`."""
+    env: VecEnv = ModelEnv(info)
+    if masks_in_observation:
+        env = VecMaskObservation(env)
+    parts = by_key(env.observation_space)
+    images = [key for key, space in parts.items() if is_image_space(space)]
+    # Inside the normalizer, since a replay buffer stores what goes into that.
+    if not all(is_image_space_channels_first(parts[key]) for key in images):
+        env = VecTransposeImage(env)
+    if normalize is None:
+        return env
+    boxes = [key for key, space in parts.items() if isinstance(space, spaces.Box)]
+    keys = [key for key in boxes if key not in (*images, MASK_KEY)]
+    defaults = {"norm_obs": bool(keys), "norm_obs_keys": None if "" in parts else keys}
+    return VecNormalize(env, **{**defaults, "norm_reward": False, **normalize})
+
+
+class ObservationConverter:
+    """Makes Unity's sensors and masks into what a model's env gives, before it normalizes them."""
+
+    def __init__(self, env: VecEnv) -> None:
+        self._wrappers = list(_wrappers_of(env))[::-1]
+        self.spaces = env.env_method("agent_info")[0].spaces
+
+    def __call__(self, sensors: Observations, flat_masks: NDArray[np.bool_]) -> Any:
+        observations = self.spaces.observations.batch(sensors, len(flat_masks))
+        for wrapper in self._wrappers:
+            if isinstance(wrapper, VecMaskObservation):
+                observations = with_masks(observations, flat_masks)
+            elif isinstance(wrapper, VecTransposeImage):
+                observations = wrapper.transpose_observations(observations)
+        return observations
+
+
+def by_key(whole: Any) -> dict[str, Any]:
+    """Return the parts of a Dict, or anything else as the one part under `""`."""
+    return dict(whole.items()) if isinstance(whole, dict | spaces.Dict) else {"": whole}
+
+
+def _wrappers_of(env: VecEnv) -> Iterator[VecEnvWrapper]:
+    while isinstance(env, VecEnvWrapper):
+        yield env
+        env = env.venv

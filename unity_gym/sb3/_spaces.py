@@ -1,0 +1,68 @@
+"""A behavior's sensors, masks and actions in the forms that Stable-Baselines3 can learn."""
+
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+from numpy.typing import NDArray
+from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper
+
+from unity_gym._spaces import ActionFormat, BehaviorSpaces, ObservationFormat
+from unity_gym._specs import BehaviorSpec
+
+MASK_KEY, OBSERVATION_KEY = "action_mask", "observation"
+_SMALLEST_IMAGE = 36  # the side below which the default CNN crashes
+
+
+def sb3_spaces(
+    behavior: BehaviorSpec, flatten_observations: bool | None, flatten_branches: bool
+) -> BehaviorSpaces:
+    """Return the behavior's spaces. Without images, its sensors are flattened by default."""
+    sensors = behavior.sensors
+    not_images = [s for s in sensors if len(s.shape) != 3 or min(s.shape[:2]) < _SMALLEST_IMAGE]
+    if flatten_observations is None:
+        flatten_observations = len(not_images) == len(sensors)
+    return BehaviorSpaces(
+        behavior,
+        ObservationFormat(sensors, flatten=flatten_observations, as_floats=not_images),
+        ActionFormat(behavior.actions, flatten_branches=flatten_branches, hybrid_as_box=True),
+    )
+
+
+class VecMaskObservation(VecEnvWrapper):
+    """Puts a `UnityVecEnv`'s action masks into its observations, where `"UnityPolicy"` reads them.
+
+    An observation becomes a dict with the key `"action_mask"`: 1.0 where a choice is allowed. A Box
+    goes under `"observation"`, and a Dict keeps its keys. `Trainer` does this by itself, so you
+    need the wrapper only for an env of your own, such as that of an `EvalCallback`.
+    """
+
+    def __init__(self, venv: VecEnv) -> None:
+        space = venv.observation_space
+        parts = (
+            list(space.items()) if isinstance(space, spaces.Dict) else [(OBSERVATION_KEY, space)]
+        )
+        if MASK_KEY in dict(parts):
+            raise ValueError(f"A sensor is called {MASK_KEY!r} already. Rename it in Unity.")
+        mask = spaces.Box(0, 1, venv.env_method("action_masks")[0].shape, np.float32)
+        super().__init__(venv, spaces.Dict([*parts, (MASK_KEY, mask)]))
+
+    def reset(self) -> Any:
+        """Return the first observations, with their masks."""
+        observations = self.venv.reset()
+        return with_masks(observations, np.stack(self.venv.env_method("action_masks")))
+
+    def step_wait(self) -> Any:
+        """Return the step, with masks. A final observation allows every choice."""
+        observations, rewards, dones, infos = self.venv.step_wait()
+        masks = np.stack(self.venv.env_method("action_masks"))
+        for info in infos:
+            if (final := info.get("terminal_observation")) is not None:
+                info["terminal_observation"] = with_masks(final, np.ones_like(masks[0]))
+        return with_masks(observations, masks), rewards, dones, infos
+
+
+def with_masks(observations: Any, masks: NDArray[np.bool_]) -> dict[str, Any]:
+    """Return observations as `VecMaskObservation` gives them."""
+    parts = observations if isinstance(observations, dict) else {OBSERVATION_KEY: observations}
+    return {**parts, MASK_KEY: masks.astype(np.float32)}
