@@ -9,7 +9,7 @@ import pytest
 
 SOAK = Path(__file__).parents[2] / "tools" / "soak.py"
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.parametrize("env", ["vector", "async"])]
 
 
 def soak(*arguments):
@@ -18,14 +18,14 @@ def soak(*arguments):
     return json.loads(run.stdout)
 
 
-def test_kills_and_freezes_of_unitys_runtime(real_player):
+def test_kills_and_freezes_of_unitys_runtime(real_player, env):
     build = real_player("staggered_agents")
-    report = soak("faults", build, "--steps=8000", "--faults=4", "--timeout=8")
+    report = soak("faults", build, f"--env={env}", "--steps=8000", "--faults=4", "--timeout=8")
     assert report["restarts"] == {"SIGKILL": 2, "SIGSTOP": 2}
     assert report["agent steps"] >= 8000
 
 
-def test_opening_and_closing_leaks_nothing():
-    report = soak("cycles", "builtin:balance", "--cycles=5")
+def test_opening_and_closing_leaks_nothing(env):
+    report = soak("cycles", "builtin:balance", f"--env={env}", "--cycles=5")
     assert report["processes seen"] >= 5
     assert len(report["descriptors"]) == 5
