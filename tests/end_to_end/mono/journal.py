@@ -18,6 +18,7 @@ class Journal:
 
     def __init__(self):
         self.episodes = defaultdict(list)
+        self.steps = []  # of an env with rows: those that decided and those that ended, in each
         self._decisions = {}
         self._actions = {}
 

@@ -71,6 +71,7 @@ def play_vector(env, steps):
 
     def note(observations, rewards, terminations, truncations, info):
         assert observations in env.observation_space
+        journal.steps.append((rows_of(info["deciding"]), rows_of(terminations | truncations)))
         for row in range(rows):
             observation = row_of(observations, row)
             mask = info["action_mask"][row] if "action_mask" in info else ()
@@ -78,8 +79,8 @@ def play_vector(env, steps):
             flags = terminations[row], truncations[row]
             if any(flags) and same_step:
                 earned = rewards[row], info["final_info"]["group_reward"][row]
-                journal.ended(row, info["final_obs"][row], *earned, *flags)
-                journal.asked(row, observation, mask)
+                ending = info["final_obs"][row], *earned, *flags
+                note_same_step_end(journal, row, ending, observation, mask, info["deciding"][row])
             elif any(flags):
                 journal.ended(row, observation, *earned, *flags)
             elif info["deciding"][row]:
@@ -103,14 +104,15 @@ def play_sb3(env, steps, draw=random_action):
 
     def note(observations, rewards, dones, infos):
         masks = env.env_method("action_masks") if "action_mask" in infos[0] else [()] * rows
+        journal.steps.append((rows_of([info["deciding"] for info in infos]), rows_of(dones)))
         for row, info in enumerate(infos):
             observation = row_of(observations, row)
             assert observation in env.observation_space
             earned = rewards[row], info["group_reward"]
             if dones[row]:
                 cut = info["TimeLimit.truncated"]
-                journal.ended(row, info["terminal_observation"], *earned, not cut, cut)
-                journal.asked(row, observation, masks[row])
+                ending = info["terminal_observation"], *earned, not cut, cut
+                note_same_step_end(journal, row, ending, observation, masks[row], info["deciding"])
             elif info["deciding"]:
                 journal.asked(row, observation, masks[row], *earned)
             else:
@@ -124,6 +126,18 @@ def play_sb3(env, steps, draw=random_action):
             given = act_in_every_row(journal, [draw(env.action_space, rng) for _ in range(rows)])
             note(*env.step(np.array(given)))
     return journal
+
+
+def note_same_step_end(journal, row, ending, observation, mask, is_deciding):
+    if not is_deciding:
+        journal.idled(row, observation, 0)
+    journal.ended(row, *ending)
+    if is_deciding:
+        journal.asked(row, observation, mask)
+
+
+def rows_of(flags):
+    return set(np.flatnonzero(flags).tolist())
 
 
 def act_in_every_row(journal, drawn):

@@ -1,11 +1,14 @@
 """The part of the truth that an env with fixed rows can show."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from itertools import pairwise
 
 import numpy as np
 
+from tests.end_to_end.mono.journal import assert_same_episodes
+
 AFTER_THE_CENSUS = 2  # the constructor counts the agents, and then resets the scene
+LEAST_WAIT = 5  # ticks for which idle="repeat" holds an end back, for its slot's next decision
 
 
 def in_rows(truth, from_reset=AFTER_THE_CENSUS):
@@ -39,10 +42,55 @@ def in_next_step_rows(truth):
 
 def in_sb3_rows(truth):
     """Each agent's episodes, with one flat observation unless there is an image in it."""
-    return {
-        agent: [episode.seen_through(flat_without_images) for episode in episodes]
-        for agent, episodes in in_rows(truth).items()
+    return seen_through(flat_without_images, in_rows(truth))
+
+
+def seen_through(view, by_agent):
+    return {agent: [e.seen_through(view) for e in own] for agent, own in by_agent.items()}
+
+
+def repeating_steps(truth, from_reset):
+    """The steps of idle="repeat": for each, its tick, the agents that decide, and the ends shown.
+
+    Every decision is shown in its own tick. An end is shown with its agent's next decision, or when
+    that is overdue: after 5 ticks, or the most that any agent has yet taken to decide again.
+    """
+    resets = defaultdict(lambda: defaultdict(list))
+    for episodes in truth.episodes(from_reset).values():
+        for reports in (episode.reports for episode in episodes):
+            for report in reports if not reports[0].ending else ():
+                resets[report.resets][report.exchange].append(report)
+    wait = LEAST_WAIT
+    for number, ticks in sorted(resets.items()):
+        last = max(report.exchange for report in truth.reports if report.resets == number)
+        held, heard_at = {}, dict.fromkeys(truth.agents, min(ticks))
+        for tick in range(min(ticks), last + 1):
+            for end in (report for report in ticks[tick] if report.ending):
+                held[end.agent], heard_at[end.agent] = end, tick
+            deciding = {report.agent for report in ticks[tick] if not report.ending}
+            for agent in deciding:
+                wait, heard_at[agent] = max(wait, tick - heard_at.get(agent, tick)), tick
+            due = [a for a, end in held.items() if a in deciding or tick - end.exchange >= wait]
+            for agent in set(due) - deciding:
+                del heard_at[agent]  # the time that it is away is no decision period
+            if deciding or due:
+                yield tick, deciding, {agent: held.pop(agent) for agent in due}
+
+
+def assert_same_repeating_rows(journal, truth, from_reset=AFTER_THE_CENSUS, view=tuple):
+    """The rows had the agents' episodes, and each decision and end came in the right step."""
+    steps = list(repeating_steps(truth, from_reset))
+    shown_ends = {(a, end.exchange) for *_, ends in steps for a, end in ends.items()}
+    true = {
+        agent: [
+            e if (agent, e.reports[-1].exchange) in shown_ends else e.without_ending() for e in own
+        ]
+        for agent, own in truth.episodes(from_reset).items()
     }
+    seating = assert_same_episodes(journal.episodes, seen_through(view, true))
+    shown = [tuple({seating[row] for row in rows} for rows in step) for step in journal.steps]
+    assert shown == [(deciding, set(ends)) for _, deciding, ends in steps]
+    return steps
 
 
 def flat_without_images(observation):

@@ -8,7 +8,7 @@ import unity_gym
 from tests.end_to_end.mono.journal import assert_same_episodes
 from tests.end_to_end.mono.play import play_sb3
 from tests.end_to_end.mono.recording import across_versions
-from tests.end_to_end.mono.rows import in_sb3_rows
+from tests.end_to_end.mono.rows import assert_same_repeating_rows, flat_without_images, in_sb3_rows
 from tests.end_to_end.mono.truth import Action
 from unity_gym.errors import SceneError
 
@@ -98,8 +98,12 @@ def test_ppo_with_an_mlp_runs_on_a_small_png_grid(real_player):
 
 
 def test_dungeon_escapes_disabled_agents_idle_and_return_to_their_own_group(recorded):
-    env, truth = play_and_check(recorded("like_dungeon_escape"), steps=21, idle="repeat")
+    build = recorded("like_dungeon_escape")
+    with unity_gym.sb3.UnityVecEnv(build, idle="repeat") as env:
+        journal = play_sb3(env, steps=21)
+    truth = build.truth()
 
+    assert_same_repeating_rows(journal, truth, view=flat_without_images)
     assert len({report.id for report in truth.reports}) > 12
     assert env.num_envs == 6
 

@@ -6,7 +6,7 @@ from gymnasium.vector import AutoresetMode
 from tests.end_to_end.mono.journal import assert_same_episodes
 from tests.end_to_end.mono.play import ROUNDS, play_vector
 from tests.end_to_end.mono.recording import across_versions
-from tests.end_to_end.mono.rows import in_next_step_rows, in_rows
+from tests.end_to_end.mono.rows import assert_same_repeating_rows, in_next_step_rows, in_rows
 from unity_gym import UnityVectorEnv
 
 SAME_STEP_SCENES = [
@@ -20,9 +20,13 @@ NEXT_STEP_SCENES = ["discrete_masks", "like_walljump", "like_soccer"]
 IDLE_SCENES = ["teams_groups", "like_dungeon_escape", "teams_groups"]
 
 
-def play(build, steps=12, **options):
+def journal_of(build, steps=12, **options):
     with UnityVectorEnv(build, graphics=False, **options) as env:
-        return play_vector(env, steps).episodes
+        return play_vector(env, steps)
+
+
+def play(build, **options):
+    return journal_of(build, **options).episodes
 
 
 @pytest.mark.parametrize(("scene", "version"), across_versions(SAME_STEP_SCENES))
@@ -70,9 +74,31 @@ def test_next_step_rows_lose_at_most_the_decision_after_each_ending(recorded, sc
 @pytest.mark.parametrize(("scene", "version"), across_versions(IDLE_SCENES))
 def test_idle_rows_repeat_and_lose_nothing(recorded, scene, version):
     build = recorded(scene, version)
-    shown = play(build, steps=21, idle="repeat")
+    journal = journal_of(build, steps=21, idle="repeat")
 
-    assert_same_episodes(shown, in_rows(build.truth()))
+    assert_same_repeating_rows(journal, build.truth())
+
+
+def test_idle_rows_show_the_opening_moves_of_agents_with_new_ids(recorded):
+    build = recorded("turn_based", last_args=["--new-ids", "1"])
+    journal = journal_of(build, steps=21, idle="repeat")
+    truth = build.truth()
+
+    assert_same_repeating_rows(journal, truth)
+    for episodes in truth.episodes().values():
+        assert len({episode.reports[0].id for episode in episodes}) > 10
+
+
+@pytest.mark.parametrize(("period", "wait"), [(1, 5), (8, 8)])
+def test_an_idle_row_that_dies_for_good_gets_its_end_when_it_is_overdue(recorded, period, wait):
+    build = recorded("dies_for_good", last_args=["--period", str(period)])
+    journal = journal_of(build, steps=32, idle="repeat")
+
+    steps = assert_same_repeating_rows(journal, build.truth())
+    ((tick, deciding, ends),) = [step for step in steps if "doomed" in step[2]]
+    assert (tick - ends["doomed"].exchange, "doomed" in deciding) == (wait, False)
+    (life,) = journal.episodes[2]
+    assert (life.ending, life.steps[-1].reward) == ("terminated", 3 / 16 - 1)
 
 
 @pytest.mark.filterwarnings("ignore:.*Slow")
