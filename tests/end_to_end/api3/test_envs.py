@@ -5,7 +5,7 @@ import pytest
 from gymnasium.spaces import Discrete
 
 from tests.end_to_end.api3.rules import SCENES, Counter, Outcome, assert_sees
-from unity_gym import UnityAECEnv, UnityEnv, UnityParallelEnv, UnityVectorEnv
+from unity_gym import UnityAECEnv, UnityAsyncEnv, UnityEnv, UnityParallelEnv, UnityVectorEnv
 from unity_gym.errors import SceneError
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*no-op")
@@ -164,6 +164,33 @@ def test_the_aec_env(legacy_player, scene):
     assert bool(due) == (scene == "wide")
 
 
+@pytest.mark.parametrize("scene", SCENES)
+def test_the_async_env(legacy_player, scene):
+    agents, random, due = SCENES[scene](), np.random.default_rng(0), {}
+    with UnityAsyncEnv(legacy_player(scene), **OPTIONS) as env:
+        env.async_reset()
+        for _ in range(25):
+            batches, actions = env.recv(), {}
+            assert batches.keys() == {agent.brain for agent in agents}
+            for brain, batch in batches.items():
+                own = [agent for agent in agents if agent.brain == brain]
+                ends = {slot: row for row, slot in enumerate(batch.ended.slots)}
+                actions[brain] = np.array([agent.choose(random) for agent in own])
+                for row, (agent, slot) in enumerate(zip(own, batch.slots, strict=True)):
+                    last, expected = due.get(slot, (None, Outcome(0)))
+                    assert batch.episode_starts[row] == (last is None or expected.done)
+                    assert batch.rewards[row] == (0 if expected.done else expected.reward)
+                    assert_sees(row_of(batch.observations, row), agent.see())
+                    if expected.done:
+                        end, ended = ends.pop(slot), batch.ended
+                        outcomes = ended.rewards, ended.terminated, ended.truncated
+                        assert outcome_of(*(column[end] for column in outcomes)) == expected
+                        assert_sees(row_of(ended.observations, end), last)
+                    due[slot] = agent.see(), agent.act(actions[brain][row])
+                assert not ends
+            env.send(actions)
+
+
 def test_a_discrete_state_is_discrete_or_one_hot(legacy_player):
     with UnityVectorEnv(legacy_player("camera"), sensors=[0]) as env:
         assert env.single_observation_space == Discrete(5)
@@ -208,6 +235,28 @@ def test_sparse_in_parallel(legacy_player):
                 "GuestBrain_1": ([2, 1], 1, True, False),
             }
             assert env.agents == ["SlowBrain_0"]
+
+
+def test_sparse_in_batches(legacy_player):
+    def rows(batch):
+        return list(zip(batch.observations.tolist(), batch.rewards.tolist(), strict=True))
+
+    with UnityAsyncEnv(legacy_player("sparse"), **GUESTS_LEAVE) as env:
+        for _ in range(2):
+            env.async_reset()
+            shown = []
+            for slows, guests in (0.5, 0), (0, 1), (0, 0), (2, 0), (0, 0):
+                batches = env.recv()
+                slow, guest = batches["SlowBrain"], batches["GuestBrain"]
+                shown.append((rows(slow), rows(guest), rows(guest.ended)))
+                env.send({"SlowBrain": [[slows]], "GuestBrain": [guests]})
+            assert shown == [
+                ([([0, 0], 0)], [([0, 0], 0)], []),
+                ([], [([1, 0], 1)], []),
+                ([], [], [([2, 1], 1)]),
+                ([([3, 0.5], 1.5)], [], []),
+                ([([6, 2], 6)], [], []),
+            ]
 
 
 def test_sparse_one_brain_at_a_time(legacy_player):

@@ -7,6 +7,8 @@ pytest.register_assert_rewrite(
     "tests.end_to_end.mono.play_by_name",
     "tests.end_to_end.mono.play",
     "tests.end_to_end.mono.rows",
+    "tests.end_to_end.mono.play_async",
+    "tests.end_to_end.mono.ticks",
 )
 
 

@@ -1,7 +1,8 @@
 """What a client should have shown, worked out from a scene's own account of a run.
 
-A player started with `--record` writes that account as `truth.json`. This module imports nothing
-from unity_gym, so that it cannot share a mistake with it.
+A player started with `--record` writes that account as `truth.json` when it quits, and as
+`truth.jsonl` while it plays. This module imports nothing from unity_gym, so that it cannot share a
+mistake with it.
 """
 
 import json
@@ -88,7 +89,8 @@ class Truth:
     """One player's account. `reports` has everything that its agents sent, in order."""
 
     def __init__(self, path):
-        self._account = json.loads(path.read_text())
+        read = joined_parts if path.suffix == ".jsonl" else json.loads
+        self._account = read(path.read_text())
         self.version = self._account["ml_agents_version"]
         self.agents = self._account["agents"]
         self.reports = list(self._read_reports())
@@ -150,6 +152,17 @@ class Truth:
         if self.version == "2.0.1" and event["type"] == "terminal" and previous:
             arrays = map(without_update, names, previous.observation, arrays)
         return tuple(arrays)
+
+
+def joined_parts(text):
+    """Return the account of a player that did not quit, from the part that it wrote each tick."""
+    account = {"agents": {}, "events": []}
+    for line in text.split("\n")[:-1]:  # the request of an unfinished line was never sent
+        part = json.loads(line)
+        account["agents"] |= part.pop("agents")
+        account["events"] += part.pop("events")
+        account |= part
+    return account
 
 
 def ending_of(event):

@@ -10,7 +10,14 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from tests.end_to_end.old_protocols.episodes import generations, opened, survivors
 from tests.players.old import CURRENT, executable, journal
-from unity_gym import Simulation, UnityAECEnv, UnityEnv, UnityParallelEnv, UnityVectorEnv
+from unity_gym import (
+    Simulation,
+    UnityAECEnv,
+    UnityAsyncEnv,
+    UnityEnv,
+    UnityParallelEnv,
+    UnityVectorEnv,
+)
 from unity_gym.errors import UnityWarning
 
 pytestmark = pytest.mark.filterwarnings("ignore::unity_gym.errors.UnityWarning")
@@ -105,6 +112,53 @@ def test_vector_rows_keep_their_agents_over_many_episodes(generation):
                 if t == length:
                     final = walker_sees(generation, index, final_t(generation, length))
                     assert luckless(info["final_obs"][index]) == final
+
+
+@generations()
+def test_async_batches_hold_every_decision_and_end_of_both_behaviors(generation):
+    with opened(UnityAsyncEnv, generation, "contract") as env:
+        env.async_reset()
+        for step in range(13):  # both walkers end in the twelfth
+            batches = env.recv()
+            assert batches.keys() == {"Walker", "Chooser"}
+            walkers, ended = batches["Walker"], batches["Walker"].ended
+            ts = [step % length for length in LENGTHS]
+            sights = [walker_sees(generation, i, t) for i, t in enumerate(ts)]
+            assert luckless(walkers.observations) == sights
+            assert walkers.slots.tolist() == [0, 1]
+            assert walkers.episode_starts.tolist() == [t == 0 for t in ts]
+            assert walkers.rewards.tolist() == [t and t + PUSHES[i, 0] for i, t in enumerate(ts)]
+            assert ended.slots.tolist() == [i for i, t in enumerate(ts) if step and not t]
+            for row, index in enumerate(ended.slots):
+                final = walker_sees(generation, index, final_t(generation, LENGTHS[index]))
+                assert luckless(ended.observations[row]) == final
+                assert ended.rewards[row] == LENGTHS[index] + PUSHES[index, 0]
+                assert (ended.terminated[row], ended.truncated[row]) == ending(generation, index)
+
+            chooser, t = batches["Chooser"], step % 5
+            observation = {key: rows[0] for key, rows in chooser.observations.items()}
+            assert_chooser_sees(generation, observation, t, 2 if t else 0)
+            allowed = [c != t % 3 or generation.number < 5 for c in range(3)]
+            assert chooser.masks.tolist() == [allowed]
+            assert chooser.rewards.tolist() == [2.5 if t else 0]
+            assert chooser.ended.rewards.tolist() == ([2.5] if step and not t else [])
+            env.send({"Walker": PUSHES, "Chooser": [2]})
+
+
+@generations()
+def test_an_async_reset_with_a_tick_in_flight_leaves_nothing_over(generation):
+    with opened(UnityAsyncEnv, generation, "contract", behavior="Walker") as env:
+        for steps in 1, 2, 3, 4, 1:
+            env.async_reset()
+            for step in range(steps):
+                walkers = env.recv()["Walker"]
+                if step < 2:
+                    newest = [walker_sees(generation, i, step)[-6:] for i in (0, 1)]
+                    assert luckless(walkers.observations[:, -6:]) == newest
+                    assert walkers.rewards.tolist() == ([1.5, 0.25] if step else [0, 0])
+                    assert walkers.episode_starts.tolist() == [not step] * 2
+                    assert not len(walkers.ended)
+                env.send({"Walker": PUSHES})
 
 
 @generations()
