@@ -1,5 +1,7 @@
 """Stable-Baselines3 on Unity: a VecEnv, and a trainer for any scene. They need the `sb3` extra."""
 
+from typing import TYPE_CHECKING
+
 try:
     from unity_gym.sb3._vec_env import UnityVecEnv
 except ModuleNotFoundError as error:
@@ -7,8 +9,21 @@ except ModuleNotFoundError as error:
         f"unity_gym.sb3 needs the sb3 extra ({error}): pip install stable-baselines3 sb3-contrib"
     ) from error
 
+from unity_gym.sb3._policy import UnityPolicy
 from unity_gym.sb3._spaces import VecMaskObservation
 
-__all__ = ["UnityVecEnv", "VecMaskObservation"]
+if TYPE_CHECKING:
+    from unity_gym.sb3._recurrent_policy import RecurrentUnityPolicy
+else:
+
+    def __getattr__(name: str) -> type:
+        if name != "RecurrentUnityPolicy":  # which alone needs sb3-contrib
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        from unity_gym.sb3._recurrent_policy import RecurrentUnityPolicy
+
+        return RecurrentUnityPolicy
+
+
+__all__ = ["RecurrentUnityPolicy", "UnityPolicy", "UnityVecEnv", "VecMaskObservation"]
 
 UnityVecEnv.__module__ = __name__  # which its pickles name
