@@ -39,6 +39,7 @@ class DecisionBatch:
     rewards: NDArray[np.float64]  # the group's included; 0 at an episode's start
     group_rewards: NDArray[np.float64]
     groups: NDArray[np.int32]
+    reported_group_rewards: NDArray[np.float64]  # as Unity sent them, also at an episode's start
     masks: NDArray[np.bool_]
     starts: list[int]  # the rows that open an episode
     record_rows: Index  # where they are among the behavior's records in the tick
@@ -48,8 +49,8 @@ class DecisionBatch:
         """Return a batch with no rows."""
         sensors = tuple(np.empty((0, *sensor.shape), sensor.dtype) for sensor in behavior.sensors)
         masks = np.empty((0, sum(behavior.actions.branches)), np.bool_)
-        rewards = np.empty(0)
-        return cls(behavior, [], sensors, rewards, rewards, np.empty(0, np.int32), masks, [], [])
+        rewards, groups = np.empty(0), np.empty(0, np.int32)
+        return cls(behavior, [], sensors, rewards, rewards, groups, rewards, masks, [], [])
 
     def take(self, rows: list[int]) -> "DecisionBatch":
         """Return some of the rows, in new arrays."""
@@ -61,6 +62,7 @@ class DecisionBatch:
             self.rewards[rows],
             self.group_rewards[rows],
             self.groups[rows],
+            self.reported_group_rewards[rows],
             self.masks[rows],
             [place for place, row in enumerate(rows) if row in starts],
             rows if isinstance(self.record_rows, slice) else np.take(self.record_rows, rows),
@@ -265,12 +267,22 @@ def _decisions(records: Records, rows: Index, slots: list[int], starts: list[int
     if rows is not ALL_ROWS:
         observations, masks = tuple(sensor[rows] for sensor in observations), masks[rows]
         rewards, group_rewards, groups = rewards[rows], group_rewards[rows], groups[rows]
-    rewards, group_rewards = rewards + group_rewards, group_rewards.copy()
+    reported = group_rewards
+    rewards, group_rewards = rewards + reported, reported.copy()
     if starts:
         # Earned before any action of this episode, or left over from before a reset.
         rewards[starts] = group_rewards[starts] = 0
     return DecisionBatch(
-        records.behavior, slots, observations, rewards, group_rewards, groups, masks, starts, rows
+        records.behavior,
+        slots,
+        observations,
+        rewards,
+        group_rewards,
+        groups,
+        reported,
+        masks,
+        starts,
+        rows,
     )
 
 

@@ -3,8 +3,10 @@
 import io
 import os
 import uuid
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,12 +15,19 @@ from PIL import Image
 
 def write_atomic(path: str | os.PathLike[str], pieces: Iterable[bytes]) -> None:
     """Write the file whole or not at all, so that an old one survives any failure."""
+    with open_atomic(path) as file:
+        file.writelines(pieces)
+
+
+@contextmanager
+def open_atomic(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
+    """Yield a file that replaces `path` once the block has ended without an error."""
     target = Path(path).expanduser().resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
     draft = target.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
         with draft.open("xb") as file:
-            file.writelines(pieces)
+            yield file
             file.flush()
             os.fsync(file.fileno())
         draft.replace(target)

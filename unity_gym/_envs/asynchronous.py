@@ -22,6 +22,8 @@ from unity_gym._spaces import BehaviorSpaces
 from unity_gym._specs import BehaviorSpec
 from unity_gym._ticks import ALL_ROWS, Actions, joined_actions
 
+USE_POLICIES = object()  # for the extras: in `send`, leaves a behavior to its `policies`
+
 
 class UnityAsyncEnv(BaseEnv, public=True):
     """Any scene, on any number of players, as batches of the agents that request a decision.
@@ -69,6 +71,7 @@ class UnityAsyncEnv(BaseEnv, public=True):
         self._no_ends: dict[str, EpisodeEnds] = {}
         self._shown: dict[str, RawDecisions] = {}  # by the latest `recv`, where there are rows
         self._shown_players: list[int] = []
+        self._batches: dict[str, AgentBatch] = {}
         with pool.opened(EventCollector, joins_policies=True):
             for agents in (collector.agents for collector in pool.collectors):
                 for behavior in filter(agents.router.controls, agents.behaviors.values()):
@@ -106,7 +109,7 @@ class UnityAsyncEnv(BaseEnv, public=True):
                 decisions[self._name_of(batch.behavior, agents)].append((player, batch))
         self._shown = {n: RawDecisions(parts, self._spaces[n]) for n, parts in decisions.items()}
         batches = {name: self._batch(name, ends.get(name)) for name in self._spaces}
-        self._shown_players = list(results)
+        self._batches, self._shown_players = batches, list(results)
         return batches
 
     def send(self, actions: Mapping[str, Any]) -> None:
@@ -127,6 +130,8 @@ class UnityAsyncEnv(BaseEnv, public=True):
             raise ValueError(f"No behavior is called {unknown.pop()!r}: {list(self._spaces)} are.")
         answers: dict[int, Answer] = {player: [] for player in self._shown_players}
         for name, raw in self._shown.items():
+            if actions.get(name) is USE_POLICIES:
+                continue
             parts = raw.split(_checked(name, raw, actions))
             for (player, batch), own in zip(raw.parts, parts, strict=True):
                 answers[player].append(RowActions(batch, ALL_ROWS, own))
@@ -151,6 +156,10 @@ class UnityAsyncEnv(BaseEnv, public=True):
             )
             for name, raw in self._shown.items()
         }
+
+    def is_waiting_with(self, batches: object) -> bool:
+        """For unity_gym's own extras: whether these are from the last `recv`, and unanswered."""
+        return self._pool.state is PoolState.READY and batches is self._batches
 
     def _check_turn(self, needed: PoolState, out_of_turn: str) -> None:
         self._pool.guard.check_open()

@@ -9,11 +9,13 @@ from numpy.typing import NDArray
 
 from unity_gym._envs.owner import PlayerOwner
 from unity_gym._episodes import DecisionBatch
+from unity_gym._options import EnvOptions
 from unity_gym._runner.collector import PlayerAgents
 from unity_gym._runner.names import AgentIdentity
 from unity_gym._spaces import ActionFormat, BehaviorSpaces, random_actions
 from unity_gym._ticks import Actions
 from unity_gym.side_channels._parameters import Parameter
+from unity_gym.side_channels._stats import StatsListener
 
 Agent: TypeAlias = int | str  # a row or a name; in `UnityAsyncEnv`, a behavior's name
 
@@ -60,6 +62,15 @@ class BaseEnv(PlayerOwner):
                 "This build takes parameters only as its scene is reset, so they wait for the next "
                 'reset(). reset(options={"parameters": ...}) does both at once.',
             )
+
+    def env_options(self) -> EnvOptions:
+        """For unity_gym's own extras: return the env's options."""
+        return self._pool.options.env
+
+    def listen_to_stats(self, listener: StatsListener | None) -> None:
+        """For unity_gym's own extras: pass on each statistic as it comes, beside `pop_stats`."""
+        for driver in self._pool.drivers:
+            driver.settings.channels.stats_listener = listener
 
     @abstractmethod
     def agent_info(self, agent: Any) -> AgentInfo:

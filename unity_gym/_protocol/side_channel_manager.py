@@ -8,7 +8,7 @@ from unity_gym._protocol.limits import MAX_REPLY_BYTES
 from unity_gym._protocol.side_channel_frames import FRAME_BYTES
 from unity_gym.side_channels._channels import SideChannel
 from unity_gym.side_channels._messages import IncomingMessage, Message
-from unity_gym.side_channels._stats import STATS_ID, read_stat
+from unity_gym.side_channels._stats import STATS_ID, StatsListener, read_aggregation, read_stat
 
 # Most programs never collect the statistics, and may run for days.
 MAX_STAT_KEYS = 1_000
@@ -24,6 +24,7 @@ class SideChannelManager:
     def __init__(self, channels: Iterable[SideChannel]) -> None:
         self._stats: OrderedDict[str, deque[float]] = OrderedDict()  # Stalest first.
         self._held_stats: list[bytes] | None = None
+        self.stats_listener: StatsListener | None = None
         self.has_sent = False
         self.replace(channels)
 
@@ -73,7 +74,7 @@ class SideChannelManager:
                 if self._held_stats is not None:
                     self._held_stats.append(payload)
                     continue
-                self._record(*read_stat(IncomingMessage(payload)))
+                self._record(IncomingMessage(payload))
             if (channel := self._channels.get(channel_id)) is not None:
                 channel.on_message_received(IncomingMessage(payload))
 
@@ -109,7 +110,10 @@ class SideChannelManager:
             )
         self._channels[channel.channel_id] = channel
 
-    def _record(self, key: str, value: float) -> None:
+    def _record(self, message: IncomingMessage) -> None:
+        key, value = read_stat(message)
+        if self.stats_listener:
+            self.stats_listener(key, value, read_aggregation(message, key))
         if key not in self._stats:
             if len(self._stats) == MAX_STAT_KEYS:
                 self._stats.popitem(last=False)

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from unity_gym._episodes import DecisionBatch, EpisodeEnd
 from unity_gym._spaces import BehaviorSpaces
-from unity_gym._ticks import Actions
+from unity_gym._specs import BehaviorSpec
+from unity_gym._ticks import Actions, Observations
 
 _Batch = TypeVar("_Batch", bound="PolicyBatch")
 
@@ -102,6 +103,7 @@ class PolicyBatch:
         if source := state.pop("_source", None):  # as release 0.1 stored it, without groups
             decisions, rows, spaces = source
             decisions.groups = np.zeros(len(decisions.slots), np.int32)
+            decisions.reported_group_rewards = decisions.group_rewards
             state["_raw"] = RawDecisions([(0, decisions.take(rows))], spaces)
         vars(self).update(state)
         self.__post_init__()
@@ -135,6 +137,7 @@ class EpisodeEnds:
     terminated: NDArray[np.bool_]
     truncated: NDArray[np.bool_]
     restarted: NDArray[np.bool_]
+    _raw: Sequence[EpisodeEnd] = field(default=(), init=False, repr=False)
 
     def __len__(self) -> int:
         return len(self.slots)
@@ -171,21 +174,32 @@ def episode_ends(
         np.array([player for player, _ in ends], np.int64),
         column("truncated", bool),
     )
-    sensors = tuple(
-        np.array([end.observation[place] for _, end in ends], s.dtype).reshape(len(ends), *s.shape)
-        for place, s in enumerate(spaces.behavior.sensors)
-    )
-    return EpisodeEnds(
+    raw = [end for _, end in ends]
+    shown = EpisodeEnds(
         unique_slots(column("slot", np.int64), owners, players),
         owners,
         column("behavior.team", np.int64),
         unique_groups(column("group", np.int64), owners, players),
-        spaces.observations.batch(sensors, len(ends)),
+        spaces.observations.batch(_stacked(raw, spaces.behavior), len(ends)),
         column("reward", np.float64),
         column("group_reward", np.float64),
         ~truncated,
         truncated,
         column("restarted", bool),
+    )
+    object.__setattr__(shown, "_raw", raw)
+    return shown
+
+
+def final_observations(ends: EpisodeEnds, behavior: BehaviorSpec) -> Observations:
+    """Return a new array for each sensor, as Unity sent them."""
+    return _stacked(ends._raw, behavior)
+
+
+def _stacked(ends: Sequence[EpisodeEnd], behavior: BehaviorSpec) -> Observations:
+    return tuple(
+        np.array([end.observation[place] for end in ends], s.dtype).reshape(len(ends), *s.shape)
+        for place, s in enumerate(behavior.sensors)
     )
 
 

@@ -9,8 +9,11 @@ except ModuleNotFoundError as error:
         f"unity_gym.sb3 needs the sb3 extra ({error}): pip install stable-baselines3 sb3-contrib"
     ) from error
 
+from unity_gym.sb3._curriculum import Lesson
 from unity_gym.sb3._policy import UnityPolicy
+from unity_gym.sb3._self_play import SelfPlay
 from unity_gym.sb3._spaces import VecMaskObservation
+from unity_gym.sb3._trainer import Trainer
 
 if TYPE_CHECKING:
     from unity_gym.sb3._recurrent_policy import RecurrentUnityPolicy
@@ -24,6 +27,15 @@ else:
         return RecurrentUnityPolicy
 
 
-__all__ = ["RecurrentUnityPolicy", "UnityPolicy", "UnityVecEnv", "VecMaskObservation"]
+__all__ = [
+    "Lesson",
+    "RecurrentUnityPolicy",
+    "SelfPlay",
+    "Trainer",
+    "UnityPolicy",
+    "UnityVecEnv",
+    "VecMaskObservation",
+]
 
+Lesson.__module__ = SelfPlay.__module__ = __name__
 UnityVecEnv.__module__ = __name__  # which its pickles name

@@ -1,5 +1,6 @@
 """The env that a `Trainer`'s model is given. It has the spaces and the wrappers, and no steps."""
 
+import copy
 from collections.abc import Iterator, Mapping
 from typing import Any, NoReturn
 
@@ -29,13 +30,17 @@ class ModelEnv(VecEnv):
     def action_masks(self) -> NDArray[np.bool_]:
         return self._info.spaces.actions.all_allowed_mask
 
-    def reset(self, *_: object) -> NoReturn:
+    def reset(self) -> NoReturn:
         raise ValueError(
             "This model belongs to a Trainer, which collects its experience. Call trainer.learn() "
             "to train it, and give evaluate_policy an env of its own."
         )
 
-    step_async = step_wait = reset
+    def step_async(self, actions: object) -> NoReturn:
+        self.reset()
+
+    def step_wait(self) -> NoReturn:
+        self.reset()
 
     def close(self) -> None:
         pass
@@ -56,9 +61,12 @@ class ModelEnv(VecEnv):
 
 
 def model_env(
-    info: AgentInfo, *, masks_in_observation: bool, normalize: Mapping[str, Any] | None
+    info: AgentInfo,
+    *,
+    masks_in_observation: bool,
+    normalize: Mapping[str, Any] | VecNormalize | None,
 ) -> VecEnv:
-    """Return a `ModelEnv` in its wrappers. `normalize` has arguments for a `VecNormalize`."""
+    """Return a `ModelEnv` in its wrappers. `normalize` is a `VecNormalize` or its arguments."""
     env: VecEnv = ModelEnv(info)
     if masks_in_observation:
         env = VecMaskObservation(env)
@@ -69,10 +77,28 @@ def model_env(
         env = VecTransposeImage(env)
     if normalize is None:
         return env
+    if isinstance(normalize, VecNormalize):
+        normalizer = _from_state(copy.deepcopy(_state_of(normalize)))
+        normalizer.set_venv(env)
+        return normalizer
     boxes = [key for key, space in parts.items() if isinstance(space, spaces.Box)]
     keys = [key for key in boxes if key not in (*images, MASK_KEY)]
     defaults = {"norm_obs": bool(keys), "norm_obs_keys": None if "" in parts else keys}
     return VecNormalize(env, **{**defaults, "norm_reward": False, **normalize})
+
+
+def keep_normalizer_in_archive(model: Any) -> None:
+    """Have `model.save` include the model's normalizer, as it then is."""
+    if normalizer := model.get_vec_normalize_env():
+        # Not the object itself: once loaded, that could not be saved again.
+        model.unity_normalizer = _state_of(normalizer)
+
+
+def normalizer_of(model: Any) -> VecNormalize | None:
+    """Return the normalizer of a model's env, or else that of its archive, which has no env."""
+    state = getattr(model, "unity_normalizer", None)
+    own: VecNormalize | None = model.get_vec_normalize_env()
+    return own or (_from_state(state) if state else None)
 
 
 class ObservationConverter:
@@ -95,6 +121,17 @@ class ObservationConverter:
 def by_key(whole: Any) -> dict[str, Any]:
     """Return the parts of a Dict, or anything else as the one part under `""`."""
     return dict(whole.items()) if isinstance(whole, dict | spaces.Dict) else {"": whole}
+
+
+def _state_of(normalizer: VecNormalize) -> dict[str, Any]:
+    of_its_env = ("venv", "class_attributes", "returns")
+    return {name: value for name, value in vars(normalizer).items() if name not in of_its_env}
+
+
+def _from_state(state: dict[str, Any]) -> VecNormalize:
+    normalizer = VecNormalize.__new__(VecNormalize)
+    normalizer.__setstate__(state)
+    return normalizer
 
 
 def _wrappers_of(env: VecEnv) -> Iterator[VecEnvWrapper]:

@@ -2,6 +2,7 @@
 
 import uuid
 from collections import defaultdict
+from collections.abc import Callable
 from enum import Enum
 
 from unity_gym.errors import ProtocolError
@@ -21,6 +22,7 @@ class StatsAggregationMethod(Enum):
 
 
 Stats = dict[str, list[tuple[float, StatsAggregationMethod]]]
+StatsListener = Callable[[str, float, StatsAggregationMethod], None]
 
 
 class StatsSideChannel(SideChannel):
@@ -36,13 +38,7 @@ class StatsSideChannel(SideChannel):
     def on_message_received(self, msg: IncomingMessage) -> None:
         """Add one value to `stats`."""
         key, value = read_stat(msg)
-        number = msg.read_int32()
-        try:
-            method = StatsAggregationMethod(number)
-        except ValueError:
-            raise ProtocolError(
-                f"Statistic {key!r} has the unknown aggregation method {number}."
-            ) from None
+        method = read_aggregation(msg, key)
         self.stats[key].append((value, method))
 
     def get_and_reset_stats(self) -> Stats:
@@ -55,3 +51,13 @@ def read_stat(message: IncomingMessage) -> tuple[str, float]:
     key = message.read_string()
     require_more(message, f"the value of statistic {key!r}")
     return key, message.read_float32()
+
+
+def read_aggregation(message: IncomingMessage, key: str) -> StatsAggregationMethod:
+    number = message.read_int32()
+    try:
+        return StatsAggregationMethod(number)
+    except ValueError:
+        raise ProtocolError(
+            f"Statistic {key!r} has the unknown aggregation method {number}."
+        ) from None

@@ -1,0 +1,95 @@
+"""What a training run shows: each model's log, and the progress bars."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from statistics import fmean
+
+from rich.progress import BarColumn, Progress, TaskID, TextColumn, TimeRemainingColumn
+
+from unity_gym._envs.asynchronous import UnityAsyncEnv
+from unity_gym._reporting import printable
+from unity_gym.sb3._curriculum import Curriculum
+from unity_gym.sb3._learners import Learner
+from unity_gym.sb3._self_play import League
+from unity_gym.sb3._stats import GameStats, record
+from unity_gym.side_channels import StatsAggregationMethod
+
+_STEPS_A_REDRAW = 64
+
+
+class TrainingLog:
+    """Adds the game's statistics, the lessons and the Elo to what each model logs by itself."""
+
+    def __init__(self, curriculum: Curriculum, league: League) -> None:
+        self._curriculum = curriculum
+        self._league = league
+        self._bars: Progress | None = None
+
+    @contextmanager
+    def during(
+        self,
+        env: UnityAsyncEnv,
+        learners: Mapping[str, Learner],
+        interval: int | None,
+        has_bars: bool,
+    ) -> Iterator[None]:
+        """Log one `learn`. Steps that come after the last interval get an entry at its end."""
+        self._stats = {learner: GameStats() for learner in learners.values()}
+        self._logged_at = {learner: learner.model.num_timesteps for learner in learners.values()}
+        self._interval = interval
+        with ExitStack() as stack:
+            self._bars = stack.enter_context(_progress_bars()) if has_bars else None
+            self._tasks: dict[Learner, TaskID] = {}
+            env.listen_to_stats(self._add_stat)
+            stack.callback(env.listen_to_stats, None)
+            yield
+            for learner, logged_at in self._logged_at.items():
+                self._draw(learner)
+                if learner.model.num_timesteps > logged_at:
+                    self._write(learner)
+
+    def count_step(self, learner: Learner) -> None:
+        """Write an entry and move the bar, if that is due after a model's step."""
+        steps = learner.model.num_timesteps
+        if not steps % (self._interval or learner.default_log_interval):
+            self._write(learner)
+        if not steps % _STEPS_A_REDRAW:
+            self._draw(learner)
+
+    def _add_stat(self, key: str, value: float, method: StatsAggregationMethod) -> None:
+        for stats in self._stats.values():  # Unity does not say which behavior it is about
+            stats.add(key, value, method)
+
+    def _write(self, learner: Learner) -> None:
+        model = learner.model
+        self._stats[learner].record(model.logger)
+        for name, number in self._curriculum.numbers.items():
+            record(model.logger, f"curriculum/{name}", number)
+        if side := self._league.sides.get(learner.behavior):
+            model.logger.record("self_play/elo", side.elo)
+            model.logger.record("self_play/learning_team", self._league.learning_team)
+        model.dump_logs()
+        self._logged_at[learner] = model.num_timesteps
+
+    def _draw(self, learner: Learner) -> None:
+        if self._bars is None:
+            return
+        model, status = learner.model, ""
+        if model.ep_info_buffer:
+            status = f"return {fmean(episode['r'] for episode in model.ep_info_buffer):.3g}"
+        if side := self._league.sides.get(learner.behavior):
+            status += f"  Elo {side.elo:.0f}"
+        if learner not in self._tasks:
+            name, total = printable(learner.behavior), model._total_timesteps
+            self._tasks[learner] = self._bars.add_task(name, total=total, status=status)
+        self._bars.update(self._tasks[learner], completed=model.num_timesteps, status=status)
+
+
+def _progress_bars() -> Progress:
+    return Progress(
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        TextColumn("{task.completed:,.0f}/{task.total:,.0f}"),
+        TimeRemainingColumn(elapsed_when_finished=True),
+        TextColumn("{task.fields[status]}"),
+    )

@@ -1,0 +1,333 @@
+"""Trains stock Stable-Baselines3 models on any scene."""
+
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import Any, TypeVar
+
+from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
+from stable_baselines3.common.type_aliases import MaybeCallback
+from torch.distributions import Distribution
+
+from unity_gym._envs.asynchronous import USE_POLICIES, UnityAsyncEnv
+from unity_gym._envs.base import random_chooser
+from unity_gym._options import checked_integer, optional_integer
+from unity_gym._reporting import Warnings
+from unity_gym._runner.batches import AgentBatch, PolicyBatch, raw_decisions
+from unity_gym._specs import for_behavior
+from unity_gym.sb3._checkpoint import (
+    learner_state,
+    load_learner_state,
+    read_checkpoint,
+    write_checkpoint,
+)
+from unity_gym.sb3._curriculum import Curriculum, Lesson
+from unity_gym.sb3._experience import Experience
+from unity_gym.sb3._learners import Learner, OffPolicyLearner, OnPolicyLearner
+from unity_gym.sb3._log import TrainingLog
+from unity_gym.sb3._model_policy import ModelPolicy
+from unity_gym.sb3._models import Normalize, fit_model, new_model, prepare_for_trainer
+from unity_gym.sb3._self_play import League, SelfPlay
+
+_Model = TypeVar("_Model", bound=BaseAlgorithm)
+_T = TypeVar("_T")
+
+_STEPS_TO_APPEAR = 2000
+
+
+class Trainer:
+    """Collects experience from a `UnityAsyncEnv` into the buffers of ordinary models.
+
+    Each model's own `train()` does the learning. To a model there is one env, whose steps are the
+    decisions of all the agents of its behavior. No step is invented, so any scene can be learnt.
+
+        with UnityAsyncEnv("builtin:balance", num_areas=8) as env:
+            trainer = Trainer(env)
+            model = trainer.add(PPO, "MlpPolicy")
+            trainer.learn(20_000)
+
+    Args:
+        env: The env to train in. It stays yours to close.
+        curriculum: A list of lessons for each environment parameter that is to change.
+    """
+
+    def __init__(
+        self, env: UnityAsyncEnv, *, curriculum: Mapping[str, Sequence[Lesson]] | None = None
+    ) -> None:
+        if not isinstance(env, UnityAsyncEnv):
+            raise TypeError(f"Trainer takes a unity_gym.UnityAsyncEnv, not a {type(env).__name__}.")
+        self.env = env
+        self._warnings = Warnings()
+        self._learners: dict[str, Learner] = {}
+        self._curriculum = Curriculum(curriculum or {})
+        self._league = League(self._warnings)
+        self._experience = Experience(self._learners, self._league, self._warnings)
+        self._log = TrainingLog(self._curriculum, self._league)
+        self._batches: dict[str, AgentBatch] | None = None  # observed, and not yet answered
+
+    @property
+    def models(self) -> dict[str, Any]:
+        """The models that were added, by behavior."""
+        return {name: learner.model for name, learner in self._learners.items()}
+
+    @property
+    def lessons(self) -> dict[str, int]:
+        """The current lesson of each parameter of the curriculum, counted from 0."""
+        return dict(self._curriculum.numbers)
+
+    @property
+    def elo(self) -> dict[str, float]:
+        """The rating of each behavior that learns by self-play."""
+        return {name: side.elo for name, side in self._league.sides.items()}
+
+    def add(
+        self,
+        algorithm: type[_Model] | _Model,
+        policy: Any = None,
+        *,
+        behavior: str | None = None,
+        normalize: Normalize = None,
+        self_play: SelfPlay | None = None,
+        **arguments: Any,
+    ) -> _Model:
+        """Give a behavior a model, and return that.
+
+        Args:
+            algorithm: PPO, A2C, MaskablePPO, RecurrentPPO, SAC, TD3 or DQN. Or a model, such as
+                `PPO.load(path)`, which then goes on learning.
+            policy: As the algorithm takes it, or `"UnityPolicy"` for PPO, A2C and RecurrentPPO.
+            behavior: Its name, if the scene has several. If it has not appeared yet, the scene is
+                played at random until it does.
+            normalize: True normalizes the observations, but for images. A dict has arguments for
+                `VecNormalize`, such as `{"norm_reward": True}`. `model.save` keeps the normalizer.
+            self_play: Let one team learn at a time, against snapshots of the model.
+            arguments: For the algorithm. Numbers of steps count the decisions of all agents.
+
+        Raises:
+            ValueError: The behavior is unknown or has a model, or the model does not fit it.
+        """
+        if not isinstance(self_play, SelfPlay | None):
+            raise TypeError(f"self_play must be a unity_gym.sb3.SelfPlay, not {self_play!r}.")
+        model: Any = algorithm
+        is_new = isinstance(model, type) and issubclass(model, BaseAlgorithm)
+        if not (is_new or isinstance(model, BaseAlgorithm)):
+            raise TypeError(f"add takes an algorithm such as PPO, or a model, not {algorithm!r}.")
+        if is_new and policy is None:
+            raise TypeError('An algorithm needs a policy, as in trainer.add(PPO, "MlpPolicy").')
+        if not is_new and (policy is not None or arguments):
+            raise TypeError("A model has its policy and its arguments. Change them in its load().")
+        name = self._find_behavior(behavior)
+        if name in self._learners:
+            raise ValueError(f"{name!r} has a model already.")
+        info = self.env.agent_info(name)
+        if is_new:
+            model = new_model(model, policy, info, self.env.env_options(), normalize, arguments)
+        else:
+            fit_model(model, info, normalize)
+        prepare_for_trainer(model, self._warnings)
+        kind = OnPolicyLearner if isinstance(model, OnPolicyAlgorithm) else OffPolicyLearner
+        self._learners[name] = kind(name, model)
+        if self_play:
+            self._league.add(self._learners[name], self_play)
+        self._batches = None  # episodes that are under way have no model
+        return model  # type: ignore[no-any-return]
+
+    def learn(
+        self,
+        total_timesteps: int | Mapping[str, int],
+        callback: MaybeCallback | Mapping[str, MaybeCallback] = None,
+        *,
+        log_interval: int | None = None,
+        progress_bar: bool = False,
+    ) -> None:
+        """Train all models at once, until each has had `total_timesteps` more steps.
+
+        An on-policy model finishes its last rollout. A later call goes on with the same episodes,
+        unless the env has been used in between.
+
+        Args:
+            total_timesteps: For every model, or a dict by behavior.
+            callback: Stable-Baselines3's, called once for each step. With several models, a dict by
+                behavior. If one returns False, all learning stops.
+            log_interval: A model's steps between two entries of its log. By default a rollout, or
+                1,000 for an off-policy model.
+            progress_bar: Show one for each model, with its recent return.
+
+        Raises:
+            ValueError: There is no model, or a behavior appears that has neither a model nor one
+                of the env's `policies`.
+        """
+        if not self._learners:
+            raise ValueError('Add a model first, as in trainer.add(PPO, "MlpPolicy").')
+        if not isinstance(total_timesteps, Mapping):
+            total_timesteps = dict.fromkeys(self._learners, total_timesteps)
+        steps = {
+            name: checked_integer(
+                "total_timesteps", int(count) if isinstance(count, float) else count, 0
+            )
+            for name, count in self._by_behavior("total_timesteps", total_timesteps).items()
+        }
+        callbacks = self._callbacks(callback)
+        interval = optional_integer("log_interval", log_interval, 1)
+        self._curriculum.follow(self._learners)
+        with ExitStack() as stack:
+            stack.enter_context(_without_validation())
+            for name, learner in self._learners.items():
+                learner.start(steps.get(name, 0), callbacks.get(name))
+                stack.callback(learner.finish)
+            stack.enter_context(self._log.during(self.env, self._learners, interval, progress_bar))
+            self._run()
+
+    def policy(
+        self, behavior: str | None = None, *, deterministic: bool = True
+    ) -> Callable[[PolicyBatch], Any]:
+        """Return a behavior's model as a function of a batch, to evaluate it or to play against it.
+
+        Give it a batch of `UnityAsyncEnv.recv`, or put it in an env's `policies`. It applies the
+        model's normalizer and masks, and keeps each agent's memory, so it serves one env.
+        """
+        if behavior is None and len(self._learners) == 1:
+            (behavior,) = self._learners
+        if behavior not in self._learners:
+            raise ValueError(f"Name the behavior of one of the models: {list(self._learners)}.")
+        learner = self._learners[behavior]
+        return ModelPolicy(learner.actor, learner.convert, deterministic)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write one file with all that training needs to go on, whole or not at all.
+
+        It has each model's weights, optimizer, counters, normalizer and replay buffer, the state of
+        the curriculum, and self-play's team, ratings and snapshots. A callback may call it.
+        """
+        state = {
+            "models": {name: learner_state(learner) for name, learner in self._learners.items()},
+            "curriculum": self._curriculum.state(),
+            "self_play": self._league.state(),
+        }
+        write_checkpoint(path, state)
+
+    def load(self, path: str | os.PathLike[str]) -> None:
+        """Go on from a file of `save`. Add the same models first; their settings may differ.
+
+        Raises:
+            ValueError: It is no such file, or it lacks a model or has one of other sizes.
+        """
+        state = read_checkpoint(path)
+        if not self._learners or not self._learners.keys() <= state["models"].keys():
+            raise ValueError(
+                f"{os.fspath(path)!r} has models for {list(state['models'])}, and this trainer has "
+                f"models for {list(self._learners)}. Add the same ones before load()."
+            )
+        for name, learner in self._learners.items():
+            try:
+                load_learner_state(learner, state["models"][name], only_weights=False)
+            except ValueError as error:
+                raise ValueError(
+                    f"{name!r} cannot go on from {os.fspath(path)!r}. {error}"
+                ) from None
+        self._curriculum.load_state(state["curriculum"])
+        self._league.load_state(state["self_play"])
+        self._batches = None
+
+    def _run(self) -> None:
+        if not self.env.is_waiting_with(self._batches):
+            self._reset()
+        while self._feed_models():
+            progress = {name: learner.progress for name, learner in self._learners.items()}
+            complete = self._curriculum.advance(progress)
+            if any(lesson.require_reset for lesson in complete):
+                self._reset()
+                continue
+            if complete:
+                self.env.set_parameters(self._curriculum.values())
+            batches, self._batches = self._batches or {}, None
+            self.env.send({n: self._act(n, batch) for n, batch in batches.items() if len(batch)})
+            self._receive()
+
+    def _reset(self) -> None:
+        self._batches = None
+        self._experience.cut_episodes()
+        self.env.async_reset(options={"parameters": self._curriculum.values()})
+        self._receive()
+
+    def _receive(self) -> None:
+        batches = self.env.recv()
+        self._experience.observe(batches)
+        self._batches = batches
+
+    def _feed_models(self) -> bool:
+        """Give the models their complete transitions. Return whether learning goes on."""
+        learners = self._learners.values()
+        for name, learner in self._learners.items():
+            while learner.queue and not all(each.is_done for each in learners):
+                if learner.queue[0].is_last:
+                    self._curriculum.add_return(name, learner.queue[0].episode.total_reward)
+                goes_on = learner.take_transition()
+                if name in self._league.sides:
+                    self._league.count_step(name)
+                self._log.count_step(learner)
+                if not goes_on:
+                    return False
+        return not all(each.is_done for each in learners)
+
+    def _act(self, name: str, batch: AgentBatch) -> Any:
+        if name in self._learners:
+            return self._experience.act(name, batch)
+        raw, policies = raw_decisions(batch), self.env.env_options().policies
+        if raw and all(for_behavior(policies, part.behavior, None) for _, part in raw.parts):
+            return USE_POLICIES
+        raise ValueError(
+            f"Agents of {name!r} request a decision, and nobody acts for them. Give them a model "
+            f"with trainer.add(..., behavior={name!r}), or pass policies={{{name!r}: function}} to "
+            "the env."
+        )
+
+    def _find_behavior(self, behavior: str | None) -> str:
+        known = self.env.action_spaces
+        if behavior is None:
+            policies = self.env.env_options().policies
+            names = [name for name in known if name not in policies] or list(known)
+            if len(names) > 1:
+                raise ValueError(f"The scene has the behaviors {names}. Name one with behavior=.")
+            return names[0]
+        if behavior not in known:
+            self.env.async_reset()
+            choose = random_chooser(0)
+            for _ in range(_STEPS_TO_APPEAR):
+                if behavior in self.env.recv():
+                    return behavior
+                self.env.send(self.env.choose_actions(choose))
+            raise ValueError(
+                f"No agent of {behavior!r} appeared in {_STEPS_TO_APPEAR} steps of random play. "
+                f"The behaviors are {list(known)}. To train one team, pass behavior= to the env."
+            )
+        return behavior
+
+    def _by_behavior(self, what: str, values: Mapping[str, _T]) -> Mapping[str, _T]:
+        if unknown := values.keys() - self._learners.keys():
+            raise ValueError(f"{what} names {unknown.pop()!r}. The models are {list(self.models)}.")
+        return values
+
+    def _callbacks(self, callback: Any) -> Mapping[str, MaybeCallback]:
+        if isinstance(callback, Mapping):
+            return self._by_behavior("callback", callback)
+        first, *others = self._learners
+        if callback is not None and others:
+            self._warnings.once(
+                "callback",
+                f"The callback sees only the model of {first!r}. For each model to have one, pass "
+                "a dict from behaviors to callbacks.",
+            )
+        return {first: callback}
+
+
+@contextmanager
+def _without_validation() -> Iterator[None]:
+    """Spare torch's checks of every distribution, which cost about a sixth of the time."""
+    before = Distribution._validate_args
+    Distribution.set_default_validate_args(False)
+    try:
+        yield
+    finally:
+        Distribution.set_default_validate_args(before)
