@@ -14,7 +14,7 @@ from tests.end_to_end.mono.journal import Journal
 from tests.end_to_end.mono.play import random_action
 from tests.end_to_end.mono.play_by_name import played, true_episode
 from tests.end_to_end.mono.recording import RecordedBuild
-from unity_gym import UnityParallelEnv
+from unity_gym._envs.pettingzoo_base import NamedEnv
 from unity_gym.errors import SceneError
 from unity_gym.rllib import UnityMultiAgentEnv, policy_per_behavior, policy_per_team
 
@@ -89,13 +89,13 @@ def test_an_agent_that_rllib_cannot_know_is_an_error(real_player, scene, limit):
 
 
 def test_workers_and_copies_differ_and_rllibs_seeds_relaunch_nothing(monkeypatch):
-    given = []
+    given, start = [], NamedEnv.__init__
 
-    def noted(**options):
+    def noted(env, **options):
         given.append((options["seed"], options.pop("port")))  # these ports may be taken
-        return UnityParallelEnv(**options)
+        start(env, **options)
 
-    monkeypatch.setattr("unity_gym.rllib._env.UnityParallelEnv", noted)
+    monkeypatch.setattr(NamedEnv, "__init__", noted)
     config = {"build": "builtin:balance", "seed": 7, "port": 6000, "census_steps": 0}
 
     def first_sights(*workers):

@@ -40,8 +40,6 @@ class UnityParallelEnv(PettingZooBase, ParallelEnv[str, Any, Any], public=True):
         self, actions: Mapping[str, Any]
     ) -> tuple[dict[str, Any], dict[str, float], dict[str, bool], dict[str, bool], _Infos]:
         """Send an action for each agent that asked. Those for idle or ended agents are ignored."""
-        if not isinstance(actions, Mapping):
-            raise TypeError(f"actions must map agents' names to their actions, not {actions!r}.")
         states = self._step(actions)
         observations, infos = self._to_output(states)
         return (

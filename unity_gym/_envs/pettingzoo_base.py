@@ -1,4 +1,4 @@
-"""What the two PettingZoo envs share."""
+"""What the envs with named agents share: PettingZoo's two, and RLlib's."""
 
 from collections.abc import Mapping
 from functools import partial
@@ -25,8 +25,8 @@ class PettingZooKeywords(EnvKeywords, total=False):
     max_silent_ticks: int | None
 
 
-class PettingZooBase(BaseEnv):
-    """Names, spaces, limits and rendering."""
+class NamedEnv(BaseEnv):
+    """One player's agents by name: their steps, infos and rendering."""
 
     _pool: PlayerPool[NamedCollector]
     metadata: dict[str, Any]
@@ -40,7 +40,7 @@ class PettingZooBase(BaseEnv):
         max_silent_ticks: int | None = None,
         **options: Unpack[EnvKeywords],
     ) -> None:
-        check_options(PettingZooBase.__init__, options, EnvKeywords)
+        check_options(NamedEnv.__init__, options, EnvKeywords)
         self._pool = PlayerPool(build, options)
         make_collector = partial(
             NamedCollector,
@@ -59,23 +59,6 @@ class PettingZooBase(BaseEnv):
         shown = next(filter(_has_camera, states), states[0])
         self._frames = FrameRecorder(shown.spaces.behavior.sensors, self.render_mode)
         self.metadata = {"name": "unity_v0", **self._frames.metadata()}
-
-    @property
-    def max_cycles(self) -> int | None:
-        """The number of parallel steps after which every agent is truncated. It can be set."""
-        return self._collector.max_cycles
-
-    @max_cycles.setter
-    def max_cycles(self, cycles: int | None) -> None:
-        self._collector.max_cycles = optional_integer("max_cycles", cycles, 1)
-
-    def observation_space(self, agent: str) -> Space[Any]:
-        """Return the one object that all agents of this agent's behavior share."""
-        return self._names.spaces_of(agent).observations.space
-
-    def action_space(self, agent: str) -> Space[Any]:
-        """Return the one object that all agents of this agent's behavior share."""
-        return self._names.spaces_of(agent).actions.space
 
     def describe(self, agent: str) -> AgentIdentity:
         """Return the behavior, team, group and slot of one of `possible_agents`."""
@@ -117,6 +100,8 @@ class PettingZooBase(BaseEnv):
 
     def _step(self, actions: Mapping[str, Any]) -> list[AgentState]:
         """Check and send the actions, and return the next step's agents: none after the end."""
+        if not isinstance(actions, Mapping):
+            raise TypeError(f"actions must map agents' names to their actions, not {actions!r}.")
         self._pool.check_can_step()
         for name in actions:
             self._names.identity_of(name)
@@ -143,6 +128,27 @@ class PettingZooBase(BaseEnv):
             )
             for s in states
         }
+
+
+class PettingZooBase(NamedEnv):
+    """What PettingZoo adds. In RLlib, `observation_space` and `action_space` are no methods."""
+
+    @property
+    def max_cycles(self) -> int | None:
+        """The number of parallel steps after which every agent is truncated. It can be set."""
+        return self._collector.max_cycles
+
+    @max_cycles.setter
+    def max_cycles(self, cycles: int | None) -> None:
+        self._collector.max_cycles = optional_integer("max_cycles", cycles, 1)
+
+    def observation_space(self, agent: str) -> Space[Any]:
+        """Return the one object that all agents of this agent's behavior share."""
+        return self._names.spaces_of(agent).observations.space
+
+    def action_space(self, agent: str) -> Space[Any]:
+        """Return the one object that all agents of this agent's behavior share."""
+        return self._names.spaces_of(agent).actions.space
 
 
 def _has_camera(state: AgentState) -> bool:
