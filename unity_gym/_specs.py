@@ -53,13 +53,17 @@ class SensorSpec:
         return len(self.shape) == 3 and "GridSensor" not in self.name
 
     @property
+    def is_picture(self) -> bool:
+        """Whether it could be a camera, and each of its frames is gray or RGB."""
+        return self.may_be_camera and self.shape[2] / self.stack in (1, 3)
+
+    @property
     def kind(self) -> str:
         """In words, as far as shape and name tell: `"camera"`, `"vector, stack of 3"` and so on."""
         if self.states:
             kind = f"one of {self.states} states"
         elif len(self.shape) == 3:
-            is_picture = self.may_be_camera and self.shape[2] / self.stack in (1, 3)
-            kind = "camera" if is_picture else "grid"
+            kind = "camera" if self.is_picture else "grid"
         elif len(self.shape) == 2:
             kind = "entities"
         else:

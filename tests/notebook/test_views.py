@@ -11,7 +11,15 @@ from PIL import Image
 
 from tests.protocol.handshake import noise, png
 from tests.scripted import asks, ends, floats
-from unity_gym import Simulation, UnityAECEnv, UnityEnv, UnityParallelEnv, UnityVectorEnv, notebook
+from unity_gym import (
+    Simulation,
+    UnityAECEnv,
+    UnityAsyncEnv,
+    UnityEnv,
+    UnityParallelEnv,
+    UnityVectorEnv,
+    notebook,
+)
 
 
 def sb3_env(build):
@@ -30,6 +38,7 @@ KINDS = {
     "next_step": partial(UnityVectorEnv, expected_agents=1, autoreset_mode="NextStep"),
     "parallel": UnityParallelEnv,
     "aec": UnityAECEnv,
+    "async": UnityAsyncEnv,
     "sb3": sb3_env,
     "dummy": dummy_vec_env,
 }
@@ -156,7 +165,7 @@ def test_each_team_follows_its_policy_and_the_second_to_move_can_be_watched(kind
     }
     with kind("builtin:tictactoe") as env:
         assert notebook.watch(env, policies, agent="TicTacToe_team1_1").rewards == (0, -1)
-        with pytest.raises(ValueError, match=r"'nobody' never asked.*TicTacToe_team1_1"):
+        with pytest.raises(ValueError, match=r"'nobody' never requested.*TicTacToe_team1_1"):
             notebook.watch(env, agent="nobody")
 
 

@@ -25,6 +25,7 @@ class AgentInfo(NamedTuple):
 
     identity: AgentIdentity
     spaces: BehaviorSpaces
+    player: int = 0
 
 
 class PendingDecisions(NamedTuple):

@@ -52,11 +52,7 @@ class FrameRecorder:
 
 def camera_of(sensors: Sequence[SensorSpec]) -> int | None:
     """Return the index of the sensor that makes the best picture, or None if none makes one."""
-    cameras = [
-        index
-        for index, sensor in enumerate(sensors)
-        if sensor.may_be_camera and sensor.shape[2] / sensor.stack in (1, 3)
-    ]
+    cameras = [index for index, sensor in enumerate(sensors) if sensor.is_picture]
     # Colour before gray, and what was sent as an image before floats, which may be anything.
     return min(
         cameras,

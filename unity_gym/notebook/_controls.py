@@ -7,7 +7,8 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
 
-from unity_gym._spaces import ActionFormat
+from unity_gym._spaces import ActionFormat, random_actions
+from unity_gym._specs import ActionSpec
 
 
 class Controls:
@@ -18,9 +19,9 @@ class Controls:
         branches: The number of choices in each branch.
     """
 
-    def __init__(self, space: spaces.Space[Any], ours: ActionFormat) -> None:
+    def __init__(self, space: spaces.Space[Any], unwrapped: ActionFormat) -> None:
         self._space = space
-        self._hybrid_as_box = ours.hybrid_as_box and space.shape == ours.space.shape
+        self._hybrid_as_box = unwrapped.hybrid_as_box and space.shape == unwrapped.space.shape
         self.low = self.high = np.empty(0, np.float32)
         self.branches: list[int] = []
         for part in space.values() if isinstance(space, spaces.Dict) else [space]:
@@ -35,10 +36,10 @@ class Controls:
                 raise TypeError(f"There are no controls for the action space {space}.")
         if self._hybrid_as_box:
             self.low, self.high = (
-                self.low[: ours.spec.continuous],
-                self.high[: ours.spec.continuous],
+                self.low[: unwrapped.spec.continuous],
+                self.high[: unwrapped.spec.continuous],
             )
-            self.branches = list(ours.spec.branches)
+            self.branches = list(unwrapped.spec.branches)
 
     def action(self, values: Sequence[float], choices: Sequence[int]) -> Any:
         """Return the member of the space that has these values and choices."""
@@ -70,11 +71,11 @@ class Controls:
 
     def random(self, mask: Any, random: np.random.Generator) -> Any:
         """Return a random action among those that the mask allows."""
-        choices = [
-            int(random.choice(np.flatnonzero(branch))) if branch.any() else 0
-            for branch in self.allowed(mask)
-        ]
-        return self.action(random.uniform(self.low, self.high).tolist(), choices)
+        spec = ActionSpec(len(self.low), tuple(self.branches))
+        masks = np.concatenate([np.empty(0, np.bool_), *self.allowed(mask)])[None]
+        actions = random_actions(spec, masks, random)
+        values = self.low + (actions.continuous[0] + 1) / 2 * (self.high - self.low)
+        return self.action(values.tolist(), actions.discrete[0].tolist())
 
     def _by_branch(self, flat: NDArray[Any]) -> list[NDArray[Any]]:
         return np.split(flat, np.cumsum(self.branches, dtype=int))[:-1]

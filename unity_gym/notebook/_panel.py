@@ -8,16 +8,18 @@ from typing import Any
 
 import ipywidgets as widgets
 
+from unity_gym._envs.base import Agent
 from unity_gym._reporting import printable
+from unity_gym.notebook._adapters import adapter_for
 from unity_gym.notebook._controls import Controls
-from unity_gym.notebook._episode import Episode
-from unity_gym.notebook._hosts import Agent, host_of
+from unity_gym.notebook._rollout import Rollout
 from unity_gym.notebook._tiles import brief, sensor_tiles
 from unity_gym.notebook._views import png_of
 
 _MOST_BUTTONS = 256
-_REMEMBERED = 30  # moments whose range a plot covers, so that its scale does not jump at each step
+_PLOTTED_STEPS = 30  # a plot covers their range, so that its scale does not jump at each step
 _LABEL = {"width": "84px", "display": "flex", "justify_content": "flex-end"}
+_PANEL_KEY = "unity_gym.notebook.panel"  # in the env's __dict__, where no attribute can clash
 _GONE = (
     "This panel's env is gone, or has a newer panel. Keep the env in a variable, and call play()."
 )
@@ -31,10 +33,9 @@ class Panel:
     """
 
     def __init__(self, env: Any, agent: Agent | None, others: Any, seed: int | None) -> None:
-        self.env, self._host, self._others = env, host_of(env), others
-        self._episode = Episode(self._host, agent, others, seed)
-        self._format = self._host.format(self._episode.agent)
-        self._controls = Controls(self._host.spaces(self._episode.agent)[1], self._format.actions)
+        self.env, self._adapter, self._others = env, adapter_for(env), others
+        self._rollout = Rollout(self._adapter, agent, others, seed)
+        self._controls = Controls(self._rollout.action_space, self._rollout.spaces.actions)
         if sum(self._controls.branches) > _MOST_BUTTONS:
             raise ValueError(
                 f"The branches {self._controls.branches} are too many buttons. Make the env "
@@ -46,7 +47,7 @@ class Panel:
         self.widget = self._build()
         self._refresh()
         # ipywidgets keeps every widget for good, so the env owns the panel, and they only know it.
-        self._host.core._panel = self
+        vars(self._adapter.core)[_PANEL_KEY] = self
 
     def _repr_mimebundle_(self, **options: Any) -> dict[str, Any]:
         # A stored notebook has no kernel, and shows the plain text.
@@ -98,35 +99,35 @@ class Panel:
     def _step(self) -> None:
         if not self._step_button.disabled:
             values = [slider.value for slider in self._sliders]
-            self._episode.step(self._controls.action(values, self._choices))
+            self._rollout.step(self._controls.action(values, self._choices))
             self._refresh()
 
     def _reset(self) -> None:
-        self._episode = Episode(self._host, self._episode.agent, self._others, None)
+        self._rollout = Rollout(self._adapter, self._rollout.agent, self._others, None)
         self._refresh()
 
     def _refresh(self) -> None:
-        agent, moments = self._episode.agent, self._episode.moments
-        now, total = moments[-1], sum(moment.reward for moment in moments)
-        for moment in moments[-_REMEMBERED - 1 : -_REMEMBERED]:
-            moment.observation = None  # only its reward is needed again
-        self._view.value = png_of(sensor_tiles(self._format, moments[-_REMEMBERED:]))
+        agent, timesteps = self._rollout.agent, self._rollout.timesteps
+        now, total = timesteps[-1], sum(timestep.reward for timestep in timesteps)
+        for timestep in timesteps[-_PLOTTED_STEPS - 1 : -_PLOTTED_STEPS]:
+            timestep.observation = None  # only its reward is needed again
+        self._view.value = png_of(sensor_tiles(self._rollout.spaces, timesteps[-_PLOTTED_STEPS:]))
         self._refresh_controls()
         facts = [agent] if isinstance(agent, str) else []
-        facts += [f"step {len(moments) - 1}"]
+        facts += [f"step {len(timesteps) - 1}"]
         facts += [f"reward {brief(now.reward)}", f"return {brief(total)}"]
-        facts += [f"{now.ending}: press Reset"] if now.ending else []
-        _say(self._status, " · ".join(facts))
+        facts += [f"{now.end}: press Reset"] if now.end else []
+        _set_status(self._status, " · ".join(facts))
 
     def _refresh_controls(self) -> None:
-        now = self._episode.moments[-1]
+        now = self._rollout.timesteps[-1]
         for control in (self._step_button, *self._sliders):
-            control.disabled = bool(now.ending)
+            control.disabled = bool(now.end)
         for branch, allowed in enumerate(self._controls.allowed(now.mask)):
             if not allowed[self._choices[branch]]:
                 self._choices[branch] = int(allowed.argmax())
             for choice, button in enumerate(self._buttons[branch]):
-                button.disabled = bool(now.ending) or not allowed[choice]
+                button.disabled = bool(now.end) or not allowed[choice]
                 button.button_style = "primary" if choice == self._choices[branch] else ""
                 button.style.text_decoration = "none" if allowed[choice] else "line-through"
 
@@ -139,7 +140,7 @@ def play(
     An env has one panel at a time, which works for as long as you hold the env.
 
     Args:
-        agent: Your row or PettingZoo name; by default the first.
+        agent: Your row, name or slot; by default the first.
         others: The policy of the other agents, as for `watch`. By default they act at random.
         seed: For the first reset.
     """
@@ -154,16 +155,16 @@ def _click(
     button: Any,
 ) -> None:
     panel = owner()
-    if panel is None or panel._host.core._panel is not panel:
-        _say(status, _GONE)
+    if panel is None or vars(panel._adapter.core)[_PANEL_KEY] is not panel:
+        _set_status(status, _GONE)
         return
     try:
         method(panel, *arguments)
     except (Exception, KeyboardInterrupt) as error:  # Jupyter hides a callback's errors in its log
-        _say(status, f"{type(error).__name__}: {error}")
+        _set_status(status, f"{type(error).__name__}: {error}")
 
 
-def _say(status: Any, text: str) -> None:
+def _set_status(status: Any, text: str) -> None:
     # The classes keep MathJax from reading dollar signs in a name.
     status.value = (
         '<span class="tex2jax_ignore mathjax_ignore" style="white-space: pre-wrap; margin: 8px">'

@@ -1,4 +1,4 @@
-"""A tile for each kind of sensor. Values come for all moments at once, so that scales stay put."""
+"""A tile for each kind of sensor. It gets all timesteps at once, so that its scale is fixed."""
 
 import math
 from collections.abc import Sequence
@@ -30,12 +30,12 @@ _SIGNED = LinearSegmentedColormap.from_list("signed", [ORANGE, WELL, BLUE], 255)
 
 
 def sensor_tile(sensor: SensorSpec, values: NDArray[Any]) -> Tile:
-    """Return the tile for one sensor's values, which have an axis of moments in front."""
+    """Return the tile for one sensor's values, which have an axis of timesteps in front."""
     note = f"{sensor.kind}, {'×'.join(map(str, sensor.shape)) or 1}"
     if not np.isfinite(values).all():
         note = f"NaN or inf! {note}"
         values = np.where(np.isfinite(values), values, 0)
-    if sensor.kind.startswith("camera"):
+    if sensor.is_picture:
         return _camera(sensor, note, values)
     if values.ndim == 4:
         return _grid(sensor, note, values)
@@ -46,8 +46,8 @@ def sensor_tile(sensor: SensorSpec, values: NDArray[Any]) -> Tile:
     return bars(sensor.key, note, values.reshape(len(values), -1))
 
 
-def bars(title: str, note: str, values: NDArray[Any], colour: str = BLUE, reach: float = 0) -> Tile:
-    """Return a bar for each column, in front of the range that it covers over the moments."""
+def bars(title: str, note: str, values: NDArray[Any], colour: str = BLUE, limit: float = 0) -> Tile:
+    """Return a bar for each column, in front of the range that it covers over the timesteps."""
     count = values.shape[1]
     width = int(np.clip(count * 8, HEIGHT, 320))
     columns, thickness = np.arange(count), np.clip(0.5 * width / max(count, 1), 0.5, 16)
@@ -57,13 +57,13 @@ def bars(title: str, note: str, values: NDArray[Any], colour: str = BLUE, reach:
         axes.vlines(columns, lows, highs, color=LINE, linewidth=thickness)
         axes.axhline(0, color=LINE, linewidth=0.8)
         lines = axes.vlines(columns, 0, 0, color=colour, linewidth=thickness)
-        low, high = float(lows.min(initial=-reach)), float(highs.max(initial=reach))
+        low, high = float(lows.min(initial=-limit)), float(highs.max(initial=limit))
         pad = (high - low) * 0.06 or 1
         axes.set(xlim=(-0.6, count - 0.4), ylim=(low - pad, high + pad))
         number_sides(axes)
 
-        def update(moment: int) -> Sequence[Artist]:
-            lines.set_segments([[(x, 0), (x, y)] for x, y in enumerate(values[moment])])
+        def update(timestep: int) -> Sequence[Artist]:
+            lines.set_segments([[(x, 0), (x, y)] for x, y in enumerate(values[timestep])])
             return [lines]
 
         return update
@@ -82,21 +82,21 @@ def _grid(sensor: SensorSpec, note: str, values: NDArray[Any]) -> Tile:
     channels = list(np.moveaxis(values.astype(np.float32), -1, 0))
     # A row for each stacked frame, if that fits.
     columns = min(max(len(channels) // sensor.stack, 1), 8)
-    reach = _reach(values)
+    limit = _largest_magnitude(values)
     mosaic = _mosaic(channels, columns, np.nan)
-    note = f"{note}, by channel, up to {reach:.3g}"
-    return _image(sensor.key, note, mosaic, cmap=_SIGNED, vmin=-reach, vmax=reach)
+    note = f"{note}, by channel, up to {limit:.3g}"
+    return _image(sensor.key, note, mosaic, cmap=_SIGNED, vmin=-limit, vmax=limit)
 
 
 def _table(title: str, note: str, values: NDArray[Any]) -> Tile:
-    reach = _reach(values)
+    limit = _largest_magnitude(values)
 
     def draw(axes: Axes) -> Update:
         axes.xaxis.set_major_locator(MaxNLocator(6, integer=True, min_n_ticks=1))
         axes.yaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
-        return _shown(axes, values, cmap=_SIGNED, vmin=-reach, vmax=reach)
+        return _draw_image(axes, values, cmap=_SIGNED, vmin=-limit, vmax=limit)
 
-    return Tile(title, f"{note}, up to {reach:.3g}", draw, 250)
+    return Tile(title, f"{note}, up to {limit:.3g}", draw, 250)
 
 
 def _image(title: str, note: str, pixels: NDArray[Any], **colours: Any) -> Tile:
@@ -106,25 +106,25 @@ def _image(title: str, note: str, pixels: NDArray[Any], **colours: Any) -> Tile:
 
     def draw(axes: Axes) -> Update:
         axes.set_axis_off()
-        return _shown(axes, pixels, **colours)
+        return _draw_image(axes, pixels, **colours)
 
     return Tile(title, note, draw, math.ceil(width * scale), math.ceil(height * scale), gutter=0)
 
 
-def _shown(axes: Axes, values: NDArray[Any], **colours: Any) -> Update:
+def _draw_image(axes: Axes, values: NDArray[Any], **colours: Any) -> Update:
     image = axes.imshow(values[0], aspect="auto", interpolation="nearest", **colours)
 
-    def update(moment: int) -> Sequence[Artist]:
-        image.set_data(values[moment])
+    def update(timestep: int) -> Sequence[Artist]:
+        image.set_data(values[timestep])
         return [image]
 
     return update
 
 
 def _mosaic(parts: list[NDArray[Any]], columns: int, gap: Any) -> NDArray[Any]:
-    moments, height, width, *colour = parts[0].shape
+    timesteps, height, width, *colour = parts[0].shape
     rows = math.ceil(len(parts) / columns)
-    shape = moments, rows * (height + 1) - 1, columns * (width + 1) - 1, *colour
+    shape = timesteps, rows * (height + 1) - 1, columns * (width + 1) - 1, *colour
     mosaic = np.full(shape, gap, parts[0].dtype)
     for index, part in enumerate(parts):
         top, left = index // columns * (height + 1), index % columns * (width + 1)
@@ -132,5 +132,5 @@ def _mosaic(parts: list[NDArray[Any]], columns: int, gap: Any) -> NDArray[Any]:
     return mosaic
 
 
-def _reach(values: NDArray[Any]) -> float:
+def _largest_magnitude(values: NDArray[Any]) -> float:
     return float(np.abs(values).max(initial=0)) or 1.0

@@ -13,9 +13,9 @@ from unity_gym._specs import SensorSpec
 Reading = tuple[SensorSpec, NDArray[Any]]
 
 
-def readings(form: BehaviorSpaces, observation: Any) -> list[Reading]:
+def readings(spaces: BehaviorSpaces, observation: Any) -> list[Reading]:
     """Return each sensor with its values. What no sensor explains is described by its shape."""
-    sensors = form.observations.sensors
+    sensors = spaces.observations.sensors
     if isinstance(observation, Mapping):
         by_key = {sensor.key: sensor for sensor in sensors}
         return [_reading(by_key.get(key), key, part) for key, part in observation.items()]

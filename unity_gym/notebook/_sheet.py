@@ -1,4 +1,4 @@
-"""Lays tiles out on one card, and draws it once for each moment."""
+"""Lays tiles out on one card, and draws it once for each timestep."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -35,12 +35,12 @@ _STYLE = {
     "ytick.labelsize": 7,
 }
 
-Update = Callable[[int], Sequence[Artist]]  # sets the artists that change to a moment
+Update = Callable[[int], Sequence[Artist]]  # sets the artists that change to a timestep
 
 
 @dataclass(frozen=True)
 class Tile:
-    """One plot: `draw` draws what stays, and returns what moves it to a moment."""
+    """One plot: `draw` draws what stays, and returns what moves it to a timestep."""
 
     title: str
     note: str
@@ -50,8 +50,8 @@ class Tile:
     gutter: int = 30  # for the numbers on its left
 
 
-def frames(tiles: Sequence[Tile], moments: Iterable[int]) -> Iterator[NDArray[np.uint8]]:
-    """Yield the card as RGB for each moment. Only what changes is drawn again."""
+def frames(tiles: Sequence[Tile], timesteps: Iterable[int]) -> Iterator[NDArray[np.uint8]]:
+    """Yield the card as RGB for each timestep. Only what changes is drawn again."""
     places, width, height = _layout(tiles)
     with style.context(["default", _STYLE]):
         figure = Figure((width / 100, height / 100), dpi=100, facecolor=CARD)
@@ -72,10 +72,10 @@ def frames(tiles: Sequence[Tile], moments: Iterable[int]) -> Iterator[NDArray[np
                 artist.set_animated(True)
         canvas.draw()
         background = canvas.copy_from_bbox(figure.bbox)
-    for moment in moments:
+    for timestep in timesteps:
         canvas.restore_region(background)
         for update in updates:
-            for artist in update(moment):
+            for artist in update(timestep):
                 figure.draw_artist(artist)
         yield np.array(canvas.buffer_rgba())[..., :3]
 

@@ -1,4 +1,4 @@
-"""The tiles for an agent's moments: its sensors, its actions and its rewards."""
+"""The tiles for an agent's timesteps: its sensors, its actions and its rewards."""
 
 from collections.abc import Sequence
 
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from unity_gym._spaces import BehaviorSpaces
 from unity_gym.notebook._controls import Controls
-from unity_gym.notebook._episode import Moment
+from unity_gym.notebook._rollout import Timestep
 from unity_gym.notebook._sensor_tiles import bars, sensor_tile
 from unity_gym.notebook._sensors import readings
 from unity_gym.notebook._sheet import (
@@ -31,36 +31,38 @@ _MASKED, _ALLOWED, _CHOSEN = range(3)
 _MOST_NUMBERED = 24
 
 
-def sensor_tiles(form: BehaviorSpaces, moments: Sequence[Moment]) -> list[Tile]:
+def sensor_tiles(spaces: BehaviorSpaces, timesteps: Sequence[Timestep]) -> list[Tile]:
     """Return a tile for each sensor."""
-    by_sensor = zip(*(readings(form, moment.observation) for moment in moments), strict=True)
+    by_sensor = zip(
+        *(readings(spaces, timestep.observation) for timestep in timesteps), strict=True
+    )
     return [sensor_tile(own[0][0], np.stack([values for _, values in own])) for own in by_sensor]
 
 
-def action_tiles(controls: Controls, moments: Sequence[Moment]) -> list[Tile]:
+def action_tiles(controls: Controls, timesteps: Sequence[Timestep]) -> list[Tile]:
     """Return tiles for the continuous actions, if any were taken, and for the branches."""
-    acted = any(moment.action is not None for moment in moments)
-    values = np.zeros((len(moments), len(controls.low)))
+    acted = any(timestep.action is not None for timestep in timesteps)
+    values = np.zeros((len(timesteps), len(controls.low)))
     cells = np.full(
-        (len(moments), len(controls.branches), max(controls.branches, default=0)), np.nan
+        (len(timesteps), len(controls.branches), max(controls.branches, default=0)), np.nan
     )
-    for index, moment in enumerate(moments):
-        for branch, allowed in enumerate(controls.allowed(moment.mask)):
-            cells[index, branch, : len(allowed)] = _MASKED if moment.ending else allowed
-        if moment.action is not None:
-            values[index], choices = controls.parts(moment.action)
+    for index, timestep in enumerate(timesteps):
+        for branch, allowed in enumerate(controls.allowed(timestep.mask)):
+            cells[index, branch, : len(allowed)] = _MASKED if timestep.end else allowed
+        if timestep.action is not None:
+            values[index], choices = controls.parts(timestep.action)
             cells[index, range(len(choices)), choices] = _CHOSEN
-    tiles = [bars("action", "continuous", values, ORANGE, reach=1)] if acted and values.size else []
+    tiles = [bars("action", "continuous", values, ORANGE, limit=1)] if acted and values.size else []
     if controls.branches:
         words = ("action", "orange taken, dark masked") if acted else ("mask", "blue: allowed")
         tiles.append(_branches(*words, cells))
     return tiles
 
 
-def reward_tile(moments: Sequence[Moment]) -> Tile:
-    """Return the rewards as bars and the return as a line, drawn as far as the moment."""
-    rewards = np.array([moment.reward for moment in moments])
-    returns, steps = rewards.cumsum(), np.arange(len(moments))
+def reward_tile(timesteps: Sequence[Timestep]) -> Tile:
+    """Return the rewards as bars and the return as a line, drawn as far as the timestep."""
+    rewards = np.array([timestep.reward for timestep in timesteps])
+    returns, steps = rewards.cumsum(), np.arange(len(timesteps))
 
     def draw(axes: Axes) -> Update:
         axes.vlines(steps, 0, rewards, color=FAINT, linewidth=min(3, 80 / len(steps)))
@@ -72,10 +74,10 @@ def reward_tile(moments: Sequence[Moment]) -> Tile:
         number_sides(axes)
         words = axes.text(0.03, 0.96, "", color=TEXT, va="top", transform=axes.transAxes)
 
-        def update(moment: int) -> Sequence[Artist]:
-            line.set_data(steps[: moment + 1], returns[: moment + 1])
-            step = f"step {moment}  {moments[moment].ending}"
-            earned = f"reward {brief(rewards[moment])}  return {brief(returns[moment])}"
+        def update(timestep: int) -> Sequence[Artist]:
+            line.set_data(steps[: timestep + 1], returns[: timestep + 1])
+            step = f"step {timestep}  {timesteps[timestep].end}"
+            earned = f"reward {brief(rewards[timestep])}  return {brief(returns[timestep])}"
             words.set_text(f"{step}\n{earned}")
             return [line, words]
 
@@ -98,10 +100,10 @@ def _branches(title: str, note: str, cells: NDArray[np.float64]) -> Tile:
             for row, column in np.argwhere(np.isfinite(cells[0]) & is_numbered)
         }
 
-        def update(moment: int) -> Sequence[Artist]:
-            mesh.set_array(np.ma.masked_invalid(cells[moment]))
+        def update(timestep: int) -> Sequence[Artist]:
+            mesh.set_array(np.ma.masked_invalid(cells[timestep]))
             for (row, column), number in numbers.items():
-                number.set_color(FAINT if cells[moment, row, column] == _MASKED else CARD)
+                number.set_color(FAINT if cells[timestep, row, column] == _MASKED else CARD)
             return [mesh, *numbers.values()]
 
         return update
@@ -111,5 +113,5 @@ def _branches(title: str, note: str, cells: NDArray[np.float64]) -> Tile:
 
 
 def brief(reward: float) -> str:
-    """Return a reward or a sum of them in a few digits, without float32's crumbs."""
+    """Return a reward or a sum of them in a few digits, without float32's rounding errors."""
     return f"{round(reward, 6) + 0.0:.4g}"

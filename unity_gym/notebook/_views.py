@@ -3,7 +3,7 @@
 import base64
 import io
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -12,11 +12,12 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from unity_gym._envs.base import Agent
 from unity_gym._envs.rendering import RENDER_FPS
 from unity_gym._files import gif_bytes, write_atomic
+from unity_gym.notebook._adapters import adapter_for, fits
 from unity_gym.notebook._controls import Controls, flat_mask
-from unity_gym.notebook._episode import Episode, Moment
-from unity_gym.notebook._hosts import Agent, Named, Rows, host_of, row_of
+from unity_gym.notebook._rollout import Rollout, Timestep
 from unity_gym.notebook._sheet import Tile, frames
 from unity_gym.notebook._tiles import action_tiles, brief, reward_tile, sensor_tiles
 
@@ -65,34 +66,22 @@ def show(env: Any, observation: Any, mask: Any = None, *, agent: Agent | None = 
 
     Pass the observation as the env returned it, and `info["action_mask"]` or `action_masks()`.
     `agent` is a vector env's row or a PettingZoo name; the default is the first, or in an AEC env
-    the one whose turn it is.
+    the one whose turn it is. For a `UnityAsyncEnv`, pass what `recv` returned, and a slot.
     """
-    host = host_of(env)
-    agent = host.chosen(agent)
-    if isinstance(host, Named):
-        known = env.possible_agents
-        by_name = isinstance(observation, Mapping) and all(name in known for name in observation)
-        first = next(iter(observation), None) if by_name else getattr(env, "agent_selection", None)
-        agent = agent or first or known[0]
-        observation = observation.get(agent) if by_name else observation
-    assert agent is not None
-    observation_space, action_space = host.spaces(agent)
-    if isinstance(host, Rows):
-        if _fits(observation_space, observation, env.num_envs):
-            observation = row_of(observation, int(agent))
-        if mask is not None and np.ndim(mask) == 2:
-            mask = mask[agent]
-    if not _fits(observation_space, observation):
+    adapter = adapter_for(env)
+    agent, observation, mask = adapter.select(adapter.checked(agent), observation, mask)
+    observation_space, action_space = adapter.spaces(agent)
+    if not fits(observation_space, observation):
         raise ValueError(
             f"That is no observation of {observation_space}. reset() and step() return it first, "
             "as in `observation, info = env.reset()`."
         )
-    form, moments = host.format(agent), [Moment(observation, mask, 0.0)]
-    controls = Controls(action_space, form.actions)
+    spaces, timesteps = adapter.info(agent).spaces, [Timestep(observation, mask, 0.0)]
+    controls = Controls(action_space, spaces.actions)
     if mask is not None and len(flat_mask(mask)) != sum(controls.branches):
         raise ValueError(f"That is no mask for {action_space}: pass info['action_mask'].")
-    masks = [] if mask is None else action_tiles(controls, moments)
-    return Picture(png_of(sensor_tiles(form, moments) + masks))
+    masks = [] if mask is None else action_tiles(controls, timesteps)
+    return Picture(png_of(sensor_tiles(spaces, timesteps) + masks))
 
 
 def watch(
@@ -107,52 +96,48 @@ def watch(
     """Reset the env, play one agent's episode, and animate its sensors, actions and rewards.
 
     Args:
-        policy: Drives every agent: a function of a `PolicyBatch`, a Stable-Baselines3 model, which
-            acts deterministically, or a dict of those by behavior, as for `policies=`. Agents
-            without one take random allowed actions.
-        agent: The row or PettingZoo name to follow; by default the first.
+        policy: Controls every agent: a function of a `PolicyBatch`, a Stable-Baselines3 model,
+            which acts deterministically, or a dict of those by behavior, as for `policies=`.
+            Agents without one take random allowed actions.
+        agent: The row, name or slot to follow; by default the first.
         seed: For the reset and the random actions.
         max_steps: Where to stop if the episode has not ended.
     """
     if not (max_steps >= 1 and fps > 0):
         raise ValueError(f"max_steps and fps must be positive, not {max_steps} and {fps}.")
-    host = host_of(env)
-    episode = Episode(host, agent, policy, seed)
-    moments = episode.moments
-    while not moments[-1].ending and len(moments) <= max_steps:
-        episode.step()
-    form = host.format(episode.agent)
-    controls = Controls(host.spaces(episode.agent)[1], form.actions)
-    tiles = [*sensor_tiles(form, moments), *action_tiles(controls, moments), reward_tile(moments)]
-    film = _in_one_palette(list(frames(tiles, range(len(moments)))))
-    film += film[-1:] * round(fps)  # a second's rest on the ending, before it loops
-    rewards = tuple(moment.reward for moment in moments[1:])
-    return Animation(gif_bytes(film, fps), rewards, moments[-1].ending or "stopped at max_steps")
+    rollout = Rollout(adapter_for(env), agent, policy, seed)
+    timesteps = rollout.timesteps
+    while not timesteps[-1].end and len(timesteps) <= max_steps:
+        rollout.step()
+    spaces = rollout.spaces
+    controls = Controls(rollout.action_space, spaces.actions)
+    tiles = [
+        *sensor_tiles(spaces, timesteps),
+        *action_tiles(controls, timesteps),
+        reward_tile(timesteps),
+    ]
+    pictures = _in_one_palette(list(frames(tiles, range(len(timesteps)))))
+    pictures += pictures[-1:] * round(fps)  # a second's pause on the last frame, before it loops
+    rewards = tuple(timestep.reward for timestep in timesteps[1:])
+    return Animation(gif_bytes(pictures, fps), rewards, timesteps[-1].end or "stopped at max_steps")
 
 
 def png_of(tiles: Sequence[Tile]) -> bytes:
-    """Return the last moment of the tiles as a PNG."""
+    """Return the last timestep of the tiles as a PNG."""
     file = io.BytesIO()
     Image.fromarray(next(frames(tiles, [-1]))).save(file, "PNG")
     return file.getvalue()
 
 
-def _in_one_palette(film: list[NDArray[np.uint8]]) -> list[NDArray[np.uint8]]:
+def _in_one_palette(pictures: list[NDArray[np.uint8]]) -> list[NDArray[np.uint8]]:
     """Keep what stands still the same colour in every frame, so that a GIF stores it once."""
-    sample = Image.fromarray(np.concatenate([*film[:: len(film) // 8 + 1], film[-1]]))
+    sample = Image.fromarray(np.concatenate([*pictures[:: len(pictures) // 8 + 1], pictures[-1]]))
     palette = sample.quantize(255, Image.Quantize.FASTOCTREE)
     images = (
-        Image.fromarray(frame).quantize(palette=palette, dither=Image.Dither.NONE) for frame in film
+        Image.fromarray(frame).quantize(palette=palette, dither=Image.Dither.NONE)
+        for frame in pictures
     )
     return [np.asarray(image.convert("RGB")) for image in images]
-
-
-def _fits(space: Any, observation: Any, *rows: int) -> bool:
-    if isinstance(space, Mapping):
-        is_dict = isinstance(observation, Mapping) and observation.keys() == set(space)
-        return is_dict and all(_fits(space[key], observation[key], *rows) for key in space)
-    is_array = isinstance(observation, np.ndarray | np.number | int)
-    return is_array and np.shape(observation) == (*rows, *space.shape)
 
 
 def _write(path: str | os.PathLike[str], suffix: str, data: bytes) -> None:

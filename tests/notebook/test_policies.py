@@ -1,0 +1,163 @@
+"""What `watch` gives to policies, on every kind of env."""
+
+import itertools
+from functools import partial
+
+import numpy as np
+import pytest
+
+from tests.scripted import asks, ends
+from unity_gym import (
+    UnityAECEnv,
+    UnityAsyncEnv,
+    UnityEnv,
+    UnityParallelEnv,
+    UnityVectorEnv,
+    notebook,
+)
+
+
+def sb3_env(*args, **options):
+    return pytest.importorskip("unity_gym.sb3").UnityVecEnv(*args, **options)
+
+
+def wrapped_sb3_env(*args, **options):
+    vec_env = pytest.importorskip("stable_baselines3.common.vec_env")
+    return vec_env.VecCheckNan(sb3_env(*args, **options))
+
+
+def noting(batches, action):
+    def policy(batch):
+        batches.append(batch)
+        return [action] * len(batch)
+
+    return policy
+
+
+def column(batches, name):
+    return np.concatenate([getattr(batch, name) for batch in batches]).tolist()
+
+
+@pytest.mark.parametrize("kind", [UnityVectorEnv, sb3_env, UnityAsyncEnv])
+def test_each_team_gets_its_own_policy_and_a_true_batch(kind):
+    by_team, by_the_env = {0: [], 1: []}, []
+    policies = {f"Teams?team={team}": noting(own, [0, 0]) for team, own in by_team.items()}
+    with kind("builtin:teams", 2, sensors="coin") as env:
+        notebook.watch(env, policies, max_steps=1)
+    with UnityAsyncEnv("builtin:teams", 2, sensors="coin") as env:
+        env.async_reset()
+        by_the_env += env.recv().values()
+
+    def agents(batches):
+        columns = [column(batches, name) for name in ("slots", "players", "teams", "groups")]
+        return sorted(zip(*columns, strict=True))
+
+    assert [column(own, "teams") for own in by_team.values()] == [[0] * 4, [1] * 4]
+    batches = by_team[0] + by_team[1]
+    assert agents(batches) == agents(by_the_env)
+    assert sorted(column(batches, "players")) == [0] * 4 + [1] * 4
+    assert len(set(column(batches, "slots"))) == 8
+    assert len(set(column(batches, "groups")) - {0}) == 4
+
+
+def test_named_agents_have_their_teams_and_groups(scripted):
+    scripted(itertools.repeat([asks(0, key="A?team=3", group=7), asks(1, key="A?team=3")]))
+    batches = []
+    notebook.watch(UnityParallelEnv("scene"), noting(batches, [0]), max_steps=1)
+    columns = [column(batches, name) for name in ("slots", "players", "teams", "groups")]
+    assert columns == [[0, 1], [0, 0], [3, 3], [7, 0]]
+
+
+def test_each_env_of_a_dummy_vec_env_is_a_player(scripted):
+    vec_env = pytest.importorskip("stable_baselines3.common.vec_env")
+    scripted(itertools.repeat([asks(0, group=1)]))
+    batches = []
+    env = vec_env.DummyVecEnv([partial(UnityEnv, "scene")] * 2)
+    notebook.watch(env, noting(batches, [0]), max_steps=1)
+    assert column(batches, "slots") == column(batches, "players") == [0, 1]
+    assert len(set(column(batches, "groups")) - {0}) == 2
+
+
+class SumModel:
+    """Has the state and the `predict` of a recurrent model. Its action is the sum of its inputs."""
+
+    def predict(self, observation, state, episode_start, deterministic):
+        before = np.zeros((1, len(observation), 1)) if state is None else state[0]
+        total = before * ~episode_start[None, :, None] + observation[None]
+        return total[0], (total, -total)
+
+
+IDLE_ROWS = [
+    partial(kind, idle="repeat", expected_agents=2)
+    for kind in (UnityVectorEnv, sb3_env, wrapped_sb3_env)
+]
+
+
+@pytest.mark.parametrize("kind", [*IDLE_ROWS, UnityParallelEnv, UnityAECEnv, UnityAsyncEnv])
+def test_a_recurrent_state_follows_its_slot(scripted, kind):
+    a, b = asks(0, 1 / 8), asks(1, 1 / 64)
+    script = scripted([[a, b], [a], [a, b], [b], [b, a], [a]])
+    notebook.watch(kind("scene"), SumModel(), max_steps=4)
+    sums = [[1 / 8, 1 / 64], [2 / 8], [3 / 8, 2 / 64], [3 / 64], [4 / 64, 4 / 8]]
+    assert [np.ravel(actions).tolist() for actions in script.sent()] == sums
+
+
+def test_a_recurrent_ppo_acts_for_each_agent_as_if_it_were_alone(scripted):
+    contrib = pytest.importorskip("sb3_contrib")
+    a, b = asks(0, 1.0), asks(1, -1.0)
+    script = scripted([[a], [a, b], [b], [a, b], [a]])
+    model = contrib.RecurrentPPO("MlpLstmPolicy", sb3_env("scene", expected_agents=1), seed=0)
+    notebook.watch(UnityAsyncEnv("scene"), model, max_steps=3)
+    state, alone = None, []
+    for _ in range(3):
+        action, state = model.predict(np.float32([-1]), state, deterministic=True)
+        alone.append(action.item())
+    assert [actions[-1][0] for actions in script.sent()[1:]] == pytest.approx(alone, rel=1e-4)
+
+
+@pytest.mark.parametrize("kind", [UnityVectorEnv, sb3_env, wrapped_sb3_env])
+def test_a_row_that_has_not_requested_a_decision_at_reset_is_not_deciding(kind):
+    batches = []
+
+    def first_allowed(batch):
+        batches.append(batch)
+        return batch.masks.argmax(axis=1)
+
+    env = kind("builtin:tictactoe", idle="repeat", sensors="board")
+    try:
+        notebook.watch(env, first_allowed, agent=1)
+    finally:
+        env.close()
+    assert [len(batch) for batch in batches] == [1] * len(batches)
+    assert column(batches, "masks")[:2] == [[True] * 9, [False] + [True] * 8]
+    assert column(batches, "episode_starts")[:3] == [True, True, False]
+
+
+@pytest.mark.parametrize("kind", IDLE_ROWS)
+@pytest.mark.parametrize(("agent", "rewards"), [(0, (0,) * 9), (1, (5,))])
+def test_an_agent_that_ends_for_good_gets_no_more_actions(scripted, kind, agent, rewards):
+    scripted([[asks(0), asks(1)], [asks(0), ends(1, reward=5)], *[[asks(0)]] * 20])
+    batches = []
+    animation = notebook.watch(kind("scene"), noting(batches, [0]), agent=agent, max_steps=9)
+    assert animation.rewards == rewards
+    assert column(batches, "slots").count(1) == 1
+
+
+def test_a_slot_of_the_async_env_is_followed_and_shown():
+    policies = {
+        "TicTacToe?team=0": lambda batch: batch.masks.argmax(axis=1),
+        "TicTacToe": lambda batch: 8 - batch.masks[:, ::-1].argmax(axis=1),
+    }
+    with UnityAsyncEnv("builtin:tictactoe") as env, UnityAECEnv("builtin:tictactoe") as aec:
+        assert notebook.watch(env, policies, agent=1).rewards == (0, -1)
+        env.async_reset(seed=0)
+        aec.reset(seed=0)
+        batches, (observation, *_, info) = env.recv(), aec.last()
+        assert notebook.show(env, batches) == notebook.show(aec, observation, info["action_mask"])
+        for words, mistake in {
+            r"all that recv\(\) returned": lambda: notebook.show(env, observation),
+            r"slots \[0\], not of 1": lambda: notebook.show(env, batches, agent=1),
+            "must be a slot": lambda: notebook.watch(env, agent="TicTacToe"),
+        }.items():
+            with pytest.raises(ValueError, match=words):
+                mistake()
