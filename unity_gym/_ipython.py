@@ -14,6 +14,7 @@ from typing import Any
 
 _RESULT_NAME = re.compile(r"_{1,3}|_\d+")
 _DEEPEST_WRAPPING = 32
+_Place = tuple[dict[Any, Any], Any]  # a namespace, and a key in it
 
 _envs: "weakref.WeakSet[Any]" = weakref.WeakSet()
 _made_in_this_cell: "weakref.WeakSet[Any]" = weakref.WeakSet()
@@ -27,8 +28,6 @@ def close_unreferenced_envs(env: object) -> None:
         return
     if _after_cell not in shell.events.callbacks["post_run_cell"]:
         shell.events.register("post_run_cell", _after_cell)
-    if _envs:
-        _forget_last_error(shell)
     _close_forgotten(shell)
     _envs.add(env)
     _made_in_this_cell.add(env)
@@ -45,33 +44,45 @@ def _close_forgotten(shell: Any) -> None:
     if len(_envs) == len(_made_in_this_cell):
         return
     places = [place for place in _result_places(shell) if _envs_in(place[0][place[1]])]
-    _Hidden(places)
+    forgotten: list[Any] = []
+    _HiddenReferences(places + _error_places(shell), forgotten)
     gc.collect()
+    for env in forgotten:
+        env.close()
 
 
-class _Hidden:
-    """Takes results out of IPython's sight for one collection, and then puts them back.
+class _HiddenReferences:
+    """Takes references away from IPython for one garbage collection, and then puts them back.
 
     The collector thereby tells which envs nothing else holds: it clears their weak references.
-    No result is lost, not even a trained model that was never given a name.
+    They are added to `forgotten`. No result is lost, not even a trained model that was never given
+    a name, and nor is the traceback that `%debug` needs.
     """
 
-    def __init__(self, places: list[tuple[dict[Any, Any], Any]]) -> None:
-        self._cycle = self  # so that only the collector frees it
-        self._results = [(names, key, names[key]) for names, key in places]
-        self._envs = [env for *_, result in self._results for env in _envs_in(result)]
+    def __init__(self, places: list[_Place], forgotten: list[Any]) -> None:
+        self._cycle: object = self  # so that only the collector frees it
+        self._values = [(names, key, names[key]) for names, key in places]
+        self._envs, self._forgotten = list(_envs), forgotten
         for names, key in places:
             names[key] = None
 
     def __del__(self) -> None:
-        for names, key, result in self._results:
-            names[key] = result
-        for env in self._envs:
-            if env not in _envs:
-                env.close()
+        for names, key, value in self._values:
+            names[key] = value
+        self._forgotten += [env for env in self._envs if env not in _envs]
+        self._cycle = None
 
 
-def _result_places(shell: Any) -> list[tuple[dict[Any, Any], Any]]:
+def _error_places(shell: Any) -> list[_Place]:
+    last_result = getattr(shell.last_execution_result, "__dict__", {})
+    places = [(vars(sys), name) for name in ("last_exc", "last_value", "last_traceback")]
+    places += [(vars(shell.InteractiveTB), "tb"), (last_result, "error_in_exec")]
+    debugger = getattr(shell.InteractiveTB.pdb, "__dict__", {})  # it keeps frames after `%debug`
+    places += [(debugger, name) for name in debugger if "frame" in name]
+    return [(names, key) for names, key in places if key in names]
+
+
+def _result_places(shell: Any) -> list[_Place]:
     by_number = shell.history_manager.output_hist
     places = [(by_number, number) for number in by_number]
     # The hidden namespace repeats what IPython itself assigned, so a user's own `_1` is left alone.
@@ -96,11 +107,3 @@ def _envs_in(result: object, depth: int = _DEEPEST_WRAPPING) -> list[Any]:
         attributes = getattr(result, "__dict__", {})
         inner = [attributes[name] for name in ("env", "venv", "envs") if name in attributes]
     return [env for each in inner if depth > 0 for env in _envs_in(each, depth - 1)]
-
-
-def _forget_last_error(shell: Any) -> None:
-    for name in ("last_exc", "last_type", "last_value", "last_traceback"):
-        vars(sys).pop(name, None)
-    shell.InteractiveTB.tb = None
-    if shell.last_execution_result:
-        shell.last_execution_result.error_in_exec = None

@@ -7,20 +7,30 @@ import pytest
 from jupyter_client.manager import start_new_kernel
 
 MAKE = "env = unity_gym.UnityEnv('builtin:balance')\n"
+IN_MID_STEP = "env = unity_gym.UnityVectorEnv('builtin:balance')\n"
+IN_MID_STEP += "env.reset(); env.step_async(env.action_space.sample())\n"
 
 pytestmark = pytest.mark.slow
 
 
 class Kernel:
-    def __init__(self):
-        self.manager, self.client = start_new_kernel()
+    def __init__(self, folder):
+        self.stderr = folder / "stderr"
+        with self.stderr.open("wb") as file:
+            self.manager, self.client = start_new_kernel(stderr=file)
         self.run("import gymnasium, unity_gym")
 
-    def run(self, code, error=None, hook=lambda message: None):
+    def run(self, code, error=None, hook=lambda message: None, **more):
         reply = self.client.execute_interactive(
-            code, timeout=120, output_hook=hook, stop_on_error=False
+            code, timeout=120, output_hook=hook, stop_on_error=False, **more
         )["content"]
         assert reply.get("ename") == error, "\n".join(reply.get("traceback", []))
+
+    def printed(self, code, stream, error=None, **more):
+        messages = []
+        self.run(code, error, messages.append, **more)
+        streams = [each["content"] for each in messages if each["msg_type"] == "stream"]
+        return "".join(each["text"] for each in streams if each["name"] == stream)
 
     def players(self):
         children = psutil.Process(self.manager.provisioner.pid).children(recursive=True)
@@ -29,8 +39,8 @@ class Kernel:
 
 
 @pytest.fixture(scope="module")
-def shared_kernel():
-    kernel = Kernel()
+def shared_kernel(tmp_path_factory):
+    kernel = Kernel(tmp_path_factory.mktemp("kernel"))
     yield kernel
     kernel.client.stop_channels()
     kernel.manager.shutdown_kernel()
@@ -69,6 +79,46 @@ def test_a_cell_that_is_run_again_leaves_one_player(kernel, cell, error):
     for _ in range(2):
         kernel.run(cell, error)
         assert len(kernel.players()) == 1
+
+
+@pytest.mark.parametrize(
+    ("cell", "error"),
+    [
+        (MAKE + "env", None),
+        (MAKE + "env.reset(); env.step([0, 0]); env", None),
+        (MAKE + "unity_gym.notebook.play(env)", None),
+        ("env = unity_gym.UnityAsyncEnv('builtin:balance', 2); env.async_reset(); env", None),
+        (IN_MID_STEP + "env", None),
+        (MAKE + "env.reset(); env.step('bad')", "ValueError"),
+    ],
+)
+def test_a_cell_that_is_run_again_prints_nothing_on_stderr(kernel, cell, error):
+    before = kernel.stderr.read_text()
+    printed = [kernel.printed(cell, "stderr", error) for _ in range(2)]
+    printed.append(kernel.printed(MAKE + "import gc; gc.collect()", "stderr"))
+    assert printed == ["", "", ""]
+    assert kernel.stderr.read_text() == before
+
+
+def test_debug_works_after_a_later_cell_made_an_env(kernel):
+    kernel.run("def fail(env, steps=6): raise KeyError\n" + MAKE + "fail(env)", "KeyError")
+    kernel.run(MAKE)
+    assert len(kernel.players()) == 1
+    commands = iter(["p 'steps', steps * 7, 'closed' in repr(env)", "quit"])
+    printed = kernel.printed(
+        "%debug",
+        "stdout",
+        allow_stdin=True,
+        stdin_hook=lambda _: kernel.client.input(next(commands)),
+    )
+    assert "('steps', 42, True)" in printed
+
+
+def test_a_cell_that_was_debugged_and_is_run_again_leaves_one_player(kernel):
+    kernel.run(MAKE + "env.reset(); env.step('bad')", "ValueError")
+    kernel.run("%debug", allow_stdin=True, stdin_hook=lambda _: kernel.client.input("quit"))
+    kernel.run(MAKE)
+    assert len(kernel.players()) == 1
 
 
 def test_an_env_that_is_still_held_plays_on(kernel):
