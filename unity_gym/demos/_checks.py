@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from unity_gym._spaces.actions import checked_floats
 from unity_gym._specs import ActionSpec, BehaviorSpec, SensorSpec
 from unity_gym._ticks import Actions, Observations
-from unity_gym.demos._conversion import action_spec_for, sensors_of, stray_choices
+from unity_gym.demos._conversion import action_spec_for, out_of_range_warning, sensors_of
 from unity_gym.demos._demo import Demo, Episode
 from unity_gym.errors import UnityWarning
 
@@ -38,8 +38,8 @@ def checked(demo: Demo) -> tuple[BehaviorSpec, list[CheckedEpisode]]:
             episodes.append(_episode(episode, sensors, spec))
         except ValueError as error:
             raise ValueError(f"Episode {number} does not fit the demo. {error}") from None
-        if doubt := stray_choices(episodes[-1].actions, spec):
-            warnings.warn(f"Episode {number} {doubt}", UnityWarning, stacklevel=3)
+        if warning := out_of_range_warning(episodes[-1].actions, spec):
+            warnings.warn(f"Episode {number} {warning}", UnityWarning, stacklevel=3)
     return BehaviorSpec(demo.behavior_name, sensors, spec), episodes
 
 
@@ -47,7 +47,9 @@ def _episode(episode: Episode, sensors: tuple[SensorSpec, ...], spec: ActionSpec
     if not (steps := len(episode.rewards)):
         raise ValueError("It has no steps. Leave it out.")
     if episode.terminated and episode.truncated:
-        raise ValueError("It is both terminated and truncated, and Unity knows only one ending.")
+        raise ValueError(
+            "It is both terminated and truncated, and an episode in Unity ends in only one way."
+        )
     keys, given = [sensor.key for sensor in sensors], episode.observations
     if len(sensors) == 1:
         given = {keys[0]: given}

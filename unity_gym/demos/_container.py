@@ -87,14 +87,14 @@ def delimited(message: Any) -> bytes:
     return bytes(schema.Delimited(content=message.SerializeToString()).SerializeToString()[1:])
 
 
-def head_and_tail(name: str, records: int, endings: int, reward: float) -> tuple[bytes, bytes]:
+def head_and_tail(name: str, records: int, episode_ends: int, reward: float) -> tuple[bytes, bytes]:
     """Return what comes before the brain, and what follows the records."""
     meta = schema.DemoMeta(
         api_version=1,
         name=re.sub(r"[^A-Za-z0-9 -]", "", name)[:_LONGEST_NAME],
         records=records,
-        episodes=endings + 1,
-        mean_reward=reward / (endings + 1),
+        episodes=episode_ends + 1,
+        mean_reward=reward / (episode_ends + 1),
     )
     while meta.ByteSize() >= _BRAIN_START:  # large counts take the name's room
         meta.name = meta.name[:-1]

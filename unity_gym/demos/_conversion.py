@@ -48,8 +48,8 @@ def action_spec_for(space: spaces.Space[Any]) -> ActionSpec:
     return spec
 
 
-def stray_choices(actions: Actions, spec: ActionSpec) -> str | None:
-    """Return a remark if a choice is out of range. Unity records whatever a heuristic gives it."""
+def out_of_range_warning(actions: Actions, spec: ActionSpec) -> str | None:
+    """Return a warning if a choice is out of range. Unity records whatever a heuristic gives it."""
     if ((actions.discrete >= 0) & (actions.discrete < np.array(spec.branches))).all():
         return None
     return f"has choices outside its branches, {list(spec.branches)}. They are kept."

@@ -41,27 +41,27 @@ class Episode:
         return len(self.rewards)
 
     def __getitem__(self, steps: slice) -> "Episode":
-        """Return these steps, in views of the same arrays. Only the last step has the ending."""
+        """Return these steps, in views of the same arrays. Only a run with the last step ends."""
         if not isinstance(steps, slice) or steps.step not in (None, 1):
             raise TypeError(f"An episode takes a run of steps, such as [10:50], not {steps!r}.")
         start, stop, _ = steps.indices(len(self))
         stop = max(start, stop)
-        run, has_ending = slice(start, stop), stop == len(self)
+        run, has_end = slice(start, stop), stop == len(self)
         return Episode(
             _rows(self.observations, slice(start, stop + 1)),
             _rows(self.actions, run),
             self.rewards[run],
-            self.terminated and has_ending,
-            self.truncated and has_ending,
+            self.terminated and has_end,
+            self.truncated and has_end,
             _rows(self.action_masks, run),
             _rows(self.group_rewards, run),
         )
 
     def __repr__(self) -> str:
-        ending = (
+        outcome = (
             "truncated" if self.truncated else "terminated" if self.terminated else "unfinished"
         )
-        return f"<Episode of {len(self)} steps, return {np.sum(self.rewards):g}, {ending}>"
+        return f"<Episode of {len(self)} steps, return {np.sum(self.rewards):g}, {outcome}>"
 
 
 @dataclass(eq=False)

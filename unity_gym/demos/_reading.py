@@ -14,7 +14,7 @@ from unity_gym._spaces import ActionFormat, ObservationFormat
 from unity_gym._specs import BehaviorSpec
 from unity_gym._ticks import Records
 from unity_gym.demos._container import Container
-from unity_gym.demos._conversion import action_spec_for, batched, stray_choices
+from unity_gym.demos._conversion import action_spec_for, batched, out_of_range_warning
 from unity_gym.demos._demo import Alignment, Demo, Episode, action_lag
 from unity_gym.demos._recording import Budget, Recording, decoded
 from unity_gym.errors import DemoError, ProtocolError, UnityWarning
@@ -38,7 +38,7 @@ def read(
         action_space: The behavior's, if the file declares only some of its actions.
         float_image_order: The true order of uncompressed images. Unity's files are taken as "hwc".
         reset_on_done: Whether a done record shows the next episode, as up to toolkit 0.13.
-            By default the file's habits tell.
+            By default it is inferred from the file.
         max_bytes: The limit on a file's size, and on the size of all that is decoded.
 
     Raises:
@@ -66,8 +66,8 @@ def read(
             raise DemoError(f"Cannot read {file}. {error}") from None
         except ProtocolError as error:
             raise DemoError(f"Cannot read {file}. It is damaged: {error}") from None
-        for doubt in _doubts(container, recording, lag):
-            warnings.warn(f"{file} {doubt}", UnityWarning, stacklevel=2)
+        for warning in _warnings(container, recording, lag):
+            warnings.warn(f"{file} {warning}", UnityWarning, stacklevel=2)
         behavior = recording.behavior
         if first is None or not (episodes or recording.records is None):
             first = file, behavior, ObservationFormat(behavior.sensors)
@@ -93,7 +93,7 @@ def _files(path: Path) -> list[Path]:
     return files
 
 
-def _doubts(container: Container, recording: Recording, lag: int) -> Iterator[str]:
+def _warnings(container: Container, recording: Recording, lag: int) -> Iterator[str]:
     actions = recording.actions
     count = len(actions.present)
     if not container.is_closed:
@@ -110,8 +110,8 @@ def _doubts(container: Container, recording: Recording, lag: int) -> Iterator[st
             f"does not declare all its branches, so the sizes {list(actions.spec.branches)} come "
             "from the choices made. Pass the env's action_space."
         )
-    if doubt := stray_choices(actions.rows, actions.spec):
-        yield doubt
+    if warning := out_of_range_warning(actions.rows, actions.spec):
+        yield warning
 
 
 def _episodes(
@@ -120,20 +120,20 @@ def _episodes(
     spec = recording.behavior.actions
     for start, end in _runs(records, resets):
         seen = np.arange(start, end + 1)
-        asked, has_ended = seen[:-1].copy(), bool(records.done[end])
+        decisions, has_ended = seen[:-1].copy(), bool(records.done[end])
         if has_ended and resets:  # the final observation was never stored
             seen[-1] -= 1
         truncated = has_ended and bool(records.truncated[end])
-        group_rewards = records.group_rewards[asked + 1]
+        group_rewards = records.group_rewards[decisions + 1]
         with np.errstate(invalid="ignore"):  # a game's NaN is passed on
-            rewards = records.rewards[asked + 1] + group_rewards
+            rewards = records.rewards[decisions + 1] + group_rewards
         yield Episode(
             observations.batch(tuple(sensor[seen] for sensor in records.observations), len(seen)),
-            batched(recording.actions.rows.take(asked + lag), spec),
+            batched(recording.actions.rows.take(decisions + lag), spec),
             rewards,
             terminated=has_ended and not truncated,
             truncated=truncated,
-            action_masks=records.masks[asked] if spec.branches else None,
+            action_masks=records.masks[decisions] if spec.branches else None,
             group_rewards=group_rewards,
         )
 

@@ -16,6 +16,7 @@ from unity_gym.demos._demo import Alignment, Demo, Episode, action_lag
 from unity_gym.demos._writing import write
 
 
+# Released pickles name this class, and the attributes of `Recorder`.
 class _Step(NamedTuple):
     mask: NDArray[np.bool_]
     continuous: NDArray[np.float32]

@@ -53,8 +53,10 @@ class StoredActions:
         if not (np.abs(discrete_values) < 2**31).all():
             raise DemoError("It is damaged: a discrete action is not a 32-bit number.")
         self.rows = Actions(
-            self._spread(np.frombuffer(floats, "<f4"), width),
-            self._spread(discrete_values.astype(np.int32), branches),  # rounded as Unity does
+            self._with_absent_rows(np.frombuffer(floats, "<f4"), width),
+            self._with_absent_rows(
+                discrete_values.astype(np.int32), branches
+            ),  # rounded as Unity does
         )
         # Unity declares only the agent's own actions, and stores its actuator components' too.
         self.is_guessed = branches > len(declared.branches)
@@ -64,7 +66,7 @@ class StoredActions:
             sizes = tuple(map(max, zip_longest(sizes, seen, fillvalue=1)))
         self.spec = checked_action_spec(container.brain.brain_name, ActionSpec(width, sizes))
 
-    def _spread(self, values: NDArray[Any], width: int) -> NDArray[Any]:
+    def _with_absent_rows(self, values: NDArray[Any], width: int) -> NDArray[Any]:
         rows = np.zeros((len(self.present), width), values.dtype)
         rows[self.present] = values.reshape(self.present.sum(), width)
         return rows

@@ -53,7 +53,7 @@ def _pieces(
     head, tail = head_and_tail(
         name,
         records=sum(len(episode.rewards) + 1 for episode in episodes),
-        endings=sum(episode.terminated or episode.truncated for episode in episodes),
+        episode_ends=sum(episode.terminated or episode.truncated for episode in episodes),
         reward=sum(float((episode.rewards - episode.group_rewards).sum()) for episode in episodes),
     )
     spec = behavior.actions
