@@ -8,12 +8,11 @@ from typing import Annotated
 import typer
 from rich.text import Text
 
-from unity_gym._cli.audit import Audit
 from unity_gym._cli.checkers import CHECKERS
-from unity_gym._cli.command import Report
-from unity_gym._cli.findings import Finding
+from unity_gym._cli.command import CommandResult
+from unity_gym._cli.decision_pattern import DecisionPattern
+from unity_gym._cli.findings import Audit, Finding
 from unity_gym._cli.play import launched
-from unity_gym._cli.rhythm import Rhythm
 from unity_gym._cli.target import Target
 from unity_gym._cli.terminal import counted, err, out, plain
 from unity_gym._envs.base import random_chooser
@@ -26,22 +25,22 @@ _REPLAYED_TICKS = 200
 def check(
     target: Target,
     ticks: Annotated[int, typer.Option(min=20, help="How long to play.")] = 2000,
-) -> Report:
+) -> CommandResult:
     """Look for what spoils training, and run the API checker that fits. Findings exit with 3."""
     target = replace(target, seed=target.seed or 0)
-    audit, rhythm = Audit(), Rhythm()
+    audit, pattern = Audit(), DecisionPattern()
     fingerprints: list[bytes] = []
     with err.status("Playing at random"), launched(target) as game:
         for events in game.play(random_chooser(target.seed), ticks):
-            audit.watch(events)
-            rhythm.watch(events)
+            audit.add_tick(events)
+            pattern.add_tick(events)
             if game.ticks <= _REPLAYED_TICKS:
                 fingerprints.append(_fingerprint(events))
     failure = game.failure
     findings = list(audit.findings(is_complete=not failure))
     checked = [f"{counted(game.ticks, 'tick')} of random play"]
     if game.can_relaunch and not failure:  # the rest needs new players
-        checker = CHECKERS[rhythm.fitting_env()[0]]
+        checker = CHECKERS[pattern.fitting_env()[0]]
         try:
             with err.status("Playing again with the same seed"):
                 findings += _replay(target, fingerprints)
@@ -55,7 +54,7 @@ def check(
     verdict = counted(len(findings), "finding") if findings else "No findings"
     verdict += " before the player failed." if failure else "."
     blocks = [*map(_block, findings), plain(f"Checked: {'; '.join(checked)}."), plain(verdict)]
-    return Report(data, blocks, failure, has_findings=bool(findings))
+    return CommandResult(data, blocks, failure, has_findings=bool(findings))
 
 
 def _replay(target: Target, fingerprints: list[bytes]) -> list[Finding]:
@@ -71,10 +70,10 @@ def _replay(target: Target, fingerprints: list[bytes]) -> list[Finding]:
 
 def _fingerprint(events: TickEvents) -> bytes:
     ends = [(e.behavior.key, e.slot, e.reward, e.truncated) for e in events.ends]
-    asking = [(batch.behavior.key, batch.slots) for batch in events.decisions]
+    deciding = [(batch.behavior.key, batch.slots) for batch in events.decisions]
     arrays = [array for end in events.ends for array in end.observation]
     arrays += [array for b in events.decisions for array in (*b.observations, b.rewards, b.masks)]
-    digest = hashlib.sha256(repr((ends, asking)).encode())
+    digest = hashlib.sha256(repr((ends, deciding)).encode())
     for array in arrays:
         digest.update(array.tobytes())
     return digest.digest()

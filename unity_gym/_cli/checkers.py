@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import gymnasium
 
+from unity_gym._cli.advice import with_flags
 from unity_gym._cli.findings import Finding
 from unity_gym._envs.aec import UnityAECEnv
 from unity_gym._envs.parallel import UnityParallelEnv
@@ -43,7 +44,7 @@ class Checker(NamedTuple):
                 with self.kind(build, **keywords) as env:
                     check(env, **self.arguments)
             except (AssertionError, ValueError, gymnasium.error.Error, SceneError) as error:
-                complaint = " ".join(str(error).split())[:_LONGEST_COMPLAINT] or repr(error)
+                complaint = " ".join(with_flags(error).split())[:_LONGEST_COMPLAINT] or repr(error)
                 return [Finding("api", f"{self.name} failed: {complaint}")]
         return []
 

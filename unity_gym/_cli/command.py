@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import wraps
+from functools import partial, wraps
 from inspect import Parameter, Signature, signature
 from typing import Annotated, Any
 
@@ -11,6 +11,7 @@ import typer
 from rich.table import Table
 from rich.text import Text
 
+from unity_gym._cli.advice import with_flags
 from unity_gym._cli.target import Target
 from unity_gym._cli.terminal import out, show_error, warnings_as_messages
 from unity_gym.errors import UnityError
@@ -25,7 +26,7 @@ _JSON = Parameter(
 
 
 @dataclass(frozen=True)
-class Report:
+class CommandResult:
     """A command's outcome, for scripts and for people. A `failure` cut it short."""
 
     data: dict[str, Any]
@@ -41,7 +42,7 @@ class Report:
         return _FINDINGS if self.has_findings else 0
 
 
-def as_command(action: Callable[..., Report]) -> Callable[..., None]:
+def as_command(action: Callable[..., CommandResult]) -> Callable[..., None]:
     """Return `action(target, **own)` as typer wants it: with a parameter for every flag."""
     shared = signature(Target).parameters
     _, *own = signature(action).parameters.values()
@@ -49,13 +50,14 @@ def as_command(action: Callable[..., Report]) -> Callable[..., None]:
     @wraps(action)
     def command(*, as_json: bool, **flags: Any) -> None:
         target = Target(**{name: flags.pop(name) for name in shared})
+        reword = partial(with_flags, paths=target.paths())
         try:
-            with warnings_as_messages():
-                report = action(target, **flags)
+            with warnings_as_messages(reword):
+                result = action(target, **flags)
         except (UnityError, ValueError, OSError, ModuleNotFoundError) as error:
-            report = Report({}, [], error)
-        _show(report, as_json)
-        raise typer.Exit(report.exit_code)
+            result = CommandResult({}, [], error)
+        _show(result, as_json, reword)
+        raise typer.Exit(result.exit_code)
 
     parameters = [*shared.values(), *own, _JSON]
     command.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
@@ -63,13 +65,13 @@ def as_command(action: Callable[..., Report]) -> Callable[..., None]:
     return command
 
 
-def _show(report: Report, as_json: bool) -> None:
-    failure = report.failure
+def _show(result: CommandResult, as_json: bool, reword: Callable[[object], str]) -> None:
+    failure = result.failure
     if as_json:
-        error = failure and {"type": type(failure).__name__, "message": str(failure)}
-        print(json.dumps({**report.data, "error": error}, indent=2))
+        error = failure and {"type": type(failure).__name__, "message": reword(failure)}
+        print(json.dumps({**result.data, "error": error}, indent=2))
     else:
-        for block in report.blocks:
+        for block in result.blocks:
             out.print(block, soft_wrap=isinstance(block, Text))  # a line of code must stay whole
     if failure:
-        show_error(failure)
+        show_error(reword(failure))

@@ -6,13 +6,13 @@ from typing import Any
 from gymnasium import spaces
 
 from unity_gym import demos
-from unity_gym._cli.command import Report
+from unity_gym._cli.command import CommandResult
 from unity_gym._cli.terminal import counted, plain
 from unity_gym._envs.summary import actions_in_words
 from unity_gym._specs import ActionSpec
 
 
-def inspect_demo(path: Path) -> Report:
+def inspect_demo(path: Path) -> CommandResult:
     """Report a `.demo` file's spaces and episodes."""
     demo = demos.read(path)
     returns = [float(episode.rewards.sum()) for episode in demo.episodes]
@@ -38,10 +38,10 @@ def inspect_demo(path: Path) -> Report:
         f"Actions: {demo.action_space}",
         f"\nimport unity_gym\ndemo = unity_gym.demos.read({str(path)!r})",
     ]
-    return Report(data, list(map(plain, lines)))
+    return CommandResult(data, list(map(plain, lines)))
 
 
-def inspect_model(path: Path) -> Report:
+def inspect_model(path: Path) -> CommandResult:
     """Report an `.onnx` file's signature and constants."""
     from unity_gym.onnx._model import describe  # an extra
 
@@ -57,4 +57,4 @@ def inspect_model(path: Path) -> Report:
             for port in data[side]
         ),
     ]
-    return Report({"file": str(path), **data}, list(map(plain, lines)))
+    return CommandResult({"file": str(path), **data}, list(map(plain, lines)))

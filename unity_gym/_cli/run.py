@@ -8,9 +8,9 @@ import typer
 from rich.table import Table
 from rich.text import Text
 
-from unity_gym._cli.command import Report
+from unity_gym._cli.command import CommandResult
+from unity_gym._cli.gif import GifRecorder
 from unity_gym._cli.play import launched, model_chooser
-from unity_gym._cli.recorder import Recorder
 from unity_gym._cli.scores import Scores
 from unity_gym._cli.target import Target
 from unity_gym._cli.terminal import counted, plain, progress_bar
@@ -29,19 +29,19 @@ def run(
     policy: Annotated[
         Path | None, typer.Option(dir_okay=False, help="Play this ONNX model, not at random.")
     ] = None,
-) -> Report:
+) -> CommandResult:
     """Play random legal actions or a model, and print returns, lengths and steps a second."""
     scores = Scores(episodes)
     choose = model_chooser(policy) if policy else random_chooser(target.seed)
     with launched(target) as game:
-        recorder = Recorder(gif, game.deciding_behaviors()) if gif else None
+        recorder = GifRecorder(gif, game.deciding_behaviors()) if gif else None
         with progress_bar() as bar:
             task = bar.add_task("Episodes", total=episodes)
             began = time.perf_counter()
             for events in game.play(choose, max_ticks):
-                scores.watch(events)
+                scores.add_tick(events)
                 if recorder:
-                    recorder.watch(events)
+                    recorder.add_tick(events)
                 bar.update(task, completed=scores.episodes)
                 if scores.episodes == episodes:
                     break
@@ -71,4 +71,4 @@ def run(
         "steps_per_second": rate,
         "gif": saved,
     }
-    return Report(data, blocks, failure)
+    return CommandResult(data, blocks, failure)

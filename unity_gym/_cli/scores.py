@@ -22,14 +22,14 @@ _COLUMNS = {
 
 
 @dataclass
-class _Episode:
+class _EpisodeScore:
     total_reward: float = 0
     length: int = 0
     truncated: bool = False
 
 
 class Scores:
-    """Watches turns, and keeps the first `wanted` episodes to end.
+    """Keeps the first `wanted` episodes to end.
 
     Attributes:
         episodes: How many it has kept.
@@ -39,13 +39,13 @@ class Scores:
     def __init__(self, wanted: int) -> None:
         self.episodes = self.steps = 0
         self._wanted = wanted
-        self._playing: defaultdict[int, _Episode] = defaultdict(_Episode)
-        self._finished: defaultdict[str, list[_Episode]] = defaultdict(list)
+        self._playing: defaultdict[int, _EpisodeScore] = defaultdict(_EpisodeScore)
+        self._finished: defaultdict[str, list[_EpisodeScore]] = defaultdict(list)
 
-    def watch(self, events: TickEvents) -> None:
-        """Take in the next turn."""
+    def add_tick(self, events: TickEvents) -> None:
+        """Take in the next tick."""
         for end in events.ends[: self._wanted - self.episodes]:
-            episode = self._playing.pop(end.slot, _Episode())
+            episode = self._playing.pop(end.slot, _EpisodeScore())
             episode.total_reward += end.reward
             episode.truncated = end.truncated
             self._finished[end.behavior.key].append(episode)
@@ -77,7 +77,7 @@ class Scores:
         return {key: _figures_of(self._finished[key]) for key in sorted(self._finished)}
 
 
-def _figures_of(episodes: list[_Episode]) -> dict[str, float]:
+def _figures_of(episodes: list[_EpisodeScore]) -> dict[str, float]:
     returns = np.array([episode.total_reward for episode in episodes])
     return {
         "episodes": len(episodes),

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -52,6 +53,10 @@ class Target:
         if self.timeout == math.inf:
             given["timeout"] = None
         return given
+
+    def paths(self) -> list[str]:
+        """Return the paths that a message may repeat."""
+        return [str(Path(path).absolute()) for path in (self.build, self.log_dir) if path]
 
     def env_build(self) -> str | None:
         """Return the build as an env takes it."""

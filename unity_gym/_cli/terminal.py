@@ -1,7 +1,7 @@
 """Writing to the terminal, where text from a game must stay text."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -32,21 +32,21 @@ def progress_bar() -> Progress:
 
 
 @contextmanager
-def warnings_as_messages() -> Iterator[None]:
+def warnings_as_messages(reword: Callable[[object], str]) -> Iterator[None]:
     """Show warnings without the file and line that gave them."""
+
+    def show(message: object, *where: Any, **more: Any) -> None:
+        _print_message("Warning: ", "yellow", reword(message))
+
     with warnings.catch_warnings():
-        warnings.showwarning = _show_warning
+        warnings.showwarning = show
         yield
 
 
-def show_error(error: Exception) -> None:
+def show_error(message: str) -> None:
     """Show an expected failure."""
-    _say("Error: ", "red", error)
+    _print_message("Error: ", "red", message)
 
 
-def _show_warning(message: object, *where: Any, **more: Any) -> None:
-    _say("Warning: ", "yellow", message)
-
-
-def _say(label: str, colour: str, message: object) -> None:
+def _print_message(label: str, colour: str, message: object) -> None:
     err.print(plain(label, f"bold {colour}"), plain(message), sep="", soft_wrap=True)

@@ -12,11 +12,11 @@ from unity_gym._episodes import TickEvents
 _EXTRA_MOVES = 0.1  # the share of decisions that may follow the same agent's, in a game of turns
 
 
-class Rhythm:
-    """Watches turns. A round is one in which agents ask; idle agents sit it out mid-episode.
+class DecisionPattern:
+    """A round is a tick with decisions. An idle agent misses one in the middle of its episode.
 
     Attributes:
-        agents: Every slot that has asked.
+        agents: Every slot that has requested a decision.
     """
 
     def __init__(self) -> None:
@@ -24,34 +24,34 @@ class Rhythm:
         self._layouts: set[Hashable] = set()
         self._playing: set[int] = set()
         self._idle: set[int] = set()
-        self._previous: set[int] = set()  # who asked in the last round, and has not ended
+        self._previous: set[int] = set()  # who decided in the last round, and has not ended
         self._has_waits = self._has_absences = False
         self._rounds = self._last_arrival = self._decisions = self._repeats = 0
 
-    def watch(self, events: TickEvents) -> None:
-        """Take in the next turn."""
+    def add_tick(self, events: TickEvents) -> None:
+        """Take in the next tick."""
         ended = {end.slot for end in events.ends}
-        asking = {slot for batch in events.decisions for slot in batch.slots}
+        deciding = {slot for batch in events.decisions for slot in batch.slots}
         self._layouts.update(batch.behavior.layout for batch in events.decisions)
-        self._has_waits |= bool(self._idle & (asking | ended))
-        self._idle -= asking | ended
+        self._has_waits |= bool(self._idle & (deciding | ended))
+        self._idle -= deciding | ended
         self._previous -= ended
-        self._playing = self._playing - ended | asking
-        if asking <= events.reassigned:
-            return  # a revived agent's first decision may be off the beat, and every env allows it
-        if not asking <= self.agents:
+        self._playing = self._playing - ended | deciding
+        if deciding <= events.reassigned:
+            return  # every env allows a returning agent's first decision between two rounds
+        if not deciding <= self.agents:
             self._last_arrival = self._rounds
-            self.agents |= asking
-        self._idle |= self._playing - asking
+            self.agents |= deciding
+        self._idle |= self._playing - deciding
         self._has_absences |= self._playing != self.agents
         self._rounds += 1
-        self._decisions += len(asking)
-        self._repeats += len(asking & self._previous)
-        self._previous = asking
+        self._decisions += len(deciding)
+        self._repeats += len(deciding & self._previous)
+        self._previous = deciding
 
     @property
     def decide(self) -> Literal["alone", "together", "staggered", "by turns"]:
-        """By turns is where agents wait for each other, and hardly any asks twice running."""
+        """By turns is where agents wait for each other, and few decide twice in a row."""
         if not self._has_waits:
             return "alone" if len(self.agents) == 1 else "together"
         return "by turns" if self._repeats <= _EXTRA_MOVES * self._decisions else "staggered"
@@ -71,11 +71,11 @@ class Rhythm:
 
     @property
     def equal_spaces(self) -> bool:
-        """Whether one policy could drive all agents."""
+        """Whether one policy could control all agents."""
         return len(self._layouts) == 1
 
     def fitting_env(self) -> tuple[type[Any], dict[str, Any]]:
-        """Return the simplest class that is exact for what was seen, and the options it needs."""
+        """Return the simplest class that fits what was seen, and the options it needs."""
         if self._has_waits:
             return UnityAECEnv, {}
         if self.come_and_go or not self.equal_spaces:

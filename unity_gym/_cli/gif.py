@@ -14,8 +14,8 @@ from unity_gym._specs import BehaviorSpec
 _MOST_FRAMES = 60 * RENDER_FPS
 
 
-class Recorder:
-    """Watches turns, and films the first agent with a camera for up to a minute of GIF."""
+class GifRecorder:
+    """Records the first agent with a camera for up to a minute of GIF."""
 
     def __init__(self, path: Path, behaviors: Sequence[BehaviorSpec]) -> None:
         """Raise `ValueError` now, rather than after the run, if there can be no GIF."""
@@ -26,16 +26,16 @@ class Recorder:
         if not cameras:
             sensors = {b.key: [sensor.key for sensor in b.sensors] for b in behaviors}
             raise ValueError(
-                f"--gif films a camera sensor, and the first agents to ask have none: {sensors}. "
-                "Choose others with --behavior, add a CameraSensor in Unity, or watch the "
-                "player's window with --graphics --time-scale 1."
+                "--gif records a camera sensor, and the first agents to decide have none: "
+                f"{sensors}. Choose others with --behavior, add a CameraSensor in Unity, or watch "
+                "the player's window with --graphics --time-scale 1."
             )
         self._behavior, self._camera = next(iter(cameras.items()))
         self._slot: int | None = None
-        self._views: list[NDArray[np.uint8]] = []
+        self._frames: list[NDArray[np.uint8]] = []
 
-    def watch(self, events: TickEvents) -> None:
-        """Take in the next turn."""
+    def add_tick(self, events: TickEvents) -> None:
+        """Take in the next tick."""
         for end in events.ends:
             if end.slot == self._slot and end.behavior == self._behavior:
                 self._add(end.observation[self._camera])
@@ -48,8 +48,8 @@ class Recorder:
 
     def save(self) -> None:
         """Write the file."""
-        write_atomic(self.path, [gif_bytes(self._views, RENDER_FPS)])
+        write_atomic(self.path, [gif_bytes(self._frames, RENDER_FPS)])
 
     def _add(self, view: NDArray[np.generic]) -> None:
-        if len(self._views) < _MOST_FRAMES:
-            self._views.append(picture(self._behavior.sensors[self._camera], view))
+        if len(self._frames) < _MOST_FRAMES:
+            self._frames.append(picture(self._behavior.sensors[self._camera], view))

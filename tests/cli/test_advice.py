@@ -1,0 +1,164 @@
+"""Errors and warnings name flags, and their advice works when it is followed."""
+
+import ast
+import itertools
+import re
+import socket
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import unity_gym
+from tests.cli.commands import invoke, reported
+from tests.player.fakes import write_script
+from tests.protocol.handshake import png
+from tests.scripted import asks, ends, floats
+from unity_gym._cli.advice import REPLACEMENTS, with_flags
+from unity_gym._options import EnvKeywords
+
+needs_a_shell = pytest.mark.skipif(sys.platform == "win32", reason="the player is a shell script")
+
+PACKAGE = Path(unity_gym.__file__).parent
+# The command line never prints the messages of these modules, or those that have these words.
+PYTHON_MODULES = re.compile(
+    r"_builtin/|_cli/|_envs/|notebook/|rllib|sb3|side_channels/|_options|"
+    r"_runner/(named|rows|single)|demos/_(recorder|writing)|onnx/_(export|preprocessing)"
+)
+PYTHON_MESSAGES = re.compile(
+    r"max_restarts=|side_channels|reset\(|\"relaunch\"|flatten_branches|uuid.UUID|OnnxPolicy\("
+    r"|^(num_areas|time_scale)|^Use num_processes"  # parts of "This build ... has no ..."
+)
+OPTIONS = [*EnvKeywords.__annotations__, "num_processes", "max_bytes", "action_space", "alignment"]
+KEYWORD = re.compile(
+    "|".join(rf"(?<![-\w]){name}\b" if "_" in name else rf"\b{name}[=`]" for name in OPTIONS)
+    + r"|(longer|raise) timeout"
+)
+
+
+def messages_of(file):
+    """Yield each string with a space in it, but the docstrings. A field becomes 1 or 'name'."""
+    nodes = list(ast.walk(ast.parse(file.read_text(encoding="utf-8"))))
+    skipped = {node.value for node in nodes if isinstance(node, ast.Expr)}
+    skipped |= {part for node in nodes if isinstance(node, ast.JoinedStr) for part in node.values}
+    for node in nodes:
+        if isinstance(node, ast.Constant | ast.JoinedStr) and node not in skipped:
+            text = "".join(map(text_of, getattr(node, "values", [node])))
+            if " " in text:
+                yield text
+
+
+def text_of(part):
+    if isinstance(part, ast.Constant):
+        return str(part.value)
+    return "'name'" if part.conversion == ord("r") else "1"
+
+
+def test_no_message_that_a_command_can_print_keeps_a_python_keyword():
+    """A new message with a keyword needs a row in `REPLACEMENTS`."""
+    messages = [
+        message
+        for file in PACKAGE.rglob("*.py")
+        if not PYTHON_MODULES.match(file.relative_to(PACKAGE).as_posix())
+        for message in messages_of(file)
+        if KEYWORD.search(message) and not PYTHON_MESSAGES.search(message)
+    ]
+    assert len(messages) > 15
+    assert [text for text in map(with_flags, messages) if KEYWORD.search(text)] == []
+
+
+def test_the_replacements_name_only_flags_that_exist():
+    flags = set(re.findall(r"--[a-z-]+", " ".join(REPLACEMENTS.values())))
+    assert len(flags) >= 6
+    assert flags <= set(re.findall(r"--[a-z-]+", invoke("run", "--help").stdout))
+
+
+def test_another_behavior_is_added_with_the_flag(scripted):
+    both = [asks(0, key="A"), asks(1, key="B's")]
+    script = scripted([both, [ends(0, key="A"), ends(1, key="B's")]])
+    warning = invoke("run", "scene", "--episodes", 1, "--behavior", "A").stderr
+    assert "not chosen by --behavior, so they get the no-op" in warning
+    assert "To control them, add a --behavior for each.\n" in warning
+    followed = invoke("run", "scene", "--episodes", 1, "--behavior", "A", "--behavior", "B's")
+    assert "Warning" not in followed.stderr
+    assert script.sent("B's") != [[[0]]]
+
+
+def test_a_behavior_is_chosen_among_those_listed(scripted):
+    scripted(itertools.repeat([asks(0, key="A")]))
+    _, data = reported("inspect", "scene", "--behavior", "Other")
+    assert data["error"]["message"].endswith("The choices for --behavior are ['A'].")
+    assert reported("inspect", "scene", "--behavior", "A")[0] == 0
+
+
+def test_graphics_are_turned_off_and_on(scripted, monkeypatch):
+    monkeypatch.setattr("unity_gym._runner.driver.can_show_graphics", lambda: False)
+    script = scripted(itertools.repeat([asks(0, [floats(np.zeros((3, 8, 8)), "eye")])]))
+    assert "If it is none, pass --no-graphics." in invoke("inspect", "scene").stderr
+    warning = invoke("inspect", "scene", "--no-graphics").stderr
+    assert "there is no display" not in warning
+    assert "blind: pass --graphics, which" in warning
+    assert "blind" not in invoke("inspect", "scene", "--graphics").stderr
+    assert script.players[-1].graphics
+
+
+@needs_a_shell
+def test_a_slow_build_starts_with_a_longer_timeout(tmp_path):
+    start = f'exec "{sys.executable}" -m unity_gym._builtin balance "$@"'
+    build = write_script(tmp_path / "Slow.x86_64", f"sleep 0.5; {start}")
+    assert "need a longer --timeout." in invoke("inspect", build, "--timeout", 0.2).stderr
+    assert invoke("inspect", build, "--ticks", 5, "--timeout", 60).exit_code == 0
+
+
+def test_another_log_folder_is_given(tmp_path):
+    (tmp_path / "file").touch()
+    command = "inspect", "builtin:balance", "--ticks", 5, "--log-dir"
+    assert "writable folder as --log-dir." in invoke(*command, tmp_path / "file" / "a").stderr
+    assert invoke(*command, tmp_path / "logs").exit_code == 0
+
+
+def test_a_port_that_is_in_use_is_left_out():
+    command = "inspect", "builtin:balance", "--ticks", 5
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        error = invoke(*command, "--port", taken.getsockname()[1]).stderr
+        assert "choose another --port. For a build, leave it out" in error
+        assert invoke(*command).exit_code == 0
+
+
+def test_a_sensor_that_is_too_large_is_left_out(scripted):
+    huge = png(np.zeros((1000, 1000, 3), np.uint8), shape=(3, 1000, 1000), name="eye")
+    scripted(itertools.repeat([asks(n, [huge, floats([1], "small")]) for n in range(100)]))
+    assert "Leave it out with --sensor." in invoke("inspect", "scene", "--no-graphics").stderr
+    assert invoke("inspect", "scene", "--sensor", "small", "--ticks", 2).exit_code == 0
+
+
+@pytest.mark.parametrize("flag", ["--time-scale", "--timeout", "--port"])
+def test_a_bad_value_is_named_by_its_flag(flag):
+    assert invoke("inspect", "builtin:balance", flag, 0).stderr.startswith(f"Error: {flag} must be")
+
+
+def test_what_an_old_build_lacks_is_named_by_its_flag():
+    lack = "This build speaks API-3, and has no "
+    assert (
+        with_flags(f"{lack}num_areas. Use num_processes for more agents.") == f"{lack}--num-areas."
+    )
+    assert with_flags(f"{lack}time_scale or real time.") == f"{lack}--time-scale or real time."
+
+
+def test_a_games_names_are_not_changed(scripted):
+    name = "Or pass graphics=False."
+    scripted(itertools.repeat([asks(0, key=name)]))
+    assert f"--behavior are ['{name}']" in invoke("inspect", "scene", "--behavior", "X").stderr
+
+
+@needs_a_shell
+def test_paths_and_logs_are_not_changed(tmp_path):
+    words = "pass graphics=False."
+    body = f'printf "%s\\n" "Exception: {words}" "cannot open display" "{words}" > "$log"; exit 1'
+    error = invoke("inspect", write_script(tmp_path / f"{words}x86_64", body)).stderr
+    assert error.startswith(f"Error: {words}x86_64 exited")
+    assert f"C# exception: Exception: {words}\n" in error
+    assert error.endswith(f"\n  {words}\n")
+    assert error.count("--no-graphics") == 1
+    assert "or pass --no-graphics.\n" in error
