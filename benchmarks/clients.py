@@ -56,6 +56,25 @@ def vector(build, args):
     return lambda: env.step(actions), env.close
 
 
+def asynchronous(build, args):
+    """A step is a decision of every agent, as in the vector env."""
+    from gymnasium.vector.utils import batch_space
+
+    from unity_gym import UnityAsyncEnv
+
+    env = UnityAsyncEnv(build, args=args, graphics=False)
+    env.async_reset()
+    ((name, batch),) = env.recv().items()
+    actions = {name: batch_space(env.action_spaces[name], len(batch)).sample()}
+
+    def step():
+        env.send(actions)
+        while not len(env.recv()[name]):
+            env.send({})
+
+    return step, env.close
+
+
 def sb3(build, args):
     import numpy as np
 
@@ -103,7 +122,7 @@ def aec(build, args):
 
 
 def main(client, build, *args):
-    step, close = globals()[client](build, list(args))
+    step, close = globals()[{"async": "asynchronous"}.get(client, client)](build, list(args))
     for line in sys.stdin:
         steps, cpu, wall = int(line), time.process_time(), time.perf_counter()
         for _ in range(steps):

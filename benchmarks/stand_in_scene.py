@@ -1,6 +1,7 @@
 """The `bench` scene on the built-in player, for machines without Mono."""
 
 import argparse
+import random
 import sys
 import time
 
@@ -16,6 +17,7 @@ for flag, default in {"--agents": 1, "--obs": 8, "--pixels": 0, "--continuous": 
     parser.add_argument(flag, type=int, default=default)
 parser.add_argument("--branches", type=lambda text: tuple(map(int, text.split(","))), default=())
 parser.add_argument("--wait", type=float, default=0, help="seconds that each step takes")
+parser.add_argument("--stall", type=int, default=0, help="milliseconds, in one step of four")
 flags, _ = parser.parse_known_args()
 
 
@@ -27,6 +29,8 @@ def build(academy):
     behavior = Behavior("Bench", continuous=continuous, branches=flags.branches)
     if flags.wait:
         academy.before_step.append(lambda: time.sleep(flags.wait))
+    if flags.stall:
+        academy.before_step.append(lambda: time.sleep((random.random() < 0.25) * flags.stall / 1e3))
     for _ in range(flags.agents):
         sensors = [VectorSensor(lambda: vector)]
         sensors += [CameraSensor(lambda: picture)] if flags.pixels else []

@@ -25,7 +25,7 @@ WORKLOADS = {
     "16-cameras": ("--agents 16 --pixels 84 --branches 5", 100),
 }
 MONO_PLAYERS = Path(__file__).resolve().parents[1] / "build" / "mono"
-CLIENTS = ["vector", "floor", "single", "sb3", "parallel", "aec"]  # in clients.py
+CLIENTS = ["vector", "floor", "async", "single", "sb3", "parallel", "aec"]  # in clients.py
 
 
 def peer_python(folder):
