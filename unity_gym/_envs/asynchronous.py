@@ -142,7 +142,8 @@ class UnityAsyncEnv(BaseEnv, public=True):
         if agent not in self._spaces:
             raise ValueError(f"No behavior is called {agent!r}: {list(self._spaces)} are.")
         spaces = self._spaces[agent]
-        return AgentInfo(AgentIdentity(spaces.behavior.name, spaces.behavior.team, 0, 0), spaces)
+        identity = AgentIdentity(spaces.behavior.name, spaces.behavior.team, 0, 0)
+        return AgentInfo(identity, spaces, 0, self._package_version)
 
     def choose_actions(self, choose: Chooser) -> dict[str, Any]:
         """For unity_gym's own extras: return the argument of the next step, as `choose` decides."""

@@ -25,7 +25,8 @@ class AgentInfo(NamedTuple):
 
     identity: AgentIdentity
     spaces: BehaviorSpaces
-    player: int = 0
+    player: int
+    package_version: str  # of the build's ML-Agents package; empty where the player does not say
 
 
 class PendingDecisions(NamedTuple):
@@ -72,6 +73,10 @@ class BaseEnv(PlayerOwner):
         """For unity_gym's own extras: pass on each statistic as it comes, beside `pop_stats`."""
         for driver in self._pool.drivers:
             driver.settings.channels.stats_listener = listener
+
+    @property
+    def _package_version(self) -> str:
+        return self._pool.drivers[0].codec.package_version
 
     @abstractmethod
     def agent_info(self, agent: Any) -> AgentInfo:

@@ -73,7 +73,8 @@ class NamedEnv(BaseEnv):
 
     def agent_info(self, agent: Any) -> AgentInfo:
         """For unity_gym's own extras: return the identity and the spaces of a name."""
-        return AgentInfo(self._names.identity_of(agent), self._names.spaces_of(agent))
+        identity, spaces = self._names.identity_of(agent), self._names.spaces_of(agent)
+        return AgentInfo(identity, spaces, 0, self._package_version)
 
     def choose_actions(self, choose: Chooser) -> Any:
         """For unity_gym's own extras: return the argument of the next step, as `choose` decides."""

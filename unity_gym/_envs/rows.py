@@ -34,7 +34,7 @@ class RowEnv(BaseEnv):
         group = int(unique_groups(state.group, player, players))
         slot = unique_slots(collector.slots[row], player, players)
         identity = AgentIdentity(state.behavior.name, state.behavior.team, group, slot)
-        return AgentInfo(identity, self._spaces, player)
+        return AgentInfo(identity, self._spaces, player, self._package_version)
 
     def choose_actions(self, choose: Chooser) -> Any:
         """For unity_gym's own extras: return the argument of the next step, as `choose` decides."""

@@ -44,6 +44,11 @@ def identify(protocol_version: str, package_version: str) -> Generation:
     )
 
 
+def is_before_package_3(package_version: str) -> bool:
+    """Return whether a build that reports this is older. The oldest builds report nothing."""
+    return _numbers(package_version) < (3,)
+
+
 def _numbers(version: str) -> tuple[int, ...]:
     """Return (3, 0, 0) for "3.0.0-exp.1", and () for what is no version."""
     match = re.match(r"(\d{1,9})\.(\d{1,9})\.(\d{1,9})", version)

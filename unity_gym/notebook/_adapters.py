@@ -151,7 +151,7 @@ class _DummyVecAdapter(_Sb3Adapter):
         row, envs = int(agent), self.env.unwrapped.envs
         info: AgentInfo = envs[row].unwrapped.agent_info(0)
         group = int(unique_groups(info.identity.group, row, len(envs)))
-        return AgentInfo(info.identity._replace(group=group, slot=row), info.spaces, row)
+        return info._replace(identity=info.identity._replace(group=group, slot=row), player=row)
 
 
 class _ParallelAdapter(EnvAdapter):
@@ -255,7 +255,7 @@ class _AsyncAdapter(EnvAdapter):
         info = self.core.agent_info(name)
         team, group = batch.teams.item(row), batch.groups.item(row)
         identity = info.identity._replace(team=team, group=group, slot=int(agent))
-        return AgentInfo(identity, info.spaces, batch.players.item(row))
+        return info._replace(identity=identity, player=batch.players.item(row))
 
     def checked(self, agent: Agent | None) -> Agent | None:
         if agent is not None and not (isinstance(agent, Integral) and int(agent) >= 0):
