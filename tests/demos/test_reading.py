@@ -77,7 +77,8 @@ def test_masks_belong_to_the_observation_that_was_answered(read):
 def test_float_images_are_in_the_order_that_unity_stores_unless_told(read):
     grid = floats(np.arange(24).reshape(2, 3, 4), dimension_properties=[1, 2, 2])
     records = [pair(0, 0, observations=[grid])] * 2
-    assert (read(records).episodes[0].observations == np.arange(24).reshape(3, 4, 2)).all()
+    with pytest.warns(UnityWarning, match="order of its float images"):
+        assert (read(records).episodes[0].observations == np.arange(24).reshape(3, 4, 2)).all()
     planes = read(records, float_image_order="chw").episodes[0].observations
     assert (planes == np.arange(24).reshape(2, 3, 4).transpose(1, 2, 0)).all()
 

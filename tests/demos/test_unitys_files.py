@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
@@ -111,7 +112,9 @@ def check_sensor(values, expected):
 def test_episodes_hold_every_step_and_survive_a_round_trip(folder, expectations, tmp_path, name):
     expected = expectations[f"{name}.demo"]
     alignment = "trainer" if name.endswith("converted") else "recorder"
-    demo = demos.read(folder / f"{name}.demo", alignment)
+    has_grids = name == "user_v3_ant_colony"  # of floats, and declared channel first
+    with pytest.warns(UnityWarning, match="order of its float") if has_grids else nullcontext():
+        demo = demos.read(folder / f"{name}.demo", alignment)
     episodes = demo.episodes
     openings = 1 if RESETS[name] else expected["done_records"] + 1
     assert sum(map(len, episodes)) == max(0, expected["records"] - openings)

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from unity_gym._options import checked_choice
 
 Alignment: TypeAlias = Literal["recorder", "trainer"]
+ImageOrder: TypeAlias = Literal["hwc", "chw"]
 
 
 @dataclass(eq=False, repr=False)
@@ -73,12 +74,15 @@ class Demo:
         observation_space: What an env gives for this behavior, without flatten options.
         action_space: Likewise.
         episodes: In the order of their recording. Each has at least one step.
+        image_shape_order: How the game declares an image's shape: `"hwc"` in packages below 3, and
+            `"chw"` from then on. `write` follows it. The arrays are always height, width, channel.
     """
 
     behavior_name: str
     observation_space: spaces.Space[Any]
     action_space: spaces.Space[Any]
     episodes: list[Episode]
+    image_shape_order: ImageOrder = "chw"
 
 
 def action_lag(alignment: Alignment) -> int:

@@ -15,7 +15,7 @@ from unity_gym._specs import BehaviorSpec
 from unity_gym._ticks import Records
 from unity_gym.demos._container import Container
 from unity_gym.demos._conversion import action_spec_for, batched, out_of_range_warning
-from unity_gym.demos._demo import Alignment, Demo, Episode, action_lag
+from unity_gym.demos._demo import Alignment, Demo, Episode, ImageOrder, action_lag
 from unity_gym.demos._recording import Budget, Recording, decoded
 from unity_gym.errors import DemoError, ProtocolError, UnityWarning
 
@@ -36,7 +36,8 @@ def read(
         alignment: Where the file has the action that answered an observation: in the next record,
             as Unity's `"recorder"` puts it, or in the same one, as its `"trainer"` expects.
         action_space: The behavior's, if the file declares only some of its actions.
-        float_image_order: The true order of uncompressed images. Unity's files are taken as "hwc".
+        float_image_order: The true order of uncompressed images. Unity's files are taken as "hwc",
+            with one warning where the file may be from a package after 4.0.0.
         reset_on_done: Whether a done record shows the next episode, as up to toolkit 0.13.
             By default it is inferred from the file.
         max_bytes: The limit on a file's size, and on the size of all that is decoded.
@@ -57,6 +58,8 @@ def read(
     spec = None if action_space is None else action_spec_for(action_space)
     first: tuple[Path, BehaviorSpec, ObservationFormat] | None = None
     episodes: list[Episode] = []
+    shape_order: ImageOrder = "chw"
+    guessed: list[Path] = []
     for file in _files(Path(path).expanduser()):
         try:
             Budget(max_bytes).check(file.stat().st_size)
@@ -71,6 +74,9 @@ def read(
         behavior = recording.behavior
         if first is None or not (episodes or recording.records is None):
             first = file, behavior, ObservationFormat(behavior.sensors)
+            shape_order = recording.image_shape_order
+        if recording.guesses_float_order:
+            guessed.append(file)
         if recording.records is None:
             continue
         if behavior.layout != first[1].layout:
@@ -81,7 +87,16 @@ def read(
         episodes += _episodes(recording, recording.records, first[2], lag, resets)
     assert first is not None
     _, behavior, observations = first
-    return Demo(behavior.key, observations.space, ActionFormat(behavior.actions).space, episodes)
+    if guessed:
+        warnings.warn(
+            f"{guessed[0]} does not tell the order of its float images, so they are read as "
+            'packages 3.0.0-exp.1 to 4.0.0 store them. Pass float_image_order="hwc" for those, '
+            'and "chw" for a later package.',
+            UnityWarning,
+            stacklevel=2,
+        )
+    actions = ActionFormat(behavior.actions).space
+    return Demo(behavior.key, observations.space, actions, episodes, shape_order)
 
 
 def _files(path: Path) -> list[Path]:

@@ -9,10 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unity_gym._envs.single import UnityEnv
+from unity_gym._protocol.generations import is_before_package_3
 from unity_gym._spaces import ActionFormat, ObservationFormat
 from unity_gym._ticks import Actions, Observations
 from unity_gym.demos._conversion import batched, sensors_of
-from unity_gym.demos._demo import Alignment, Demo, Episode, action_lag
+from unity_gym.demos._demo import Alignment, Demo, Episode, ImageOrder, action_lag
 from unity_gym.demos._writing import write
 
 
@@ -62,7 +63,9 @@ class Recorder(gymnasium.Wrapper[Any, Any, Any, Any]):
         behavior = self._format.behavior
         episodes = self._episodes + ([self._episode()] if self._steps else [])
         action_space = ActionFormat(behavior.actions).space
-        return Demo(behavior.key, self._unflattened.space, action_space, episodes)
+        is_old = is_before_package_3(self._unity.agent_info().package_version)
+        order: ImageOrder = "hwc" if is_old else "chw"
+        return Demo(behavior.key, self._unflattened.space, action_space, episodes, order)
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None

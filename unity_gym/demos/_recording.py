@@ -16,13 +16,15 @@ from unity_gym._protocol.old.brains import BrainReader
 from unity_gym._protocol.old.dones import joined
 from unity_gym._protocol.records import action_spec_of
 from unity_gym._protocol.sensors import sensor_readers
-from unity_gym._specs import ActionSpec, BehaviorSpec
+from unity_gym._specs import ActionSpec, BehaviorSpec, SensorSpec
 from unity_gym._ticks import Records
 from unity_gym.demos._container import Container
+from unity_gym.demos._demo import ImageOrder
 from unity_gym.demos._stored_actions import StoredActions
 from unity_gym.errors import DemoError
 
 _FIRST_RELEASE = 6
+_CHANNELS_FIRST = [1, 2, 2]  # as dimension properties
 _SCALAR_BYTES = 32  # a record's id, rewards and flags
 _BATCH_BYTES, _BATCH_RECORDS = 4 * 2**20, 1024
 
@@ -58,12 +60,16 @@ class Recording:
         records: None in such a file.
         actions: The action stored in each record.
         resets_on_done: Whether a done record shows the next episode, as up to toolkit 0.13.
+        image_shape_order: How images' shapes are declared. With no images, `"chw"`.
+        guesses_float_order: Whether a float image's values may be in another order than was read.
     """
 
     behavior: BehaviorSpec
     records: Records | None
     actions: StoredActions
     resets_on_done: bool = False
+    image_shape_order: ImageOrder = "chw"
+    guesses_float_order: bool = False
 
 
 def decoded(
@@ -79,11 +85,35 @@ def decoded(
         decoding.float_image_order = "chw"
     reader_of = _bare_reader if container.is_bare else _pair_reader
     behavior, decode = reader_of(container, actions.spec, decoding)
+    channels_first = _declared_channels_first(container, behavior)
     row_bytes = _row_bytes(behavior)
     budget.spend(count * row_bytes)
     batches = container.batches(min(_BATCH_RECORDS, 1 + _BATCH_BYTES // row_bytes))
     records = joined([replace(decode(batch), extras={}) for batch in batches])
-    return Recording(behavior, records, actions, _resets_on_done(container, records, actions))
+    has_images = any(len(sensor.shape) == 3 for sensor in behavior.sensors)
+    is_told = decoding.float_image_order or brain.floats_are_channels_last
+    return Recording(
+        behavior,
+        records,
+        actions,
+        _resets_on_done(container, records, actions),
+        "hwc" if has_images and not channels_first else "chw",
+        not is_told and any(s.dtype == np.float32 and s.shape[2] > 1 for s in channels_first),
+    )
+
+
+def _declared_channels_first(container: Container, behavior: BehaviorSpec) -> list[SensorSpec]:
+    if container.is_bare:
+        return []
+    declared = next(container.records()).info.observations
+    return [
+        sensor
+        for sensor, own in zip(behavior.sensors, declared, strict=True)
+        if len(sensor.shape) == 3
+        and tuple(own.shape) == (sensor.shape[2], *sensor.shape[:2])
+        # Three equal sizes do not tell.
+        and (len(set(sensor.shape)) > 1 or own.dimension_properties[:] == _CHANNELS_FIRST)
+    ]
 
 
 def _pair_reader(

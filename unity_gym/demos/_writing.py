@@ -4,7 +4,7 @@ import io
 import os
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,9 +16,16 @@ from unity_gym._options import checked_choice
 from unity_gym._specs import BehaviorSpec, SensorSpec
 from unity_gym.demos._checks import CheckedEpisode, checked
 from unity_gym.demos._container import delimited, head_and_tail
-from unity_gym.demos._demo import Alignment, Demo, action_lag
+from unity_gym.demos._demo import Alignment, Demo, ImageOrder, action_lag
 
-_PROPERTIES_BY_RANK = {1: [1], 2: [4, 1], 3: [1, 2, 2]}  # a vector's, a buffer's and a camera's
+_PROPERTIES_BY_RANK = {1: [1], 2: [4, 1], 3: [2, 2, 1]}  # a vector's, a buffer's and a camera's
+
+
+class _Orders(NamedTuple):
+    """Of an image's declared shape, and of a float image's values."""
+
+    shape: ImageOrder
+    floats: ImageOrder
 
 
 def write(
@@ -27,6 +34,7 @@ def write(
     alignment: Alignment = "recorder",
     *,
     float_image_order: Literal["hwc", "chw"] = "chw",
+    image_shape_order: Literal["hwc", "chw"] | None = None,
 ) -> None:
     """Write a `.demo` file, which `read` gives back equal under the same alignment.
 
@@ -36,19 +44,24 @@ def write(
         path: The file. Missing folders are made.
         demo: Its numbers are stored as float32, and its uint8 images as PNG.
         alignment: `"trainer"` for Unity's trainer. See `read`.
-        float_image_order: The order of float images' values. Their shape is always channel first.
+        float_image_order: The order of float images' values, where their shape is `"chw"`.
+        image_shape_order: `"hwc"` for a game on a package below 3, whose values have that order
+            too, and `"chw"` for a later one. By default it is the demo's.
 
     Raises:
         ValueError: An episode does not fit the demo's spaces, or no file can hold those.
     """
     lag = action_lag(alignment)
     checked_choice("float_image_order", float_image_order, "hwc", "chw")
+    shape_order = demo.image_shape_order if image_shape_order is None else image_shape_order
+    checked_choice("image_shape_order", shape_order, "hwc", "chw")
+    orders = _Orders(shape_order, float_image_order if shape_order == "chw" else "hwc")
     behavior, episodes = checked(demo)
-    write_atomic(path, _pieces(Path(path).stem, behavior, episodes, lag, float_image_order))
+    write_atomic(path, _pieces(Path(path).stem, behavior, episodes, lag, orders))
 
 
 def _pieces(
-    name: str, behavior: BehaviorSpec, episodes: list[CheckedEpisode], lag: int, order: str
+    name: str, behavior: BehaviorSpec, episodes: list[CheckedEpisode], lag: int, orders: _Orders
 ) -> Iterator[bytes]:
     head, tail = head_and_tail(
         name,
@@ -64,7 +77,8 @@ def _pieces(
             "num_branches": len(spec.branches),
             "branch_sizes": spec.branches,
         },
-        floats_are_channels_first=order == "chw",
+        floats_are_channels_first=orders.floats == "chw",
+        floats_are_channels_last=orders.floats == "hwc",
     )
     yield head + delimited(brain)
     for number, episode in enumerate(episodes, 1):
@@ -73,7 +87,7 @@ def _pieces(
             # An id for each episode keeps an unfinished one apart from the next.
             pair = schema.DemoPair(info={"id": number, **_outcome(episode, row)})
             for sensor, values in zip(behavior.sensors, episode.observations, strict=True):
-                pair.info.observations.add(**_observation(sensor, values[row], order))
+                pair.info.observations.add(**_observation(sensor, values[row], orders))
             # As in Unity's own files for its trainer, the last record has no action.
             if lag or row < steps or number < len(episodes):
                 pair.action.MergeFrom(_action(episode, row - lag))
@@ -103,16 +117,15 @@ def _action(episode: CheckedEpisode, step: int) -> Any:
     return schema.AgentAction(continuous=_packed(continuous), discrete=discrete.tolist())
 
 
-def _observation(sensor: SensorSpec, values: NDArray[Any], order: str) -> dict[str, Any]:
-    declared = values.transpose(2, 0, 1) if values.ndim == 3 else values
-    fields = {
-        "name": sensor.name,
-        "shape": declared.shape,
-        "dimension_properties": _PROPERTIES_BY_RANK[values.ndim],
-    }
+def _observation(sensor: SensorSpec, values: NDArray[Any], orders: _Orders) -> dict[str, Any]:
+    declared, properties = values, _PROPERTIES_BY_RANK[values.ndim]
+    if values.ndim == 3 and orders.shape == "chw":
+        declared, properties = values.transpose(2, 0, 1), properties[::-1]
+    fields = {"name": sensor.name, "shape": declared.shape, "dimension_properties": properties}
     if sensor.dtype == np.uint8:
         return {**fields, **_compressed(values)}
-    return {**fields, "float_data": {"data": _packed(declared if order == "chw" else values)}}
+    stored = declared if orders.floats == "chw" else values
+    return {**fields, "float_data": {"data": _packed(stored)}}
 
 
 def _compressed(pixels: NDArray[np.uint8]) -> dict[str, Any]:
