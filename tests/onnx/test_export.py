@@ -286,7 +286,15 @@ def with_layers(**settings):
 @pytest.mark.parametrize(
     ("make", "named"),
     [
-        (lambda env: untrained(contrib.RecurrentPPO, env, "MlpLstmPolicy"), "it is recurrent"),
+        (
+            lambda env: untrained(
+                contrib.RecurrentPPO,
+                env,
+                "MlpLstmPolicy",
+                policy_kwargs={"lstm_kwargs": {"bidirectional": True}},
+            ),
+            "LSTM.*bidirectional",
+        ),
         (lambda env: untrained(sb3.PPO, RescaleAction(env, -1, 1)), "wrapper RescaleAction"),
         (
             lambda env: untrained(

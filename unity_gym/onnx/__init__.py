@@ -15,7 +15,9 @@ __all__ = ["OnnxPolicy", "export"]
 OnnxPolicy.__module__ = __name__  # which its pickles name
 
 
-def export(model: Any, path: str | os.PathLike[str], env: Any = None) -> None:
+def export(
+    model: Any, path: str | os.PathLike[str], env: Any = None, *, package: str | None = None
+) -> None:
     """Write a Stable-Baselines3 model's policy as an ONNX file in Unity's model format 3.
 
     The graph takes Unity's raw sensors and masks, and gives Unity's actions: all that the env and
@@ -23,10 +25,14 @@ def export(model: Any, path: str | os.PathLike[str], env: Any = None) -> None:
     is either replaced whole or left as it was.
 
     Args:
-        model: A PPO, A2C, SAC, TD3, DQN or MaskablePPO.
+        model: A PPO, A2C, SAC, TD3, DQN, MaskablePPO or RecurrentPPO.
         path: The file to write.
         env: The env as it was in training, with its wrappers, open or closed. By default it is
-            the model's own.
+            the model's own. A `Trainer`'s model that was loaded takes a `UnityAsyncEnv` in which
+            one behavior fits it, and brings its own normalizer.
+        package: The version of the game's ML-Agents package, such as `"2.0.1"`. By default it is
+            that of the env's build. A file with an entity buffer is right only for packages below
+            3, or only for the later ones.
 
     Raises:
         ValueError: There is no env, it does not fit the model, or something in either cannot be
@@ -34,4 +40,4 @@ def export(model: Any, path: str | os.PathLike[str], env: Any = None) -> None:
     """
     from unity_gym.onnx._export import export_model  # it loads torch, which OnnxPolicy does without
 
-    export_model(model, path, env)
+    export_model(model, path, env, package)

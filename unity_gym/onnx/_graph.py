@@ -23,6 +23,7 @@ class Graph:
         self._constants: list[TensorProto] = []
         self._inputs: list[onnx.ValueInfoProto] = []
         self._outputs: list[onnx.ValueInfoProto] = []
+        self._channels_first: dict[str, str] = {}
 
     def input(self, name: str, shape: Sequence[int]) -> str:
         """Declare an input of floats, with this shape for each agent."""
@@ -36,6 +37,15 @@ class Graph:
         self._nodes.append(helper.make_node("Identity", [value], [name], name))
         self._outputs.append(helper.make_tensor_value_info(name, kind, ["batch", width]))
 
+    def output_of(
+        self, name: str, shape: Sequence[int], kind: str, value: str, **attributes: Any
+    ) -> None:
+        """Add a node whose value is an output of floats, with this shape for each agent."""
+        self._nodes.append(helper.make_node(kind, [value], [name], name, **attributes))
+        self._outputs.append(
+            helper.make_tensor_value_info(name, TensorProto.FLOAT, ["batch", *shape])
+        )
+
     def declare(self, name: str, values: ArrayLike) -> None:
         """Add one of Unity's constants: a float32 initializer that is an output too."""
         array = np.asarray(values, np.float32)
@@ -44,14 +54,33 @@ class Graph:
 
     def op(self, kind: str, *inputs: Any, **attributes: Any) -> str:
         """Add a node and return its value. Inputs that are not names become float32 constants."""
+        return self.op_with_outputs(1, kind, *inputs, **attributes)[0]
+
+    def op_with_outputs(self, count: int, kind: str, *inputs: Any, **attributes: Any) -> list[str]:
+        """Do as `op`, for a node with `count` values."""
         names = [x if isinstance(x, str) else self._constant(x, np.float32) for x in inputs]
         name = f"{kind}_{len(self._nodes)}"
-        self._nodes.append(helper.make_node(kind, names, [name], name, **attributes))
-        return name
+        values = [name, *(f"{name}_{index}" for index in range(1, count))]
+        self._nodes.append(helper.make_node(kind, names, values, name, **attributes))
+        return values
+
+    def reshape(self, value: str, shape: Sequence[int]) -> str:
+        """Return the same numbers in another shape."""
+        return self.op("Reshape", value, self._constant(shape, np.int64))
 
     def flat(self, value: str) -> str:
         """Return each agent's numbers as one row."""
-        return self.op("Reshape", value, self._constant([0, -1], np.int64))
+        return self.reshape(value, [0, -1])
+
+    def channels_last(self, image: str) -> str:
+        """Return an image of (C, H, W) as (H, W, C)."""
+        moved = self.op("Transpose", image, perm=[0, 2, 3, 1])
+        self._channels_first[moved] = image
+        return moved
+
+    def channels_first(self, image: str) -> str:
+        """Return an image of (H, W, C) as (C, H, W). It undoes `channels_last` with no node."""
+        return self._channels_first.get(image) or self.op("Transpose", image, perm=[0, 3, 1, 2])
 
     def concat(self, values: Sequence[str]) -> str:
         """Return the rows side by side."""
@@ -69,10 +98,22 @@ class Graph:
         """Return the hyperbolic tangent, by way of Sigmoid, which Unity's own models use."""
         return self.op("Sub", self.op("Mul", self.op("Sigmoid", self.op("Mul", value, 2)), 2), 1)
 
+    def needed_nodes(self) -> list[onnx.NodeProto]:
+        """Return the nodes that an output depends on, in order."""
+        needed, nodes = {output.name for output in self._outputs}, []
+        for node in reversed(self._nodes):
+            if needed.intersection(node.output):
+                needed.update(node.input)
+                nodes.append(node)
+        return nodes[::-1]
+
     def serialized(self, metadata: dict[str, str]) -> bytes:
         """Return the model's file."""
+        nodes = self.needed_nodes()
+        used = {name for node in nodes for name in node.input} | {o.name for o in self._outputs}
+        constants = [constant for constant in self._constants if constant.name in used]
         model = helper.make_model(
-            helper.make_graph(self._nodes, "policy", self._inputs, self._outputs, self._constants),
+            helper.make_graph(nodes, "policy", self._inputs, self._outputs, constants),
             ir_version=_IR_VERSION,
             opset_imports=[helper.make_opsetid("", _OPSET)],
             producer_name="unity_gym",

@@ -38,11 +38,13 @@ def apply(graph: Graph, module: nn.Module, value: str | dict[str, str]) -> str:
             result = args[0][args[1]]
         elif node.target is torch.cat and [*args[1:], *node.kwargs.values()] == [1]:
             result = graph.concat(args[0])
+        elif node.target == "permute" and args[1:] == (0, 3, 1, 2):
+            result = graph.channels_first(args[0])
         else:
             step = getattr(node.target, "__name__", node.target)
             raise ValueError(
                 f"{name} cannot be exported: it uses {step!r}. A network may use torch.nn layers, "
-                "keys of the observation and torch.cat along axis 1."
+                "keys of the observation, permute(0, 3, 1, 2) and torch.cat along axis 1."
             )
         values[node] = result
     return str(result)

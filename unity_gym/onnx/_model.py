@@ -11,9 +11,11 @@ from numpy.typing import NDArray
 
 from unity_gym._specs import ActionSpec, BehaviorSpec, SensorSpec
 from unity_gym._ticks import Actions, Observations
+from unity_gym.onnx._barracuda import as_barracuda_stores, transposed_inputs
 
 FORMAT_VERSION = 3
 UNREAD_INPUTS = "unity_gym.unread_inputs"  # a metadata key: the sensors that training left out
+PACKAGE = "unity_gym.package"  # a metadata key: the ML-Agents package that the file was made for
 _TYPES = {"tensor(float)": "float32", "tensor(double)": "float64"}
 _Floats = NDArray[np.float32]
 
@@ -61,6 +63,7 @@ class Model:
             )
         names = [f"obs_{position}" for position in range(len(self._inputs))]
         self.sensor_shapes = {n: self._zeros(n, 1).shape[1:] for n in names if n in self._inputs}
+        self._transposed = transposed_inputs(data, self.sensor_shapes)
         self._unread = self._session.get_modelmeta().custom_metadata_map.get(UNREAD_INPUTS, "")
         # As Unity does, run it once on zeros to read the constants.
         declared = {
@@ -151,6 +154,9 @@ class Model:
         """Return the actions and the next memories, given observations for the inputs `names`."""
         rows = len(memories)
         feed = dict(zip(names, map(_as_unity_feeds, observations), strict=True))
+        for name in self._transposed & feed.keys():
+            if feed[name].shape[1:] == self.sensor_shapes[name]:  # or else `_run` names the misfit
+                feed[name] = np.ascontiguousarray(as_barracuda_stores(feed[name]))
         feed |= {"action_masks": masks.astype(np.float32), "recurrent_in": memories}
         outputs = self._run(feed, rows)
 

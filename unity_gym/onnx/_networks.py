@@ -10,6 +10,9 @@ from torch import nn
 
 from unity_gym.onnx._graph import Graph
 from unity_gym.onnx._layers import apply, to_numpy
+from unity_gym.onnx._memory import add_lstm
+from unity_gym.sb3._distribution import GAUSSIAN_SCALE
+from unity_gym.sb3._policy import UnityPolicy
 
 
 class Head(NamedTuple):
@@ -19,18 +22,20 @@ class Head(NamedTuple):
         best: Without noise.
         noisy: With the policy's noise, if it has any.
         are_logits: The scores are those of a distribution to draw from.
+        logits: The scores of hybrid actions, where `best` and `noisy` are only the continuous ones.
+        memory_size: That of `recurrent_in` and `recurrent_out`, if there are any.
     """
 
     best: str
     noisy: str
     are_logits: bool = False
+    logits: str | None = None
+    memory_size: int = 0
 
 
 def head_of(graph: Graph, policy: Any, observations: str | dict[str, str]) -> Head:
     """Add the policy's network, from preprocessed observations on."""
     name = type(policy).__name__
-    if any(isinstance(module, nn.RNNBase) for module in policy.modules()):
-        raise ValueError(f"{name} cannot be exported: it is recurrent.")
     if isinstance(policy, DQNPolicy):
         network = policy.q_net
         values = apply(graph, network.q_net, apply(graph, network.features_extractor, observations))
@@ -46,15 +51,37 @@ def head_of(graph: Graph, policy: Any, observations: str | dict[str, str]) -> He
         return _gaussian(graph, actor, latent, apply(graph, actor.mu, latent))
     if hasattr(policy, "mlp_extractor"):  # MaskablePPO's policy shares no base with PPO's
         features = apply(graph, policy.pi_features_extractor, observations)
+        memory_size = 0
+        if hasattr(policy, "lstm_actor"):
+            features, memory_size = add_lstm(graph, policy.lstm_actor, features)
         latent = apply(graph, policy.mlp_extractor.policy_net, features)
-        scores = apply(graph, policy.action_net, latent)
-        if isinstance(policy.action_space, spaces.Box):
-            return _gaussian(graph, policy, latent, scores)
-        return Head(scores, scores, are_logits=True)
+        return _actor_head(graph, policy, latent)._replace(memory_size=memory_size)
     raise ValueError(
-        f"{policy.__module__}.{name} cannot be exported. The policies of PPO, A2C, SAC, TD3, DQN "
-        "and MaskablePPO can."
+        f"{policy.__module__}.{name} cannot be exported. The policies of PPO, A2C, SAC, TD3, DQN, "
+        "MaskablePPO and RecurrentPPO can."
     )
+
+
+def _actor_head(graph: Graph, policy: Any, latent: str) -> Head:
+    outputs = apply(graph, policy.action_net, latent)
+    if not isinstance(policy.action_space, spaces.Box):
+        return Head(outputs, outputs, are_logits=True)
+    if not isinstance(policy, UnityPolicy):
+        return _gaussian(graph, policy, latent, outputs)
+    mean, logits, size = outputs, None, policy.layout.continuous
+    if policy.layout.branches:
+        mean = graph.columns(outputs, slice(0, size))
+        logits = graph.columns(outputs, slice(size, size + sum(policy.layout.branches)))
+    best, noisy = (
+        graph.op("Div", graph.clip(value, -GAUSSIAN_SCALE, GAUSSIAN_SCALE), GAUSSIAN_SCALE)
+        for value in (mean, _with_noise(graph, mean, to_numpy(policy.log_std.exp())))
+    )
+    return Head(best, noisy, are_logits=True, logits=logits)
+
+
+def _with_noise(graph: Graph, mean: str, spread: Any) -> str:
+    noise = graph.op("RandomNormalLike", mean, dtype=1)
+    return graph.op("Add", mean, graph.op("Mul", noise, spread))
 
 
 def _gaussian(graph: Graph, actor: Any, latent: str, mean: str) -> Head:
@@ -67,9 +94,7 @@ def _gaussian(graph: Graph, actor: Any, latent: str, mean: str) -> Head:
         spread = graph.op("Exp", log_std)
     else:
         spread = to_numpy(actor.log_std.exp())
-    noisy = graph.op(
-        "Add", mean, graph.op("Mul", graph.op("RandomNormalLike", mean, dtype=1), spread)
-    )
+    noisy = _with_noise(graph, mean, spread)
     if actor.squash_output:
         return Head(graph.tanh(mean), graph.tanh(noisy))
     return Head(graph.clip(mean, -1, 1), graph.clip(noisy, -1, 1))

@@ -15,30 +15,41 @@ _PENALTY = 1e8  # taken from a forbidden choice's score, as MaskablePPO does
 
 
 def add_actions(graph: Graph, action_format: ActionFormat, head: Head) -> None:
-    """Add the masks, the constants, and the sampled and deterministic actions."""
+    """Add the constants, and the sampled and deterministic actions, which obey the masks."""
     spec = action_format.spec
     graph.declare("version_number", [FORMAT_VERSION])
-    graph.declare("memory_size", [0])
+    graph.declare("memory_size", [head.memory_size])
+    # Sentis 2.1 merges equal subgraphs, and fails if two outputs become one. An Identity does not
+    # keep them apart, so the deterministic output gets a node that does not change its value.
+    are_equal = head.best == head.noisy and not head.are_logits
     if spec.continuous:
         own = slice(0, spec.continuous)
         graph.output("continuous_actions", graph.columns(head.noisy, own), spec.continuous)
         graph.declare("continuous_action_output_shape", [spec.continuous])
         best = graph.columns(head.best, own)
+        best = graph.clip(best, -1, 1) if are_equal else best
         graph.output("deterministic_continuous_actions", best, spec.continuous)
     if spec.branches:
-        masks, count = graph.input("action_masks", [sum(spec.branches)]), len(spec.branches)
-        penalties = graph.op("Mul", graph.op("Sub", masks, 1), _PENALTY)
+        count = len(spec.branches)
+        penalties = graph.op("Mul", graph.op("Sub", "action_masks", 1), _PENALTY)
         choose = _choose_jointly if action_format.joins_branches else _choose
-        sampled = choose(graph, spec, head.noisy, penalties, head.are_logits)
+        scores = head.logits or _scores(graph, spec, head.noisy)
+        sampled = choose(graph, spec, scores, penalties, head.are_logits)
         graph.output("discrete_actions", sampled, count, TensorProto.INT64)
         graph.declare("discrete_action_output_shape", [spec.branches])
-        best = choose(graph, spec, head.best, penalties, False)
+        penalties = graph.op("Mul", penalties, 2) if are_equal else penalties
+        best = choose(graph, spec, head.logits or _scores(graph, spec, head.best), penalties, False)
         graph.output("deterministic_discrete_actions", best, count, TensorProto.INT64)
 
 
+def _scores(graph: Graph, spec: ActionSpec, outputs: str) -> str:
+    if not spec.continuous:
+        return outputs
+    # In a hybrid Box, the scores follow the continuous actions.
+    return graph.columns(outputs, slice(spec.continuous, spec.continuous + sum(spec.branches)))
+
+
 def _choose(graph: Graph, spec: ActionSpec, scores: str, penalties: str, samples: bool) -> str:
-    if spec.continuous:  # in a hybrid Box, the scores follow the continuous actions
-        scores = graph.columns(scores, slice(spec.continuous, spec.continuous + sum(spec.branches)))
     masked = graph.op("Add", scores, penalties)
     return graph.concat(
         [_index(graph, graph.columns(masked, branch), samples) for branch in spec.branch_slices]

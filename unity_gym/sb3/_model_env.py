@@ -96,9 +96,14 @@ def keep_normalizer_in_archive(model: Any) -> None:
 
 def normalizer_of(model: Any) -> VecNormalize | None:
     """Return the normalizer of a model's env, or else that of its archive, which has no env."""
-    state = getattr(model, "unity_normalizer", None)
     own: VecNormalize | None = model.get_vec_normalize_env()
-    return own or (_from_state(state) if state else None)
+    return own or archived_normalizer(model)
+
+
+def archived_normalizer(model: Any) -> VecNormalize | None:
+    """Return the normalizer that `keep_normalizer_in_archive` kept, without an env."""
+    state = getattr(model, "unity_normalizer", None)
+    return _from_state(state) if state else None
 
 
 class ObservationConverter:
