@@ -206,6 +206,22 @@ def test_members_that_decide_at_offsets_are_owed_nothing_when_they_end_together(
     assert last_rewards(scripted, ticks) == {10: 4, 11: 6}
 
 
+@pytest.mark.parametrize(
+    "ticks",
+    [
+        [[member(0)], [member(0, 4)], [member(1, 5)]],
+        [[member(0), member(1)], [falls(1, 9, 1)], [member(0, 4)], [member(1, 4)]],
+        [[member(0)], [member(0, 4)], [member(1, 1)]],
+    ],
+    ids=["decides late", "begins again", "joins late"],
+)
+def test_a_member_whose_episode_begins_in_the_middle_of_its_groups_is_paid_the_rest(
+    scripted, ticks
+):
+    # The group has earned 5 when member 1 falls, and 13 in the end.
+    assert last_rewards(scripted, [*ticks, [falls(1, 11)], [falls(0, 10, 9)]])[11] == 8
+
+
 def test_a_truncated_member_is_bootstrapped_and_not_paid_as_well(scripted):
     ticks = [[member(0), member(1)], [falls(0, 10, truncated=True)], [falls(1, 11, 1)]]
     assert last_rewards(scripted, ticks) == {10: 0, 11: 1}

@@ -52,6 +52,18 @@ class _Group:
     total: float = 0.0
     decisions: int = 0  # of whichever member has been playing longest
     fallen: list[_Fallen] = field(default_factory=list)
+    last_readings: dict[int, float] = field(default_factory=dict)  # by the slots that have ended
+
+    def first_reading(self, slot: int, reported: float) -> float:
+        """Return a member's reading at its first decision.
+
+        Unity does not say since when it has counted: since the group began, since its own last
+        episode ended, or since it joined just now. The right one brings it nearest to the total.
+        """
+        if self.decisions <= 1 and slot not in self.last_readings:
+            return reported
+        starts = self.last_readings.pop(slot, 0.0), self.total
+        return min((start + reported for start in starts), key=lambda own: abs(own - self.total))
 
     def advance_to(self, total: float) -> None:
         self.total = total
@@ -98,9 +110,11 @@ class GroupCredit:
                 self._leave(slot)
             if number:
                 group = self._groups.get(number) or self._groups.setdefault(number, _Group())
-                # One that joins later has counted from its joining, and not from the beginning.
-                reading = group.readings.get(slot, group.total if group.decisions > 1 else 0.0)
-                group.readings[slot], self._group_of[slot] = reading + group_reward, number
+                if slot in group.readings:
+                    group.readings[slot] += group_reward
+                else:
+                    group.readings[slot] = group.first_reading(slot, group_reward)
+                self._group_of[slot] = number
                 deciding[number].append(slot)
         for number, slots in deciding.items():
             group = self._groups[number]
@@ -118,7 +132,8 @@ class GroupCredit:
         latest = {}  # Unity lists a behavior's ends in the order in which they happened
         for slot, behavior, group_reward, transition, gamma in ends:
             if group_reward is not None:
-                latest[behavior] = reading = group.readings[slot] + group_reward
+                reading = group.readings[slot] + group_reward
+                latest[behavior] = group.last_readings[slot] = reading
                 if transition and transition.terminated:
                     group.fallen.append(_Fallen(transition, gamma, reading))
                 elif transition:
