@@ -4,18 +4,21 @@ python examples/self_play.py
 """
 
 from stable_baselines3 import PPO
+from torch.nn import ReLU
 
 from unity_gym import UnityAsyncEnv
 from unity_gym.onnx import export
 from unity_gym.sb3 import SelfPlay, Trainer
 
-with UnityAsyncEnv("builtin:tictactoe", sensors=["board"], num_areas=32, seed=0) as env:
+network = {"net_arch": [128, 128], "activation_fn": ReLU}
+settings = {"learning_rate": 3e-3, "n_steps": 1024, "batch_size": 256, "n_epochs": 5, "seed": 0}
+settings["ent_coef"] = 0.15  # varied opponents, so that the model meets every kind of move
+self_play = SelfPlay(save_steps=2_000, swap_steps=200, team_change=10_000)
+
+with UnityAsyncEnv("builtin:tictactoe", sensors=["board"], num_areas=64, seed=0) as env:
     trainer = Trainer(env)
-    self_play = SelfPlay(save_steps=2_000, swap_steps=200, team_change=10_000)
-    # Much entropy keeps the opponents varied, so that the model meets every kind of move.
-    settings = {"ent_coef": 0.15, "learning_rate": 1e-3, "n_steps": 1024, "batch_size": 128}
-    model = trainer.add(PPO, "UnityPolicy", self_play=self_play, seed=0, **settings)
-    trainer.learn(80_000, progress_bar=True)
+    model = trainer.add(PPO, "UnityPolicy", self_play=self_play, policy_kwargs=network, **settings)
+    trainer.learn(25_000, progress_bar=True)
 
 export(model, "TicTacToe.onnx")
 print(f"Saved TicTacToe.onnx, with an Elo of {trainer.elo['TicTacToe']:.0f}")

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from unity_gym import UnityEnv
+from unity_gym import UnityAsyncEnv, UnityEnv
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
@@ -20,9 +20,9 @@ def sb3():
     return pytest.importorskip("stable_baselines3", reason="needs the sb3 extra")
 
 
-def output_of(example, *arguments):
+def output_of(example, *arguments, cwd=None):
     command = [sys.executable, EXAMPLES / example, *arguments]
-    done = subprocess.run(command, capture_output=True, text=True)
+    done = subprocess.run(command, capture_output=True, text=True, cwd=cwd)
     assert done.returncode == 0, done.stderr
     assert "Warning" not in done.stderr
     return done.stdout
@@ -92,3 +92,34 @@ def test_a_table_of_values_beats_a_random_opponent_at_tictactoe():
     lead = {stage: int(won) - int(lost) for stage, won, lost in results}
     assert abs(lead["before"]) < 25  # between two random players there is none, but for chance
     assert lead["after"] > 60
+
+
+def losses_to_a_random_player(policy, games):
+    """Return how many of so many games team 0 loses as the first to move, and as the second."""
+    rng, moves_first, results = np.random.default_rng(0), {}, {True: [], False: []}
+    with UnityAsyncEnv("builtin:tictactoe", sensors=["board"], num_areas=64, seed=1) as env:
+        env.async_reset()
+        while min(map(len, results.values())) < games:
+            batch = env.recv()["TicTacToe"]
+            own = batch.ended.teams == 0
+            for slot, reward in zip(batch.ended.slots[own], batch.ended.rewards[own], strict=True):
+                results[moves_first.pop(slot)].append(reward)
+            for row in np.flatnonzero(batch.episode_starts):
+                moves_first[batch.slots[row]] = not batch.observations[row].any()
+            chance = (rng.uniform(1, 2, batch.masks.shape) * batch.masks).argmax(axis=1)
+            env.send({"TicTacToe": np.where(batch.teams == 0, policy(batch), chance)})
+    return [own[:games].count(-1) for own in results.values()]
+
+
+def test_the_model_from_self_play_seldom_loses_to_a_random_player(sb3, tmp_path):
+    """A random player loses 29% of its games when it moves first, and 58% when second."""
+    pytest.importorskip("onnx")
+    pytest.importorskip("onnxruntime")
+    from unity_gym.onnx import OnnxPolicy
+
+    assert len((EXAMPLES / "self_play.py").read_text().splitlines()) < 30
+    assert "Saved TicTacToe.onnx" in output_of("self_play.py", cwd=tmp_path)
+    first, second = losses_to_a_random_player(OnnxPolicy(tmp_path / "TicTacToe.onnx"), 1000)
+    print(f"of 1,000 games each, it lost {first} as the first player and {second} as the second")
+    assert first < 50
+    assert second < 50
