@@ -6,9 +6,12 @@ Both trees play the scenes of `record_random_scenes.py` on their own in-memory p
 call returns is compared, with the types of its errors and all that the players receive during it.
 Messages of errors and warnings are not.
 
-Two differences are intended, both with `idle="repeat"`: a returning agent's first decision is
+Three differences are intended. Two are with `idle="repeat"`: a returning agent's first decision is
 shown, and an episode's end is delivered even if its slot does not ask again soon. So with that
 option the agents have different periods, but none is disabled and none gets a new id.
+
+The third is in a PettingZoo env's reset that gave fewer than `expected_agents` in the release: it
+may wait longer, for agents that had only just ended. The scene is compared up to that wait.
 
 The order in which several players are served is free. So such a scene stops at its first error
 from a player, and what the players received in that call is not compared.
@@ -36,6 +39,7 @@ ENVS = [
     "UnityAECEnv",
     "Simulation",
 ]
+NAMED_ENVS = ["UnityParallelEnv", "UnityAECEnv"]
 RELEASED_ERRORS = [
     "LaunchError",
     "PlayerExitedError",
@@ -90,6 +94,8 @@ def describe_difference(old, new):
     for index, calls in enumerate(zip_longest(old["calls"], new["calls"], fillvalue={})):
         compared = [{key: call[key] for key in call if key != "message"} for call in calls]
         if difference := first_difference(*compared):
+            if waits_for_more_agents(old, new, index):
+                return None
             path, old_value, new_value = difference
             earlier = [call for call in old["calls"][:index] if call["call"] != "state"]
             return "\n".join(
@@ -108,6 +114,21 @@ def describe_difference(old, new):
                 ]
             )
     return None
+
+
+def waits_for_more_agents(old, new, index):
+    """Whether this call is a reset that left agents out in the release, and goes on in the tree."""
+    scene, before, after = old["scene"], old["calls"][index : index + 2], new["calls"][index:]
+    calls = [call["call"] for call in before + after[:1]]
+    if scene["env"] not in NAMED_ENVS or calls != ["reset", "state", "reset"]:
+        return False
+    agents = before[1]["returned"][0]
+    sent, sent_now = before[0]["received"], after[0]["received"]
+    return (
+        len(agents) < scene["options"].get("expected_agents", 1)
+        and sent != sent_now
+        and all(sent_now.get(key, [])[: len(replies)] == replies for key, replies in sent.items())
+    )
 
 
 def call_summary(call):

@@ -267,6 +267,68 @@ def test_a_reset_does_not_wait_for_an_agent_that_was_disabled(scripted):
     assert script.sent()[-1] == "reset"
 
 
+def after_reset(env):
+    """Reset, and return what each agent sees."""
+    result = env.reset()
+    seen = result[0] if result else {name: env.observe(name) for name in env.agents}
+    return {name: observation.item() for name, observation in seen.items()}
+
+
+def play_to_the_end(env):
+    while env.agents:
+        if isinstance(env, UnityParallelEnv):
+            step(env)
+        else:
+            env.step(None if any(env.last()[2:4]) else [0.5])
+
+
+@BOTH
+@pytest.mark.parametrize("scene_reset", ["when_needed", "always"])
+@pytest.mark.parametrize("fallen", [[2], [1, 2]])
+def test_a_reset_is_whole_when_fallen_agents_return_before_the_others(
+    scripted, kind, scene_reset, fallen
+):
+    standing = [agent for agent in range(3) if agent not in fallen]
+    last, early = [ends(agent) for agent in standing], [asks(10 + agent) for agent in fallen]
+    scripted(
+        [
+            [asks(0), asks(1), asks(2)],
+            [*map(ends, fallen), *map(asks, standing)],
+            *([last, early] if scene_reset == "always" else [last + early]),
+            [],
+            [asks(agent + 10 * (agent in fallen), agent + 5) for agent in range(3)],
+        ]
+    )
+    env = kind("scene", expected_agents=3, scene_reset=scene_reset)
+    env.reset()
+    play_to_the_end(env)
+    with pytest.warns(UnityWarning, match="first decisions got the no-op"):
+        assert after_reset(env) == {"Agent_0": 5, "Agent_1": 6, "Agent_2": 7}
+
+
+@BOTH
+def test_a_reset_is_whole_when_an_early_agent_ends_while_it_waits(scripted, kind):
+    both = [asks(0, 5), asks(1, 6)]
+    scripted([[asks(0), asks(1)], [asks(0)], [ends(0), asks(1)], both])
+    env = kind("scene", expected_agents=2)
+    env.reset()
+    with pytest.warns(UnityWarning, match="first decisions got the no-op"):
+        assert after_reset(env) == {"Agent_0": 5, "Agent_1": 6}
+
+
+@BOTH
+def test_an_agent_that_was_disabled_at_the_very_end_costs_one_round_once(scripted, kind):
+    alone = [[asks(1, seen)] for seen in range(5, 8)]
+    scripted([[asks(0), asks(1)], [ends(0), ends(1)], *alone[:2], [ends(1)], alone[2]])
+    env = kind("scene", expected_agents=2)
+    env.reset()
+    play_to_the_end(env)
+    with pytest.warns(UnityWarning, match="first decisions got the no-op"):
+        assert after_reset(env) == {"Agent_1": 6}
+    play_to_the_end(env)
+    assert after_reset(env) == {"Agent_1": 7}
+
+
 def test_a_hidden_team_follows_its_policy_or_is_named_in_a_warning(scripted):
     script = scripted([[asks(0, key=RED)], [asks(1, 3, key=BLUE)], [asks(0, 1, key=RED)]])
     batches = []

@@ -30,6 +30,22 @@ def changed_copy(release, folder, file, old, new):
     return tree
 
 
+def reset_of(agents, replies, env="UnityParallelEnv"):
+    """Return a recording of one reset, in a scene that expects two agents."""
+    reset = {"call": "reset", "arguments": [], "returned": agents, "received": {"player": replies}}
+    scene = {"env": env, "options": {"expected_agents": 2}}
+    return {"scene": scene, "calls": [reset, {"call": "state", "returned": [agents]}]}
+
+
+def test_a_reset_may_differ_only_by_waiting_longer_for_missing_agents():
+    longer = reset_of(["a", "b"], ["reset", "no-op"])
+    assert describe_difference(reset_of(["a"], ["reset"]), longer) is None
+    assert describe_difference(reset_of(["a", "b"], ["reset"]), longer)
+    assert describe_difference(reset_of(["a"], ["no-op"]), longer)
+    assert describe_difference(reset_of(["a"], ["reset", "no-op"]), longer)
+    assert describe_difference(reset_of(["a"], ["reset"], "UnityVectorEnv"), longer)
+
+
 def test_the_order_in_which_players_are_served_makes_no_difference(release, released, tmp_path):
     tree = changed_copy(
         release, tmp_path, "_runner/vector.py", "= list(replies)", "= list(replies)[::-1]"

@@ -12,6 +12,7 @@ from unity_gym._runner.collector import Collector, PlayerAgents, Task
 from unity_gym._runner.discovery import (
     DecisionRef,
     Found,
+    await_agents,
     await_returning_agents,
     discover_agents,
     undo_discovery,
@@ -80,6 +81,7 @@ class NamedCollector(Collector[list[AgentState]]):
         self._max_silent_ticks = max_silent_ticks
         self._episodes: Episodes | None = None  # of the latest player that has been discovered
         self._together = 1  # how many agents a reset waits for
+        self._last_round: list[DecisionBatch] = []  # the latest tick in which a live agent decided
         self._clear()
 
     def deciding(self) -> list[tuple[DecisionBatch, list[int]]]:
@@ -129,17 +131,41 @@ class NamedCollector(Collector[list[AgentState]]):
     def _await_first_decisions(self) -> Task[Found]:
         agents = self.agents
         if self._episodes is not agents.episodes:
+            self._last_round = []
             yield from self._name_expected_agents()
             self._episodes = agents.episodes
-        first_tick, has_decisions = agents.tick, bool(agents.controlled_decisions())
+        yield from await_agents(agents, 1)
+        first_tick = agents.tick
         found = yield from await_returning_agents(agents, self._together)
-        if has_decisions and agents.tick is not first_tick:
+        yield from self._await_restarting_agents(found)
+        self._last_round = agents.controlled_decisions()
+        if agents.tick is not first_tick:
             agents.warnings.once(
                 "opening move",
                 "Some agents' first decisions got the no-op, while the reset waited for "
                 "expected_agents. Without that option, each agent joins at its first decision.",
             )
         return found
+
+    def _await_restarting_agents(self, found: Found) -> Task[None]:
+        """Add to `found` the agents that played to the end, if others have come before them.
+
+        Their ends do not show whether the game has disabled them. So they get one round to ask.
+        """
+        agents = self.agents
+        slots, controls = agents.episodes.slots, agents.router.controls
+        awaited = set(found).union(*(batch.slots for batch in self._last_round))
+        while True:
+            playing = set(filter(agents.episodes.is_playing, found))
+            is_missing = any(controls(slots[slot].behavior) for slot in awaited - playing)
+            if len(playing) >= self._together or not is_missing:
+                return
+            yield agents.no_ops()
+            deciding = yield from await_agents(agents, 1)
+            is_next_round = not found.keys().isdisjoint(deciding)
+            found.update(deciding)
+            if is_next_round:
+                return
 
     def _name_expected_agents(self) -> Task[None]:
         agents, expected = self.agents, self.agents.options.expected_agents or 1
@@ -173,6 +199,8 @@ class NamedCollector(Collector[list[AgentState]]):
         newcomers: Found = {}
         for batch in self.agents.controlled_decisions():
             has_decisions |= self._update_agents(batch, newcomers)
+        if has_decisions:
+            self._last_round = self.agents.controlled_decisions()
         self._truncate_silent()
         if not self.live and (is_last or not self._rejoins):
             return True  # any newcomer belongs to the next episode

@@ -65,6 +65,29 @@ def test_wait_plays_whole_episodes_from_each_reset_until_all_end(recorded, kind,
     assert [sorted(agent for agent, _ in cast) for cast in casts] == expected
 
 
+@pytest.mark.filterwarnings("ignore:.*first decisions got the no-op")
+@pytest.mark.parametrize("scene_reset", ["when_needed", "always"])
+@pytest.mark.parametrize("kind", KINDS)
+def test_every_reset_has_all_four_after_one_has_died_and_returned(real_player, kind, scene_reset):
+    build, first_agents, fewest = real_player("teams_groups"), [], 4
+    with kind(build, seed=0, expected_agents=4, scene_reset=scene_reset) as env:
+        for _ in range(7):
+            env.reset()
+            first_agents.append(list(env.agents))
+            while env.agents:
+                if kind is UnityParallelEnv:
+                    env.step(dict.fromkeys(env.agents, 0))
+                    fewest = min(fewest, len(env.agents) or 4)
+                elif any(env.last()[2:4]):
+                    env.step(None)
+                else:
+                    fewest = min(fewest, len(env.agents))
+                    env.step(0)
+    assert fewest == 3
+    names = ["Striker_team0_0", "Striker_team0_1", "Striker_team1_2", "Striker_team1_3"]
+    assert first_agents == [names] * 7
+
+
 @pytest.mark.parametrize("kind", KINDS)
 def test_expected_agents_names_gridworlds_late_agents_from_the_start(real_player, kind):
     build, names = real_player("like_gridworld"), [f"Grid_{slot}" for slot in range(9)]
