@@ -55,6 +55,14 @@ def test_a_seed_decides_a_parallel_run(module):
     checks.parallel_seed_test(module.parallel_env, num_cycles=CYCLES)
 
 
+@pytest.mark.filterwarnings("ignore:.*probably too", "ignore:State numpy array is all zeros")
+@pytest.mark.parametrize("scene", SCENES)
+def test_the_state(module, scene):
+    count = OPTIONS["num_areas"] * {"teams": 4, "tictactoe": 2}.get(scene, 1)
+    envs = module.env(expected_agents=count), module.parallel_env(expected_agents=count)
+    checks.state_test(*envs, num_cycles=CYCLES)
+
+
 # The check expects every agent to act in every cycle, which rules out a game of turns.
 @pytest.mark.parametrize("scene", ["balance", "gridworld", "teams"])
 def test_max_cycles(module):

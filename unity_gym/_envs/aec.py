@@ -2,6 +2,7 @@
 
 import copy
 from collections import deque
+from collections.abc import Iterable
 from typing import Any
 
 from pettingzoo import AECEnv
@@ -14,7 +15,7 @@ from unity_gym._runner.named import AgentState, checked_action
 from unity_gym._runner.pool import ResetNeededError
 
 
-class UnityAECEnv(PettingZooBase, AECEnv[str, Any, Any], public=True):
+class UnityAECEnv(PettingZooBase, AECEnv[str, Any, Any], public=True):  # type: ignore[override]
     """Every controlled agent of one player, one at a time, as a PettingZoo AEC env.
 
     Only agents that asked or ended get a turn, so it is exact for every scene. The actions of
@@ -85,6 +86,9 @@ class UnityAECEnv(PettingZooBase, AECEnv[str, Any, Any], public=True):
         self._turns: deque[AgentState] = deque(state for state in states if state.has_ended)
         self._turns.extend(state for state in states if state.deciding)
         self.agent_selection = self._turns[0].name
+
+    def _shown_states(self) -> Iterable[AgentState]:
+        return self._states.values()
 
     def _remove(self, name: str) -> None:
         self.agents.remove(name)

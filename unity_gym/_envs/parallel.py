@@ -1,6 +1,6 @@
 """The PettingZoo parallel env."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from pettingzoo import ParallelEnv
@@ -13,7 +13,7 @@ from unity_gym._runner.named import AgentState
 _Infos = dict[str, dict[str, Any]]
 
 
-class UnityParallelEnv(PettingZooBase, ParallelEnv[str, Any, Any], public=True):
+class UnityParallelEnv(PettingZooBase, ParallelEnv[str, Any, Any], public=True):  # type: ignore[override]
     """Every controlled agent of one player, by name, as a PettingZoo parallel env.
 
     A step ends when a live agent asks. One that did not ask stays in every dict, with its last
@@ -51,9 +51,13 @@ class UnityParallelEnv(PettingZooBase, ParallelEnv[str, Any, Any], public=True):
         )
 
     def _to_output(self, states: list[AgentState]) -> tuple[dict[str, Any], _Infos]:
+        self._states = states
         self.agents = [state.name for state in states if not state.has_ended]
         observations = {s.name: s.spaces.observations.single(s.observation) for s in states}
         return observations, self._infos(states)
+
+    def _shown_states(self) -> Iterable[AgentState]:
+        return self._states
 
 
 def parallel_env(build: Build, **options: Unpack[PettingZooKeywords]) -> UnityParallelEnv:

@@ -1,11 +1,14 @@
 """What the envs with named agents share: PettingZoo's two, and RLlib's."""
 
-from collections.abc import Mapping
-from functools import partial
+from abc import abstractmethod
+from collections.abc import Iterable, Mapping
+from functools import cached_property, partial
 from typing import Any, Literal
 
 import numpy as np
 from gymnasium import Space
+from gymnasium.spaces import Box
+from numpy.typing import NDArray
 from typing_extensions import Unpack
 
 from unity_gym._envs.base import AgentInfo, BaseEnv, Chooser, PendingDecisions, row_of, step_info
@@ -14,7 +17,14 @@ from unity_gym._envs.rendering import FrameRecorder, camera_of
 from unity_gym._options import Build, EnvKeywords, checked_choice, optional_integer
 from unity_gym._runner.named import AgentState, NamedCollector
 from unity_gym._runner.names import AgentIdentity
-from unity_gym._runner.pool import PlayerPool
+from unity_gym._runner.pool import PlayerPool, PoolState, ResetNeededError
+from unity_gym._spaces import StateFormat
+from unity_gym.errors import SceneError
+
+_NO_STATE = (
+    "A state needs a fixed possible_agents. Make the env with expected_agents set to the number "
+    'of agents that you control, and with respawn="wait".'
+)
 
 
 class PettingZooKeywords(EnvKeywords, total=False):
@@ -52,6 +62,8 @@ class NamedEnv(BaseEnv):
             (self._collector,) = self._pool.collectors
         self._names = self._collector.names
         self.possible_agents = self._names.in_order
+        is_fixed = respawn == "wait" and self._pool.options.env.expected_agents is not None
+        self._fixed_agents = dict.fromkeys(self.possible_agents if is_fixed else ())
         self.agents: list[str] = []
         self.np_random = np.random.default_rng()  # for wrappers, as in a Gymnasium env
         self.render_mode = self._pool.options.player.render_mode
@@ -134,6 +146,8 @@ class NamedEnv(BaseEnv):
 class PettingZooBase(NamedEnv):
     """What PettingZoo adds. In RLlib, `observation_space` and `action_space` are no methods."""
 
+    _state_format: StateFormat | None = None  # made on first use, since cameras make it large
+
     @property
     def max_cycles(self) -> int | None:
         """The number of parallel steps after which every agent is truncated. It can be set."""
@@ -150,6 +164,58 @@ class PettingZooBase(NamedEnv):
     def action_space(self, agent: str) -> Space[Any]:
         """Return the one object that all agents of this agent's behavior share."""
         return self._names.spaces_of(agent).actions.space
+
+    # Cached properties can be assigned, as subclasses do that have spaces of their own.
+    @cached_property
+    def observation_spaces(self) -> dict[str, Space[Any]]:
+        """The observation space of each of `possible_agents`. It grows with that list."""
+        return self._names.observation_spaces
+
+    @cached_property
+    def action_spaces(self) -> dict[str, Space[Any]]:
+        """The action space of each of `possible_agents`. It grows with that list."""
+        return self._names.action_spaces
+
+    @cached_property
+    def state_space(self) -> Box:
+        """The space of `state()`. It is an `AttributeError` where there is no state."""
+        return self._format_of_state(AttributeError).space
+
+    def state(self) -> NDArray[np.float32]:
+        """Return the observations of `possible_agents`, flattened and joined in a new array.
+
+        Pixels are scaled to floats from 0 to 1. An agent is zeros while the env shows no
+        observation of it: before its first decision, and after its final observation.
+
+        Raises:
+            NotImplementedError: Without `expected_agents`, or with `respawn="join"`.
+            SceneError: If an agent is in play that was not among the expected ones.
+        """
+        form = self._format_of_state(NotImplementedError)
+        if self._pool.state is not PoolState.READY:
+            raise ResetNeededError("Call reset() before state().")
+        observations = {state.name: state.observation for state in self._shown_states()}
+        if others := [name for name in observations if name not in self._fixed_agents]:
+            raise SceneError(
+                f"The state has no place for {others}, which joined after the expected agents. "
+                "Make the env with expected_agents set to the number of all the agents that you "
+                "control. A scene whose agents change their behavior has no state."
+            )
+        return form.join(observations)
+
+    @abstractmethod
+    def _shown_states(self) -> Iterable[AgentState]:
+        """Return the agents whose observations the caller has been given, or can ask for."""
+
+    def _format_of_state(self, error: type[Exception]) -> StateFormat:
+        if not self._fixed_agents:
+            raise error(_NO_STATE)
+        if self._state_format is None:
+            spaces_of = self._names.spaces_of
+            self._state_format = StateFormat(
+                {name: spaces_of(name).observations.sensors for name in self._fixed_agents}
+            )
+        return self._state_format
 
 
 def _has_camera(state: AgentState) -> bool:

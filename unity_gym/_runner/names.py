@@ -1,7 +1,9 @@
 """The names that PettingZoo knows agents by."""
 
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+from gymnasium import Space
 
 from unity_gym._runner.collector import PlayerAgents
 from unity_gym._spaces import BehaviorSpaces
@@ -29,6 +31,8 @@ class AgentNames:
 
     def __init__(self) -> None:
         self.in_order: list[str] = []
+        self.observation_spaces: dict[str, Space[Any]] = {}
+        self.action_spaces: dict[str, Space[Any]] = {}
         self._identities: dict[str, AgentIdentity] = {}
         self._spaces: dict[tuple[str, int], BehaviorSpaces] = {}  # by behavior and team
         self._prefixes: dict[str, str] = {}  # by behavior key
@@ -43,7 +47,9 @@ class AgentNames:
         if name not in self._identities:
             self.in_order.append(name)
         self._identities[name] = AgentIdentity(behavior.name, behavior.team, state.group, slot)
-        self._spaces[behavior.name, behavior.team] = agents.spaces_of(behavior)
+        spaces = self._spaces[behavior.name, behavior.team] = agents.spaces_of(behavior)
+        self.observation_spaces[name] = spaces.observations.space
+        self.action_spaces[name] = spaces.actions.space
         return name
 
     def identity_of(self, name: str) -> AgentIdentity:

@@ -3,6 +3,7 @@
 from unity_gym._spaces.actions import ActionFormat, no_op, random_actions
 from unity_gym._spaces.behaviors import BehaviorSpaces, SpaceCache, SpacesFactory, default_spaces
 from unity_gym._spaces.observations import ObservationFormat
+from unity_gym._spaces.state import StateFormat
 
 __all__ = [
     "ActionFormat",
@@ -10,6 +11,7 @@ __all__ = [
     "ObservationFormat",
     "SpaceCache",
     "SpacesFactory",
+    "StateFormat",
     "default_spaces",
     "no_op",
     "random_actions",
