@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from unity_gym import rllib as rllib
     from unity_gym import sb3 as sb3
     from unity_gym import side_channels
+    from unity_gym import torchrl as torchrl
     from unity_gym._envs.aec import UnityAECEnv, env
     from unity_gym._envs.asynchronous import UnityAsyncEnv
     from unity_gym._envs.parallel import UnityParallelEnv, parallel_env
@@ -48,7 +49,7 @@ __all__ = [
     "side_channels",
 ]
 
-_EXTRAS = ("demos", "notebook", "onnx", "rllib", "sb3")
+_EXTRAS = ("demos", "notebook", "onnx", "rllib", "sb3", "torchrl")
 _MODULES = [  # where the names of `__all__` are, lightest first
     *("_specs", "_ticks", "_runner.batches", "_runner.names", "_envs.simulation", "_envs.single"),
     *("_envs.vector", "_envs.asynchronous", "_envs.parallel", "_envs.aec"),

@@ -15,7 +15,11 @@ from unity_gym import UnityAsyncEnv, UnityParallelEnv, UnityVectorEnv, _options
 ROOT = Path(__file__).parents[2]
 README = ROOT / "README.md"
 DOCS = sorted((ROOT / "docs").glob("*.md"))
-EXTRAS = {"unity_gym.onnx": "onnxruntime", "unity_gym.sb3": "stable_baselines3"}
+EXTRAS = {
+    "unity_gym.onnx": "onnxruntime",
+    "unity_gym.sb3": "stable_baselines3",
+    "unity_gym.torchrl": "torchrl",
+}
 FENCED = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 
 

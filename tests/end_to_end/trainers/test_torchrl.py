@@ -1,4 +1,4 @@
-"""TorchRL's GymWrapper and PettingZooWrapper."""
+"""TorchRL's GymWrapper and PettingZooWrapper, alone and through `wrap`."""
 
 import pytest
 
@@ -9,24 +9,18 @@ from torchrl.collectors import Collector
 from torchrl.envs import GymWrapper, PettingZooWrapper, check_env_specs
 
 from tests.end_to_end.trainers.scenes import counting
-from tests.project.test_docs import ROOT, program_of
-from tests.scripted import asks
+from tests.scripted import asks, ends
 from unity_gym import UnityAECEnv, UnityEnv, UnityParallelEnv, UnityVectorEnv
+from unity_gym.errors import SceneError
+from unity_gym.torchrl import wrap
 
 pytestmark = pytest.mark.filterwarnings("ignore:PettingZoo in TorchRL is tested using")
+BOTH = pytest.mark.parametrize("kind", [UnityParallelEnv, UnityAECEnv])
 
 
 @pytest.fixture(autouse=True)
 def seeded():
     torch.manual_seed(0)
-
-
-@pytest.fixture(scope="module")
-def recipes():
-    """What the Python on the compatibility page defines."""
-    names = {}
-    exec(program_of(ROOT / "docs" / "compatibility.md"), names)
-    return names
 
 
 def test_a_collector_of_one_agent_keeps_episodes_apart(scripted):
@@ -41,14 +35,14 @@ def test_a_collector_of_one_agent_keeps_episodes_apart(scripted):
     assert rollout["next", "terminated"].ravel().tolist() == [False, True] * 2
 
 
-def test_one_agents_mask_reaches_the_action_spec(scripted, recipes):
+def test_one_agents_mask_reaches_the_action_spec(scripted):
     script = scripted(
         [[asks(0, forbidden=(0, 1, 0))], [asks(0, forbidden=(1, 0, 0))]] * 30,
         continuous=0,
         branches=(3,),
     )
     with UnityEnv("scene") as scene:
-        recipes["masked"](scene).rollout(40)
+        wrap(scene).rollout(40)
     choices = [sent[0][0] for sent in script.sent()]
     assert (set(choices[::2]), set(choices[1::2])) == ({0, 2}, {1, 2})
 
@@ -114,9 +108,11 @@ def test_agents_that_end_early_are_masked_out(scripted):
     assert rollout["Agent", "mask"].T.tolist() == [[1, 0, 0], [1, 1, 0]]
 
 
-def test_whole_games_of_tictactoe_are_legal_and_pay_the_winner(recipes):
-    with UnityAECEnv("builtin:tictactoe", expected_agents=2, seed=0) as scene:
-        env = PettingZooWrapper(recipes["BothSeated"](scene), use_mask=True)
+@BOTH
+def test_whole_games_of_tictactoe_are_legal_and_pay_the_winner(kind):
+    with kind("builtin:tictactoe", expected_agents=2, seed=0) as scene:
+        env = wrap(scene)
+        check_env_specs(env)
         games = [env.rollout(20) for _ in range(8)]
     openers = set()
     for game in games:
@@ -136,3 +132,99 @@ def test_whole_games_of_tictactoe_are_legal_and_pay_the_winner(recipes):
         assert won or len(game) == 9
         assert [game["next", name, "reward"].sum() for name in names[-2:]] == [-won, won]
     assert len(openers) == 2
+
+
+@pytest.mark.parametrize("kind", [UnityEnv, UnityParallelEnv, UnityAECEnv])
+@pytest.mark.parametrize("options", [{}, {"mask_format": "flat"}, {"flatten_branches": True}])
+@pytest.mark.parametrize(
+    ("branches", "forbidden", "allowed"),
+    [((3, 2), (0, 1, 0, 1, 0), {(0, 1), (2, 1)}), ((2, 2), (0, 0, 1, 0), {(0, 1), (1, 1)})],
+)
+def test_wrap_masks_any_branches(scripted, kind, options, branches, forbidden, allowed):
+    script = scripted([[asks(0, forbidden=forbidden)]] * 40, continuous=0, branches=branches)
+    with kind("scene", **options) as scene:
+        wrap(scene).rollout(20)
+    assert {tuple(sent[0]) for sent in script.sent()[-20:]} == allowed
+
+
+@pytest.mark.parametrize("kind", [UnityEnv, UnityParallelEnv, UnityAECEnv])
+def test_wrap_plays_hybrid_actions_and_shows_their_mask(scripted, kind):
+    script = scripted([[asks(0, forbidden=(0, 1, 0))]] * 40, continuous=1, branches=(3,))
+    with kind("scene") as scene:
+        rollout = wrap(scene).rollout(5)
+    own = rollout if kind is UnityEnv else rollout["Agent"]
+    mask = own["action_mask"] if kind is UnityEnv else own["info", "discrete_mask"]
+    assert mask.reshape(5, 3).tolist() == [[True, False, True]] * 5
+    actions = own if kind is UnityEnv else own["action"]
+    chosen = zip(
+        actions["continuous"].ravel().tolist(), actions["discrete"].ravel().tolist(), strict=True
+    )
+    assert [tuple(sent[0]) for sent in script.sent()[-5:]] == list(chosen)
+
+
+def test_wrap_keeps_the_final_observations_of_rows_with_several_sensors():
+    with UnityVectorEnv("builtin:teams", seed=0) as rows:
+        last = wrap(rows).rollout(50)[:, -1]
+    assert last["next", "truncated"].all()
+    moved = last["next", "runners"] - last["runners"]
+    assert moved.abs().max() == pytest.approx(1 / 3)  # one cell
+    assert last["next", "camera"].flatten(1).any(1).all()
+
+
+def test_wrap_keeps_each_agents_own_ending_and_gives_the_state(scripted):
+    scripted(counting(2, 3))
+    with UnityParallelEnv("scene", expected_agents=2) as scene:
+        rollout = wrap(scene, return_state=True).rollout(10)
+    after = rollout["next", "Agent"]
+    assert rollout["Agent", "mask"].T.tolist() == [[1, 1, 0], [1, 1, 1]]
+    assert after["reward"][..., 0].T.tolist() == [[1, 1, 0], [1, 1, 1]]
+    assert after["terminated"][..., 0].T.tolist() == [[0, 1, 1], [0, 0, 0]]
+    assert after["truncated"][..., 0].T.tolist() == [[0, 0, 0], [0, 0, 1]]
+    assert rollout["next", "truncated"].ravel().tolist() == [0, 0, 1]
+    assert rollout["next", "state"].tolist() == [[1, 1], [2, 2], [0, 3]]
+
+
+def test_wrap_gives_no_turn_to_the_ended_and_each_reward_once(scripted):
+    scripted(counting(2, 3))
+    with UnityAECEnv("scene", expected_agents=2) as scene:
+        rollout = wrap(scene, return_state=True).rollout(10)
+    assert rollout["Agent", "mask"].T.tolist() == [[1, 0, 1, 0, 0], [0, 1, 0, 1, 1]]
+    rewards = rollout["next", "Agent", "reward"][..., 0]
+    assert rewards.T.tolist() == [[0, 1, 0, 1, 0], [0, 1, 0, 1, 1]]
+    assert rollout["next", "state"].tolist() == [[0, 0], [1, 1], [1, 1], [2, 2], [0, 3]]
+
+
+@BOTH
+def test_wrap_ends_a_game_in_which_one_player_never_moves(scripted, kind):
+    def ticks():
+        yield [asks(0)]
+        yield [asks(1)]
+        while True:
+            if not (yield [asks(0)]).is_reset:
+                yield [ends(0, 1, 1.0)]
+
+    scripted(ticks)
+    with kind("scene", expected_agents=2) as scene:
+        rollout = wrap(scene).rollout(10)
+    assert rollout["next", "terminated"].tolist() == [[True]]
+    assert rollout["next", "Agent", "reward"].ravel().tolist() == [1, 0]
+
+
+@BOTH
+def test_wrap_says_what_to_pass_when_an_agent_comes_late(kind):
+    with kind("builtin:tictactoe") as scene, pytest.raises(SceneError, match="expected_agents"):
+        wrap(scene).rollout(9)
+
+
+def test_wrap_refuses_other_objects():
+    with pytest.raises(TypeError, match="not str"):
+        wrap("builtin:teams")
+
+
+@pytest.mark.filterwarnings("ignore:.*first decisions got the no-op")
+def test_torchrls_own_wrapper_plays_on_after_an_agent_has_died_and_returned(real_player):
+    with UnityParallelEnv(real_player("teams_groups"), seed=0, expected_agents=4) as scene:
+        env = PettingZooWrapper(scene, use_mask=True, done_on_any=False)
+        masks = [env.rollout(20)["Striker_team1", "mask"] for _ in range(7)]
+    assert all(mask[0].all() for mask in masks)
+    assert not all(mask.all() for mask in masks)
