@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from unity_gym import torchrl as torchrl
     from unity_gym._envs.aec import UnityAECEnv, env
     from unity_gym._envs.asynchronous import UnityAsyncEnv
+    from unity_gym._envs.group import UnityGroupEnv
     from unity_gym._envs.parallel import UnityParallelEnv, parallel_env
     from unity_gym._envs.simulation import Simulation
     from unity_gym._envs.single import UnityEnv
@@ -40,6 +41,7 @@ __all__ = [
     "UnityAECEnv",
     "UnityAsyncEnv",
     "UnityEnv",
+    "UnityGroupEnv",
     "UnityParallelEnv",
     "UnityVectorEnv",
     "__version__",
@@ -52,7 +54,7 @@ __all__ = [
 _EXTRAS = ("demos", "notebook", "onnx", "rllib", "sb3", "torchrl")
 _MODULES = [  # where the names of `__all__` are, lightest first
     *("_specs", "_ticks", "_runner.batches", "_runner.names", "_envs.simulation", "_envs.single"),
-    *("_envs.vector", "_envs.asynchronous", "_envs.parallel", "_envs.aec"),
+    *("_envs.vector", "_envs.asynchronous", "_envs.group", "_envs.parallel", "_envs.aec"),
 ]
 
 _registries.register_envs()

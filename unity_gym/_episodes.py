@@ -76,6 +76,7 @@ class TickEvents:
     ends: list[EpisodeEnd]
     decisions: list[DecisionBatch]
     reassigned: set[int]  # the slots that a new id has just taken over
+    added: range = range(0)  # the slots that are new
 
 
 @dataclass(slots=True)
@@ -162,7 +163,7 @@ class Episodes:
             # cuts a decision came after that decision, and so after the agent's other end.
             done.sort(key=lambda report: report.cut_row is not None)
             events.ends.extend(filter(None, map(self._end, done)))
-        has_assigned = False
+        has_assigned, known = False, len(self.slots)
         for records, ids, rows in requests:
             slots: list[Any] = list(map(self._playing.get, ids))
             starts = []
@@ -177,6 +178,7 @@ class Episodes:
                 events.decisions.append(_decisions(records, rows, slots, starts))
             if rows is ALL_ROWS and slots and len(self._cached_slots) < _MAX_CACHED_LISTS:
                 self._cached_slots[_cache_key(records)] = slots
+        events.added = range(known, len(self.slots))
         return events
 
     def _end(self, report: _DoneRecord) -> EpisodeEnd | None:

@@ -22,13 +22,14 @@ SceneReset: TypeAlias = Literal["when_needed", "always", "relaunch"]
 _ChannelFactory: TypeAlias = Callable[[int], Iterable[SideChannel]]
 _T = TypeVar("_T")
 
-_VECTOR_ENVS = "UnityVectorEnv, sb3.UnityVecEnv"
+_VECTOR_ENVS = "UnityVectorEnv, UnityGroupEnv, sb3.UnityVecEnv"
 _PETTINGZOO_ENVS = "UnityParallelEnv, UnityAECEnv"
 _CLASSES_WITH_ARGUMENT = {
     "num_processes": f"UnityAsyncEnv (for any scene), {_VECTOR_ENVS}",
     "min_players": "UnityAsyncEnv",
     "idle": _VECTOR_ENVS,
     "autoreset_mode": "UnityVectorEnv",
+    "max_members": "UnityGroupEnv",
     **dict.fromkeys(("respawn", "max_cycles", "max_silent_ticks"), _PETTINGZOO_ENVS),
 }
 

@@ -15,6 +15,7 @@ from unity_gym import (
     UnityAECEnv,
     UnityAsyncEnv,
     UnityEnv,
+    UnityGroupEnv,
     UnityParallelEnv,
     UnityVectorEnv,
 )
@@ -26,6 +27,8 @@ NAMED = {"describe": ["Agent_0"], "observation_space": ["Agent_0"], "render": []
 CALLS = {  # each class's methods with their arguments; the first two need an open player
     UnityEnv: {"reset": [], "step": [[0]], "action_masks": [], "render": []},
     UnityVectorEnv: {"reset": [], "step": [[[0]]], "step_async": [[[0]]], "step_wait": []}
+    | {"action_masks": [], "describe": [0], "render": []},
+    UnityGroupEnv: {"reset": [], "step": [[[[0]]]], "step_async": [[[[0]]]], "step_wait": []}
     | {"action_masks": [], "describe": [0], "render": []},
     UnityParallelEnv: {"reset": [], "step": [{"Agent_0": [0]}], **NAMED},
     UnityAECEnv: {"reset": [], "step": [[0]], "last": [], "observe": ["Agent_0"], **NAMED},

@@ -11,6 +11,7 @@ from unity_gym import (
     UnityAECEnv,
     UnityAsyncEnv,
     UnityEnv,
+    UnityGroupEnv,
     UnityParallelEnv,
     UnityVectorEnv,
     notebook,
@@ -38,7 +39,7 @@ def column(batches, name):
     return np.concatenate([getattr(batch, name) for batch in batches]).tolist()
 
 
-@pytest.mark.parametrize("kind", [UnityVectorEnv, sb3_env, UnityAsyncEnv])
+@pytest.mark.parametrize("kind", [UnityVectorEnv, sb3_env, UnityAsyncEnv, UnityGroupEnv])
 def test_each_team_gets_its_own_policy_and_a_true_batch(kind):
     by_team, by_the_env = {0: [], 1: []}, []
     policies = {f"Teams?team={team}": noting(own, [0, 0]) for team, own in by_team.items()}
@@ -161,3 +162,13 @@ def test_a_slot_of_the_async_env_is_followed_and_shown():
         }.items():
             with pytest.raises(ValueError, match=words):
                 mistake()
+
+
+def test_a_member_of_the_group_env_is_followed_and_shown():
+    with UnityGroupEnv("builtin:bridge") as env, UnityAsyncEnv("builtin:bridge") as by_slot:
+        episode = notebook.watch(env, lambda batch: [4] * len(batch), agent=4)
+        assert episode.rewards == pytest.approx((0, -0.1))
+        observation, info = env.reset(seed=0)
+        by_slot.async_reset(seed=0)
+        shown = notebook.show(env, observation, info["action_mask"], agent=4)
+        assert shown == notebook.show(by_slot, by_slot.recv(), agent=4)

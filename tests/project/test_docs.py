@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from unity_gym import UnityAsyncEnv, UnityParallelEnv, UnityVectorEnv, _options
+from unity_gym import UnityAsyncEnv, UnityGroupEnv, UnityParallelEnv, UnityVectorEnv, _options
 
 ROOT = Path(__file__).parents[2]
 README = ROOT / "README.md"
@@ -82,7 +82,7 @@ def test_the_readme_has_a_row_for_every_page():
 
 def test_every_option_has_a_row():
     names = set(_options.EnvKeywords.__annotations__)
-    for kind in (UnityAsyncEnv, UnityParallelEnv, UnityVectorEnv):
+    for kind in (UnityAsyncEnv, UnityGroupEnv, UnityParallelEnv, UnityVectorEnv):
         names |= inspect.signature(kind.__init__).parameters.keys() - {"self", "options"}
     rows = re.findall(r"^\| `(\w+)` \|", text_of(ROOT / "docs" / "options.md"), re.MULTILINE)
     assert names - set(rows) == set()

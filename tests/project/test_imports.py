@@ -50,6 +50,6 @@ def test_every_public_name_exists_and_pickles_name_no_private_module():
 
     public = {name: getattr(unity_gym, name) for name in dir(unity_gym)}
     classes = [value for name, value in public.items() if name.startswith(("Unity", "Simul"))]
-    assert len(classes) == 6
+    assert len(classes) == 7
     for kind in (*classes, unity_gym.side_channels.UniformSampler):
         assert "._" not in kind.__module__

@@ -115,7 +115,7 @@ def step_info(
     return info
 
 
-def row_of(batch: Any, row: int) -> Any:
+def row_of(batch: Any, row: int | tuple[int, ...]) -> Any:
     """Return one row of a batch of observations, actions or masks."""
     if isinstance(batch, Mapping):
         return {key: row_of(part, row) for key, part in batch.items()}

@@ -4,23 +4,23 @@ from functools import partial
 from typing import Any, Literal
 
 import numpy as np
-from gymnasium.vector import AutoresetMode, VectorEnv
-from gymnasium.vector.utils import batch_space
+from gymnasium.vector import AutoresetMode
 from numpy.typing import NDArray
 from typing_extensions import Unpack
 
 from unity_gym._envs.owner import check_options
-from unity_gym._envs.rendering import RENDER_FPS
 from unity_gym._envs.rows import BatchedRowEnv
+from unity_gym._envs.vector_base import VectorBase
 from unity_gym._options import Build, EnvKeywords, checked_choice
 from unity_gym._runner.pool import PlayerPool
 from unity_gym._runner.rows import RowCollector
 from unity_gym._runner.steps import Step
+from unity_gym._spaces import batched_space
 
 _Stepped = tuple[Any, NDArray[np.float64], NDArray[np.bool_], NDArray[np.bool_], dict[str, Any]]
 
 
-class UnityVectorEnv(BatchedRowEnv, VectorEnv[Any, Any, Any], public=True):
+class UnityVectorEnv(BatchedRowEnv, VectorBase, public=True):
     """Every controlled agent of `num_processes` players, as the rows of a Gymnasium vector env.
 
     `build` is a path, `"builtin:NAME"`, or None to wait for the Editor. The constructor starts the
@@ -35,12 +35,6 @@ class UnityVectorEnv(BatchedRowEnv, VectorEnv[Any, Any, Any], public=True):
             the others' last observation, with reward 0 and `info["deciding"]` false.
     """
 
-    metadata = {  # noqa: RUF012
-        "render_modes": ["human", "rgb_array"],
-        "render_fps": RENDER_FPS,
-        "autoreset_mode": AutoresetMode.SAME_STEP,
-    }
-
     def __init__(
         self,
         build: Build,
@@ -53,7 +47,6 @@ class UnityVectorEnv(BatchedRowEnv, VectorEnv[Any, Any, Any], public=True):
         check_options(UnityVectorEnv.__init__, options, EnvKeywords)
         mode = AutoresetMode(autoreset_mode)
         checked_choice("autoreset_mode", mode, AutoresetMode.SAME_STEP, AutoresetMode.NEXT_STEP)
-        self.autoreset_mode = mode  # where Gymnasium's own vector envs keep it, and TorchRL looks
         self._next_step = mode is AutoresetMode.NEXT_STEP
         repeats = checked_choice("idle", idle, "error", "repeat") == "repeat"
         self._open(
@@ -63,25 +56,10 @@ class UnityVectorEnv(BatchedRowEnv, VectorEnv[Any, Any, Any], public=True):
         self.num_envs = self._size
         self.single_observation_space = self._spaces.observations.space
         self.single_action_space = self._spaces.actions.space
-        self.observation_space = self._spaces.observations.batched_space(self.num_envs)
-        self.action_space = batch_space(self.single_action_space, self.num_envs)
-        self.render_mode = self._pool.options.player.render_mode
-        self.metadata = {**self._frames.metadata(), "autoreset_mode": mode}
+        self.observation_space = batched_space(self.single_observation_space, self.num_envs)
+        self.action_space = batched_space(self.single_action_space, self.num_envs)
+        self._set_metadata(mode)
         self._every_row = np.ones(self.num_envs, bool)
-
-    def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[Any, dict[str, Any]]:
-        """Return a first observation for every row, and the info.
-
-        A `seed` relaunches the players, since Unity takes one only as it starts.
-        `options={"parameters": ...}` sets environment parameters first.
-        """
-        if not np.all((options or {}).get("reset_mask", True)):
-            raise ValueError("Unity resets whole scenes, so reset_mask cannot choose rows.")
-        step = self._reset(seed, options)
-        super().reset(seed=None if seed is None else int(seed))
-        return self._to_output(step)
 
     def step(self, actions: Any) -> _Stepped:
         """Send an action for each row, and return once every row requests a decision again."""
@@ -97,18 +75,8 @@ class UnityVectorEnv(BatchedRowEnv, VectorEnv[Any, Any, Any], public=True):
             info.update(self._finals(step, terminated | truncated))
         return observations, step.rewards, terminated, truncated, info
 
-    def render(self) -> Any:
-        """Return each row's camera frame with `render_mode="rgb_array"`, and otherwise None."""
-        frames = self._frames.render()
-        return None if frames is None else tuple(frames)
-
-    def close(self, **kwargs: Any) -> None:
-        """End the players. Calling it again does nothing."""
-        super().close()
-        self.closed = True
-
-    def __del__(self) -> None:
-        """Leave it to the players' own finalizers. Gymnasium 1.2 would close a half-made env."""
+    def _first_output(self) -> tuple[Any, dict[str, Any]]:
+        return self._to_output(self._receive())
 
     def _to_output(self, step: Step) -> tuple[Any, dict[str, Any]]:
         info = self._info(self._masks, step.group_rewards, step.deciding, self._every_row.copy())

@@ -3,6 +3,7 @@
 Unity does not say which agents a scene has. An agent is known only once it requests a decision.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple, TypeAlias
 
 from unity_gym._episodes import DecisionBatch
@@ -20,6 +21,7 @@ class DecisionRef(NamedTuple):
 
     batch: DecisionBatch
     row: int
+    first_group: int = 0  # of its first decision, since games can make new groups meanwhile
 
 
 Found: TypeAlias = dict[int, DecisionRef]  # by slot
@@ -61,6 +63,28 @@ def undo_discovery(agents: PlayerAgents) -> Task[ResetKind]:
     return kind
 
 
+def discover_rows(
+    agents: PlayerAgents,
+    known: int,
+    assign_rows: Callable[[Found], None],
+    await_after_reset: Callable[[], Task[Found]],
+) -> Task[Found]:
+    """Give rows to a new player's agents. One that replaces another has `known` agents again."""
+    expected = agents.options.expected_agents
+    if expected or (known and agents.options.scene_reset == "relaunch"):
+        found = yield from discover_agents(agents, known or expected)
+        assign_rows(found)
+        return found
+    # A relaunch takes the census too, or the same seed would not give the same run.
+    found = yield from discover_agents(agents, None, at_least=known)
+    assign_rows(found)
+    if (yield from undo_discovery(agents)) is ResetKind.SCENE:
+        return (yield from await_after_reset())
+    found = yield from await_agents(agents, known or len(found))
+    assign_rows(found)
+    return found
+
+
 def _take_census(agents: PlayerAgents) -> Task[Found]:
     """Go on until all known slots have reported again, and no new one has come."""
     found = yield from await_agents(agents, 1)
@@ -77,13 +101,12 @@ def _take_census(agents: PlayerAgents) -> Task[Found]:
 
 
 def _note_decisions(agents: PlayerAgents, found: Found) -> list[int]:
-    deciding = {
-        slot: DecisionRef(batch, row)
-        for batch in agents.controlled_decisions()
-        for row, slot in enumerate(batch.slots)
-    }
-    found.update(deciding)
-    return list(deciding)
+    batches = agents.controlled_decisions()
+    for batch in batches:
+        for row, slot in enumerate(batch.slots):
+            group = found[slot].first_group if slot in found else batch.groups.item(row)
+            found[slot] = DecisionRef(batch, row, group)
+    return [slot for batch in batches for slot in batch.slots]
 
 
 def _too_few(agents: PlayerAgents, found: int, count: int) -> SceneError:

@@ -232,7 +232,7 @@ class NamedCollector(Collector[list[AgentState]]):
             self._admit(slot, found[slot])
 
     def _admit(self, slot: int, decision: DecisionRef) -> None:
-        agents, (batch, row) = self.agents, decision
+        agents, (batch, row, _) = self.agents, decision
         spaces = agents.spaces_of(batch.behavior)
         state = self.live[slot] = AgentState(
             self.names.give(agents, slot, self._joined if self._rejoins else slot),

@@ -7,15 +7,8 @@ import numpy as np
 
 from unity_gym._episodes import DecisionBatch, EpisodeEnd, Episodes, SlotState
 from unity_gym._runner.collector import Collector, PlayerAgents, Task
-from unity_gym._runner.discovery import (
-    Found,
-    await_agents,
-    await_returning_agents,
-    discover_agents,
-    undo_discovery,
-)
+from unity_gym._runner.discovery import Found, await_returning_agents, discover_rows
 from unity_gym._runner.policies import Answer, RowActions
-from unity_gym._runner.reset import ResetKind
 from unity_gym._runner.steps import Step
 from unity_gym._spaces import no_op
 from unity_gym._specs import BehaviorSpec
@@ -126,19 +119,7 @@ class RowCollector(Collector[Step]):
         return await_returning_agents(self.agents, count)
 
     def _discover(self) -> Task[Found]:
-        """Give rows to a new player's slots. One that replaces another gets as many."""
-        agents, size = self.agents, len(self.slots)
-        if agents.options.expected_agents or (size and agents.options.scene_reset == "relaunch"):
-            found = yield from discover_agents(agents, size or agents.options.expected_agents)
-            self._assign_rows(found)
-            return found
-        # A relaunch takes the census too, or the same seed would not give the same run.
-        self._assign_rows((yield from discover_agents(agents, None, at_least=size)))
-        if (yield from undo_discovery(agents)) is ResetKind.SCENE:
-            return (yield from self._await_rows())
-        found = yield from await_agents(agents, len(self.slots))
-        self._assign_rows(found)
-        return found
+        return discover_rows(self.agents, len(self.slots), self._assign_rows, self._await_rows)
 
     def _assign_rows(self, found: Found) -> None:
         slots = sorted(found)[: len(self.slots) or None]

@@ -6,7 +6,6 @@ from typing import Any, cast
 
 import numpy as np
 from gymnasium import spaces
-from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
 from unity_gym._specs import SensorSpec
@@ -52,12 +51,6 @@ class ObservationFormat:
             sensors[0].shape,
             sensors[0].dtype,
         )
-
-    def batched_space(self, rows: int) -> spaces.Space[Any]:
-        """Return the space of `batch`. Gymnasium's own batching would sort a Dict's keys."""
-        if isinstance(self.space, spaces.Dict):
-            return spaces.Dict([(key, batch_space(box, rows)) for key, box in self.space.items()])
-        return batch_space(self.space, rows)
 
     def batch(self, observations: Observations, rows: int) -> Any:
         """Return `rows` observations as a vector env gives them. It may share the given arrays."""

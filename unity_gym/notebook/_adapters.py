@@ -14,6 +14,7 @@ from pettingzoo import AECEnv, ParallelEnv
 
 from unity_gym._envs.asynchronous import UnityAsyncEnv
 from unity_gym._envs.base import Agent, AgentInfo, BaseEnv, row_of
+from unity_gym._envs.group import UnityGroupEnv
 from unity_gym._runner.batches import AgentBatch, unique_groups
 
 
@@ -63,7 +64,7 @@ class EnvAdapter(ABC):
 
     def checked(self, agent: Agent | None) -> Agent | None:
         """Return the agent that the caller means, or None for whichever comes first."""
-        rows = getattr(self.env, "num_envs", 1)
+        rows = self._size
         if agent is not None and not (isinstance(agent, Integral) and 0 <= int(agent) < rows):
             raise ValueError(f"agent must be a row from 0 to {rows - 1}, not {agent!r}.")
         return int(agent or 0)
@@ -71,6 +72,10 @@ class EnvAdapter(ABC):
     def select(self, agent: Agent | None, observation: Any, mask: Any) -> tuple[Agent, Any, Any]:
         """Return an agent, with its part of an observation and a mask that may be all agents'."""
         return agent or 0, observation, mask
+
+    @property
+    def _size(self) -> int:
+        return getattr(self.env, "num_envs", 1)
 
 
 class _GymnasiumAdapter(EnvAdapter):
@@ -115,6 +120,58 @@ class _VectorAdapter(EnvAdapter):
             )
             for row in range(self.env.num_envs)
         }
+
+
+class _GroupAdapter(EnvAdapter):
+    """An agent is a place: its row times `max_members`, plus its column."""
+
+    core: UnityGroupEnv
+
+    def reset(self, seed: int | None) -> Results:
+        observations, info = self.env.reset(seed=seed)
+        nobody = np.zeros(self.core.num_envs)
+        return self._results(observations, nobody, nobody, info)
+
+    def step(self, actions: Mapping[Agent, Any]) -> Results:
+        space, places = self.core.agent_action_space, np.arange(self._size)
+        rows = [
+            stacked(space, [actions[n] if n in actions else space.sample() for n in row])
+            for row in places.reshape(self.core.num_envs, -1).tolist()
+        ]
+        observations, _, *rest = self.env.step(stacked(self.core.single_action_space, rows))
+        return self._results(observations, *rest)
+
+    def spaces(self, agent: Agent) -> tuple[Any, Any]:
+        return self.core.agent_observation_space, self.core.agent_action_space
+
+    def info(self, agent: Agent) -> AgentInfo:
+        return self.core.agent_info(divmod(int(agent), self.core.max_members))
+
+    def select(self, agent: Agent | None, observation: Any, mask: Any) -> tuple[Agent, Any, Any]:
+        place = divmod(int(agent or 0), self.core.max_members)
+        if isinstance(observation, Mapping) and "alive" in observation:
+            observation = row_of(observation["agents"], place)
+        return agent or 0, observation, mask[place] if np.ndim(mask) == 3 else mask
+
+    @property
+    def _size(self) -> int:
+        return self.core.num_envs * self.core.max_members
+
+    def _results(self, *stepped: Any) -> Results:
+        observations, terminated, truncated, info = stepped
+        results: Results = {}
+        for agent, place in enumerate(np.ndindex(info["deciding"].shape)):
+            row, column = place
+            final = row_of(info.get("final_obs"), row)
+            results[agent] = AgentResult(
+                row_of(observations["agents"], place),
+                row_of(info.get("action_mask"), place),
+                bool(info["deciding"][place]),
+                float(info["agent_rewards"][place] + info["group_reward"][row]),
+                _end(terminated[row], truncated[row]),
+                final and row_of(final["agents"], column),
+            )
+        return results
 
 
 class _Sb3Adapter(_VectorAdapter):
@@ -303,6 +360,8 @@ def adapter_for(env: Any) -> EnvAdapter:
         )
     if is_dummy_vec_env:
         return _DummyVecAdapter(env, core)
+    if isinstance(core, UnityGroupEnv):
+        return _GroupAdapter(env, core)
     if hasattr(env, "get_observation_space"):  # to name RLlib's class would need Ray
         return _RllibAdapter(env, core)
     adapters: dict[type, Any] = {

@@ -1,15 +1,11 @@
-"""Lets a member that falls go on earning its group's rewards. Else it learns never to fall for it.
-
-Unity tells each member what its group has earned since that member's last report. Added up, that
-is the member's reading of the group's total. A fallen member is owed the later readings of the
-others, less its own last one.
-"""
+"""Lets a member that falls go on earning its group's rewards. Else it would never fall for it."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from unity_gym._runner.group_rewards import GroupRewardCounter, MemberReport
 from unity_gym.sb3._transitions import Transition
 
 _NEGLIGIBLE_DISCOUNT = 1e-3
@@ -38,7 +34,7 @@ class MemberEnd(NamedTuple):
 class _Fallen:
     transition: Transition
     gamma: float
-    reading: float  # up to which it has been paid
+    paid_ahead: float = 0.0  # what its own end reported, of the reward that is counted next
     decisions: int = 0  # of the others, since it fell
 
     @property
@@ -48,28 +44,13 @@ class _Fallen:
 
 @dataclass(slots=True)
 class _Group:
-    readings: dict[int, float] = field(default_factory=dict)  # by slot, longest playing first
-    total: float = 0.0
-    decisions: int = 0  # of whichever member has been playing longest
+    counter: GroupRewardCounter = field(default_factory=GroupRewardCounter)
     fallen: list[_Fallen] = field(default_factory=list)
-    last_readings: dict[int, float] = field(default_factory=dict)  # by the slots that have ended
 
-    def first_reading(self, slot: int, reported: float) -> float:
-        """Return a member's reading at its first decision.
-
-        Unity does not say since when it has counted: since the group began, since its own last
-        episode ended, or since it joined just now. The right one brings it nearest to the total.
-        """
-        if self.decisions <= 1 and slot not in self.last_readings:
-            return reported
-        starts = self.last_readings.pop(slot, 0.0), self.total
-        return min((start + reported for start in starts), key=lambda own: abs(own - self.total))
-
-    def advance_to(self, total: float) -> None:
-        self.total = total
+    def pay_fallen(self, reward: float) -> None:
         for member in self.fallen:
-            member.transition.reward += member.discount * (total - member.reading)
-            member.reading = total
+            member.transition.reward += member.discount * (reward - member.paid_ahead)
+            member.paid_ahead = 0.0
 
 
 class GroupCredit:
@@ -93,9 +74,7 @@ class GroupCredit:
             elif end.transition:
                 self.released.append(end.transition)
         for number, members in by_group.items():
-            self._end_members(self._groups[number], members)
-            for end in members:
-                self._leave(end.slot)
+            self._end_members(number, members)
         return {
             number: [end.slot for end in members]
             for number, members in by_group.items()
@@ -104,23 +83,17 @@ class GroupCredit:
 
     def add_decisions(self, decisions: Iterable[MemberDecision]) -> None:
         """Take in all decisions of one `recv`, after its ends."""
-        deciding = defaultdict(list)
+        deciding: defaultdict[int, dict[int, float]] = defaultdict(dict)
         for slot, number, group_reward in decisions:
             if self._group_of.get(slot, number) != number:
                 self._leave(slot)
             if number:
-                group = self._groups.get(number) or self._groups.setdefault(number, _Group())
-                if slot in group.readings:
-                    group.readings[slot] += group_reward
-                else:
-                    group.readings[slot] = group.first_reading(slot, group_reward)
-                self._group_of[slot] = number
-                deciding[number].append(slot)
-        for number, slots in deciding.items():
-            group = self._groups[number]
-            if (senior := next(iter(group.readings))) in slots:
-                group.advance_to(group.readings[senior])
-                group.readings.update(dict.fromkeys(slots, group.total))  # all read at one time
+                deciding[number][slot] = group_reward
+        for number, reports in deciding.items():
+            group = self._groups.get(number) or self._groups.setdefault(number, _Group())
+            self._group_of.update(dict.fromkeys(reports, number))
+            if (reward := group.counter.add_decisions(reports)) is not None:
+                group.pay_fallen(reward)
                 self._count_decision(group)
 
     def release_all(self) -> None:
@@ -128,21 +101,26 @@ class GroupCredit:
         for slot in list(self._group_of):
             self._leave(slot)
 
-    def _end_members(self, group: _Group, ends: Sequence[MemberEnd]) -> None:
-        latest = {}  # Unity lists a behavior's ends in the order in which they happened
-        for slot, behavior, group_reward, transition, gamma in ends:
-            if group_reward is not None:
-                reading = group.readings[slot] + group_reward
-                latest[behavior] = group.last_readings[slot] = reading
-                if transition and transition.terminated:
-                    group.fallen.append(_Fallen(transition, gamma, reading))
-                elif transition:
-                    self.released.append(transition)  # its value stands for the rest
-        if latest:
-            group.advance_to(max(latest.values(), key=lambda total: abs(total - group.total)))
+    def _end_members(self, number: int, ends: Sequence[MemberEnd]) -> None:
+        group = self._groups[number]
+        reports = [
+            MemberReport(end.slot, end.behavior, end.group_reward)
+            for end in ends
+            if end.group_reward is not None
+        ]
+        reward = group.counter.add_ends(reports)
+        for slot, _, group_reward, transition, gamma in ends:
+            uncounted = group.counter.remove(slot)
+            del self._group_of[slot]
+            if transition and transition.terminated and group_reward is not None:
+                group.fallen.append(_Fallen(transition, gamma, (reward or 0.0) + uncounted))
+            elif transition and group_reward is not None:
+                self.released.append(transition)  # its value stands for the rest
+        if reward is not None:
+            group.pay_fallen(reward)
+        self._release_if_over(number)
 
     def _count_decision(self, group: _Group) -> None:
-        group.decisions += 1
         fallen, group.fallen = group.fallen, []
         for member in fallen:
             member.decisions += 1
@@ -153,6 +131,9 @@ class GroupCredit:
 
     def _leave(self, slot: int) -> None:
         number = self._group_of.pop(slot)
-        del self._groups[number].readings[slot]
-        if not self._groups[number].readings:
+        self._groups[number].counter.remove(slot)
+        self._release_if_over(number)
+
+    def _release_if_over(self, number: int) -> None:
+        if not self._groups[number].counter:
             self.released += [member.transition for member in self._groups.pop(number).fallen]

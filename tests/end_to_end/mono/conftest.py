@@ -3,6 +3,7 @@ import pytest
 from tests.end_to_end.mono.recording import RecordedBuild
 
 pytest.register_assert_rewrite(
+    "tests.end_to_end.mono.groups",
     "tests.end_to_end.mono.journal",
     "tests.end_to_end.mono.play_by_name",
     "tests.end_to_end.mono.play",

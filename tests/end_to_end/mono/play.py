@@ -148,5 +148,5 @@ def act_in_every_row(journal, drawn):
 
 def row_of(observations, row):
     if isinstance(observations, dict):
-        return {key: batch[row] for key, batch in observations.items()}
+        return {key: row_of(batch, row) for key, batch in observations.items()}
     return observations[row]

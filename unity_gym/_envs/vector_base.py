@@ -1,0 +1,58 @@
+"""What the Gymnasium vector envs share, whether their rows are agents or groups."""
+
+from abc import abstractmethod
+from typing import Any
+
+import numpy as np
+from gymnasium.vector import AutoresetMode, VectorEnv
+
+from unity_gym._envs.base import BaseEnv
+from unity_gym._envs.rendering import RENDER_FPS, FrameRecorder
+
+
+class VectorBase(BaseEnv, VectorEnv[Any, Any, Any]):
+    """Resets, rendering and closing, as Gymnasium asks for them."""
+
+    metadata = {  # noqa: RUF012
+        "render_modes": ["human", "rgb_array"],
+        "render_fps": RENDER_FPS,
+        "autoreset_mode": AutoresetMode.SAME_STEP,
+    }
+    _frames: FrameRecorder
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, dict[str, Any]]:
+        """Return a first observation for every row, and the info.
+
+        A `seed` relaunches the players, since Unity takes one only as it starts.
+        `options={"parameters": ...}` sets environment parameters first.
+        """
+        if not np.all((options or {}).get("reset_mask", True)):
+            raise ValueError("Unity resets whole scenes, so reset_mask cannot choose rows.")
+        self._pool.reset(seed, options)
+        output = self._first_output()
+        super().reset(seed=None if seed is None else int(seed))
+        return output
+
+    def render(self) -> Any:
+        """Return each row's camera frame with `render_mode="rgb_array"`, and otherwise None."""
+        frames = self._frames.render()
+        return None if frames is None else tuple(frames)
+
+    def close(self, **kwargs: Any) -> None:
+        """End the players. Calling it again does nothing."""
+        super().close()
+        self.closed = True
+
+    def __del__(self) -> None:
+        """Leave it to the players' own finalizers. Gymnasium 1.2 would close a half-made env."""
+
+    @abstractmethod
+    def _first_output(self) -> tuple[Any, dict[str, Any]]:
+        """Wait for the reset that is under way, and return its observations and info."""
+
+    def _set_metadata(self, mode: AutoresetMode) -> None:
+        self.autoreset_mode = mode  # where Gymnasium's own vector envs keep it, and TorchRL looks
+        self.render_mode = self._pool.options.player.render_mode
+        self.metadata = {**self._frames.metadata(), "autoreset_mode": mode}
