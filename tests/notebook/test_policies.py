@@ -165,10 +165,10 @@ def test_a_slot_of_the_async_env_is_followed_and_shown():
 
 
 def test_a_member_of_the_group_env_is_followed_and_shown():
-    with UnityGroupEnv("builtin:bridge") as env, UnityAsyncEnv("builtin:bridge") as by_slot:
+    with UnityGroupEnv("builtin:bridge") as env, UnityVectorEnv("builtin:bridge") as by_row:
         episode = notebook.watch(env, lambda batch: [4] * len(batch), agent=4)
         assert episode.rewards == pytest.approx((0, -0.1))
         observation, info = env.reset(seed=0)
-        by_slot.async_reset(seed=0)
+        rows, rows_info = by_row.reset(seed=0)
         shown = notebook.show(env, observation, info["action_mask"], agent=4)
-        assert shown == notebook.show(by_slot, by_slot.recv(), agent=4)
+        assert shown == notebook.show(by_row, rows, rows_info["action_mask"], agent=4)

@@ -35,6 +35,7 @@ REPLACEMENTS = {
     r"which is a quarter of max_message_bytes\. If that is right, raise the option\.": (
         "and the command line cannot raise this limit."
     ),
+    r' Pass float_image_order="hwc" for those, and "chw" for a later package\.': "",
     r' Pass alignment="trainer"\.': "",
     r" Pass the env's action_space\.": "",
 }
