@@ -1,6 +1,7 @@
-"""Compressed observations: RGB images end to end, and the channels that a sensor makes of them."""
+"""Compressed observations: images end to end, and the channels that a sensor makes of them."""
 
 import io
+import reprlib
 import struct
 import zlib
 from collections import defaultdict
@@ -18,6 +19,9 @@ PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
 _CHUNK_HEAD, _CHECKSUM_BYTES = struct.Struct(">I4s"), 4
 _USUAL_HEAD = struct.Struct(">8sI4sIIBB3x")  # up to the bit depth and colour type; not interlaced
 _SAMPLES_BY_COLOUR_TYPE = {0: 1, 2: 3, 3: 1, 4: 2, 6: 4}
+_PALETTE = 3
+_MODES = {1: "L", 2: "LA", 3: "RGB", 4: "RGBA"}
+_MOST_AVERAGED = 12  # gray is the mean of 3; the bound keeps a small file from costing much
 _UNWRITTEN = (1, 254, 3)  # any colour will do, but one that pictures end in costs time
 _TOO_LARGE = (Image.DecompressionBombError, Image.DecompressionBombWarning)  # under `-W error`
 _DECODING_ERRORS = (OSError, SyntaxError, ValueError, zlib.error, *_TOO_LARGE)
@@ -41,20 +45,48 @@ def decode(data: bytes, shape: tuple[int, ...], mapping: Sequence[int] = ()) -> 
     height, width, channels = shape
     if not all(shape):
         raise BadImageError(f"no image has the shape {shape}.")
-    if not mapping:
+    files = _split(data)
+    is_mapped = bool(mapping)
+    if not is_mapped:
         mapping = [0, 0, 0] if channels == 1 else range(channels)
-    files = _split(data)[: -(-len(mapping) // 3)]
-    frames = [_rgb(file, height, width) for file in files]
+    is_plain = len(mapping) == channels and list(mapping) == list(range(channels))
+    sources = [] if is_plain else _sources(mapping, channels)
+    counts = _channel_counts(files, mapping, is_mapped)
+    missing = len(mapping) - sum(counts)
+    if missing > 0 and not is_mapped:
+        raise BadImageError(f"it has {sum(counts)} channels, not {channels}.")
+    # Until package 4.1.0, an empty place in a stack is one black PNG however many it needs.
+    if missing > 0 and len(files) == 1:
+        raise BadImageError(f"it has {sum(counts)} channels, and its mapping has {len(mapping)}.")
+    frames = [_pixels(file, height, width, n) for file, n in zip(files, counts, strict=False)]
     decoded = frames[0] if len(frames) == 1 else np.concatenate(frames, axis=2)
-    missing = len(mapping) - decoded.shape[2]
-    if missing > 0:
-        if isinstance(mapping, range):
-            raise BadImageError(f"it has {decoded.shape[2]} channels, not {channels}.")
-        # Until package 4.1.0, an empty place in a stack is one black PNG however many it needs.
-        decoded = np.pad(decoded, ((0, 0), (0, 0), (missing, 0)))
-    if len(mapping) == channels and list(mapping) == list(range(channels)):
+    if is_plain and missing <= 0:
         return decoded[..., :channels]
-    return _mapped(decoded, mapping, channels)
+    return _mapped(decoded, sources or _sources(mapping, channels), max(missing, 0))
+
+
+def _channel_counts(files: Sequence[bytes], mapping: Sequence[int], is_mapped: bool) -> list[int]:
+    """Return how many places of the mapping each file fills, for the files that it reaches.
+
+    Unity's own sensors put three channels in a file, whatever the texture's format. So alpha
+    counts, and gray is one channel, only where the sensor's size says so.
+    """
+    own, needed = list(map(_samples, files)), len(mapping)
+    too_few = 3 * len(files) < needed
+    if sum(own) == needed or (too_few and not is_mapped and sum(own) > needed):
+        return own
+    # A stack pads the mapping of each RGBA file to six places.
+    padded = [6 if count == 4 else 3 for count in own]
+    if too_few and sum(padded) <= needed and {*mapping[4::6], *mapping[5::6]} == {-1}:
+        return padded
+    return [3] * min(len(files), -(-needed // 3))
+
+
+def _samples(file: bytes) -> int:
+    if not file.startswith(PNG_SIGNATURE) or len(file) < _USUAL_HEAD.size:
+        return 3
+    colour = _USUAL_HEAD.unpack_from(file)[-1]
+    return 3 if colour == _PALETTE else _SAMPLES_BY_COLOUR_TYPE.get(colour, 3)
 
 
 def png_length(data: bytes | bytearray, start: int = 0) -> int | None:
@@ -107,7 +139,7 @@ def decode_rgb_fast(files: Sequence[bytes], height: int, width: int) -> NDArray[
         except (ValueError, BadImageError):
             return None
         if corner[-1, -1] == _UNWRITTEN:
-            return None  # rows may be missing, which `_check_rows` can tell
+            return None  # rows may be missing, which `_check_png` can tell
         pixels += image.tobytes()
     return np.ndarray((len(files), height, width, 3), np.uint8, pixels)
 
@@ -124,11 +156,16 @@ def _compressed_rows(png: bytes) -> bytes:
     return b"".join(parts)
 
 
-def _check_rows(png: bytes) -> None:
-    """Raise if a PNG's data ends before its last row. Pillow would leave the rest black."""
+def _check_png(png: bytes) -> None:
+    """Raise where Pillow would clip or round 16-bit values, or leave missing rows black."""
     _, _, first_chunk, width, height, depth, colour = _USUAL_HEAD.unpack_from(png)
     if first_chunk != b"IHDR" or colour not in _SAMPLES_BY_COLOUR_TYPE:
         raise BadImageError("a PNG does not begin with its header.")
+    if depth > 8:
+        raise BadImageError(
+            f"it is a {depth}-bit PNG, and compressed observations have 8 bits. In Unity, use an "
+            "8-bit texture format, or set the sensor's compression to None."
+        )
     needed = height * (1 + -(-width * depth * _SAMPLES_BY_COLOUR_TYPE[colour] // 8))
     if len(zlib.decompressobj().decompress(_compressed_rows(png), needed)) < needed:
         raise BadImageError(f"a PNG has fewer than its {height} rows.")
@@ -145,32 +182,50 @@ def _opened(file: bytes) -> Iterator[Image.Image]:
         raise BadImageError(f"it cannot be decoded ({error}).") from None
 
 
-def _rgb(file: bytes, height: int, width: int) -> NDArray[np.uint8]:
-    if (usual := decode_rgb_fast([file], height, width)) is not None:
+def _pixels(file: bytes, height: int, width: int, count: int) -> NDArray[np.uint8]:
+    """Return a file's pixels with `count` channels. Any after the fourth are zeros."""
+    if count == 3 and (usual := decode_rgb_fast([file], height, width)) is not None:
         return usual.reshape(height, width, 3)
     with _opened(file) as image:
-        if sorted(image.size) == sorted((width, height)):
-            pixels = np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
-            if image.format == "PNG":
-                _check_rows(file)
-            if image.size == (width, height):
-                return pixels
-            # A grid declares its sides swapped, and the blanks of a stack follow the declaration.
-            if not pixels.any():
-                return pixels.swapaxes(0, 1)
-        raise BadImageError(f"it is {image.height} by {image.width}, not {height} by {width}.")
+        misfit = f"it is {image.height} by {image.width}, not {height} by {width}."
+        if sorted(image.size) != sorted((width, height)):
+            raise BadImageError(misfit)
+        mode = _MODES[min(count, 4)]
+        pixels = np.asarray(image if image.mode == mode else image.convert(mode))
+        if image.format == "PNG":
+            _check_png(file)
+    pixels = np.atleast_3d(pixels)
+    if count > 4:
+        pixels = np.pad(pixels, ((0, 0), (0, 0), (0, count - 4)))
+    if pixels.shape[:2] == (height, width):
+        return pixels
+    # A grid declares its sides swapped, and the blanks of a stack follow the declaration.
+    if pixels.any():
+        raise BadImageError(misfit)
+    return pixels.swapaxes(0, 1)
 
 
-def _mapped(decoded: NDArray[np.uint8], mapping: Sequence[int], channels: int) -> NDArray[np.uint8]:
+def _sources(mapping: Sequence[int], channels: int) -> list[list[int]]:
+    """Return, for each output channel, the places in the mapping that name it."""
     by_target = defaultdict(list)
     for source, target in enumerate(mapping):
         if target != -1:
             by_target[target].append(source)
     if len(by_target) != channels or not all(0 <= target < channels for target in by_target):
-        raise BadImageError(f"its channel mapping {mapping} does not give {channels} channels.")
-    pixels = np.empty((*decoded.shape[:2], channels), np.uint8)
-    for channel, sources in by_target.items():
-        total = sum(decoded[..., source].astype(np.uint32) for source in sources)
-        count = len(sources)
-        pixels[..., channel] = (total + count // 2) // count  # the nearest to the mean
+        shown = reprlib.repr(mapping)
+        raise BadImageError(f"its channel mapping {shown} does not give {channels} channels.")
+    if (most := max(map(len, by_target.values()))) > _MOST_AVERAGED:
+        raise BadImageError(
+            f"its channel mapping averages {most} channels into one. The most is {_MOST_AVERAGED}."
+        )
+    return [by_target[channel] for channel in range(channels)]
+
+
+def _mapped(decoded: NDArray[np.uint8], sources: list[list[int]], blank: int) -> NDArray[np.uint8]:
+    """Return the mean of each channel's sources. `decoded` lacks the first `blank`, all zeros."""
+    pixels = np.zeros((*decoded.shape[:2], len(sources)), np.uint8)
+    for channel, places in enumerate(sources):
+        if sent := [decoded[..., place - blank] for place in places if place >= blank]:
+            total, count = sum(plane.astype(np.uint16) for plane in sent), len(places)
+            pixels[..., channel] = (total + count // 2) // count  # the nearest to the mean
     return pixels

@@ -33,9 +33,13 @@ def read_frames(reads):
 def read_images(files):
     data = b"".join(files)
     images.size(data)
-    for channels, mapping in [(3, ()), (1, ()), (2, (0, 0, 0, 1, 1, 1))]:
-        shape = (*samples.IMAGE_SHAPE[:2], channels)
-        assert images.decode(data, shape, mapping).shape == shape
+    size = samples.IMAGE_SHAPE[:2]
+    for channels in (3, 1):
+        assert images.decode(data, (*size, channels)).shape == (*size, channels)
+    stacked = (0, 1, 2, 3, -1, -1, 4, 5, 6, 7, -1, -1)
+    for channels, mapping in [(2, (0, 0, 0, 1, 1, 1)), (4, ()), (8, stacked)]:
+        with suppress(images.BadImageError):  # not every sample has so many channels
+            assert images.decode(data, (*size, channels), mapping).shape == (*size, channels)
 
 
 def read_side_channels(fields):
