@@ -1,6 +1,7 @@
 """`unity-gym run`."""
 
 import itertools
+import math
 import re
 import subprocess
 import sys
@@ -38,6 +39,58 @@ def test_it_scores_agents_that_take_turns_and_plays_only_legal_actions(scripted)
     assert rows[3][:3] == ["60", "agent", "steps"]
     chosen = {key: {sent[0][0] for sent in script.sent(key) if sent} for key in "XO"}
     assert chosen == {"X": {1, 2}, "O": {2}}
+
+
+def agents(lengths, first_ticks=(), last_ticks=(), keys=()):
+    """Yield ticks in which agent i's episodes last `lengths[i]` decisions, and return that much."""
+    for tick in itertools.count():
+        reports = []
+        for agent, length in enumerate(lengths):
+            age, key = tick - dict(first_ticks).get(agent, 0), dict(keys).get(agent, "A")
+            last = dict(last_ticks).get(agent, math.inf)
+            if age > 0 and age % length == 0 and tick <= last:
+                reports.append(ends(agent, reward=length, key=key))
+            if age >= 0 and tick < last:
+                reports.append(asks(agent, key=key))
+        yield reports
+
+
+@pytest.mark.parametrize(
+    ("scene", "episodes", "returns"),
+    [
+        ({"lengths": [1, 50]}, 20, [1] * 10 + [50] * 10),
+        ({"lengths": [9, 1, 5]}, 4, [9, 9, 1, 5]),
+        ({"lengths": [9, 5, 1, 1]}, 2, [9, 5]),
+        ({"lengths": [2, 7], "first_ticks": {1: 15}}, 20, [2] * 10 + [7] * 10),
+        ({"lengths": [1, 3, 5], "last_ticks": {2: 10}}, 20, [1] * 9 + [3] * 9 + [5] * 2),
+        ({"lengths": [1, 5], "last_ticks": {1: 3}}, 20, [1] * 20),
+    ],
+    ids=["equal", "remainder", "more agents", "late", "dies for good", "vanishes"],
+)
+def test_each_agent_has_an_equal_share(scripted, scene, episodes, returns):
+    scripted(agents(**scene))
+    code, data = reported("run", "scene", "--episodes", episodes)
+    assert (code, data["episodes"]) == (0, episodes)
+    assert data["behaviors"][0]["mean_return"] == pytest.approx(np.mean(returns))
+    assert data["ticks"] < 1100
+
+
+def test_few_episodes_are_spread_over_the_behaviors(scripted):
+    scripted(agents([1] * 6, keys={3: "B", 4: "B", 5: "B"}))
+    _, data = reported("run", "scene", "--episodes", 4)
+    assert [behavior["episodes"] for behavior in data["behaviors"]] == [2, 2]
+
+
+def test_a_quick_agent_does_not_make_up_for_a_slow_one_at_the_last_tick(scripted):
+    scripted(agents([1, 40]))
+    result = invoke("run", "scene", "--max-ticks", 50)
+    assert "Only 11 episodes ended in 50 ticks" in result.stdout
+
+
+@pytest.mark.parametrize("scene", ["dies_for_good", "random_deaths", "mixed_agents"])
+def test_it_finishes_where_real_agents_come_and_go(real_player, scene):
+    code, data = reported("run", real_player(scene), "--no-graphics", "--seed", 0, "--episodes", 30)
+    assert (code, data["episodes"]) == (0, 30)
 
 
 def test_it_stops_when_episodes_never_end(scripted):

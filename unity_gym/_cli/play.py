@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from functools import partial
-from pathlib import Path
 from typing import cast
 
 from unity_gym._cli.target import Target
@@ -15,6 +14,7 @@ from unity_gym._options import EnvKeywords
 from unity_gym._runner.events import EventCollector
 from unity_gym._runner.policies import RowActions
 from unity_gym._runner.pool import PlayerPool
+from unity_gym._spaces import BehaviorSpaces
 from unity_gym._specs import BehaviorSpec
 from unity_gym._ticks import ALL_ROWS
 from unity_gym.errors import SceneError, UnityError
@@ -38,6 +38,12 @@ class Game:
     def deciding_behaviors(self) -> list[BehaviorSpec]:
         """Return those of the controlled agents that request a decision in the latest tick."""
         return [batch.behavior for batch in self._agents.controlled_decisions()]
+
+    def spaces(self) -> dict[str, BehaviorSpaces]:
+        """Return those of each controlled behavior that has appeared, by its key."""
+        agents = self._agents
+        controlled = filter(agents.router.controls, agents.behaviors.values())
+        return {behavior.key: agents.spaces_of(behavior) for behavior in controlled}
 
     def summary(self, title: str) -> Summary:
         """Return what the scene has shown so far."""
@@ -72,10 +78,3 @@ def launched(target: Target) -> Iterator[Game]:
         raise
     with closing(pool):
         yield game
-
-
-def model_chooser(path: Path) -> Chooser:
-    """Return a chooser that runs an ONNX model."""
-    from unity_gym.onnx._policy import model_chooser  # an extra
-
-    return model_chooser(path)

@@ -1,6 +1,7 @@
 """`unity-gym run`."""
 
 import time
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
@@ -10,16 +11,19 @@ from rich.text import Text
 
 from unity_gym._cli.command import CommandResult
 from unity_gym._cli.gif import GifRecorder
-from unity_gym._cli.play import launched, model_chooser
+from unity_gym._cli.play import launched
+from unity_gym._cli.policies import Policies, Policy
 from unity_gym._cli.scores import Scores
+from unity_gym._cli.shares import Shares
 from unity_gym._cli.target import Target
 from unity_gym._cli.terminal import counted, plain, progress_bar
-from unity_gym._envs.base import random_chooser
 
 
 def run(
     target: Target,
-    episodes: Annotated[int, typer.Option(min=1, help="Stop after this many episodes.")] = 20,
+    episodes: Annotated[
+        int, typer.Option(min=1, help="How many to score, shared equally among the agents.")
+    ] = 20,
     max_ticks: Annotated[
         int, typer.Option(min=1, help="Stop after this many ticks, if episodes do not end.")
     ] = 20_000,
@@ -27,33 +31,47 @@ def run(
         Path | None, typer.Option(dir_okay=False, help="Save one agent's camera to this file.")
     ] = None,
     policy: Annotated[
-        Path | None, typer.Option(dir_okay=False, help="Play this ONNX model, not at random.")
+        list[str] | None,
+        typer.Option(
+            metavar="[BEHAVIOR=]FILE",
+            help="Play this ONNX model, not at random. Repeat it to play one against another.",
+        ),
     ] = None,
+    sample: Annotated[
+        bool, typer.Option("--sample", help="Sample a model's actions, as a game does by default.")
+    ] = False,
 ) -> CommandResult:
-    """Play random legal actions or a model, and print returns, lengths and steps a second."""
-    scores = Scores(episodes)
-    choose = model_chooser(policy) if policy else random_chooser(target.seed)
+    """Play random legal actions or models, and print returns, lengths and steps a second."""
+    policies = Policies(policy or [], sample=sample, seed=target.seed)
+    shares = Shares(episodes, rounds_up=policies.is_match)  # so both sides of each game count
     with launched(target) as game:
         recorder = GifRecorder(gif, game.deciding_behaviors()) if gif else None
         with progress_bar() as bar:
             task = bar.add_task("Episodes", total=episodes)
             began = time.perf_counter()
-            for events in game.play(choose, max_ticks):
-                scores.add_tick(events)
+            for events in game.play(policies.choose, max_ticks):
+                policies.add_tick(events)
+                shares.add_tick(events)
                 if recorder:
                     recorder.add_tick(events)
-                bar.update(task, completed=scores.episodes)
-                if scores.episodes == episodes:
+                done, total = shares.progress()
+                bar.update(task, completed=done, total=total)
+                if done == total:
                     break
             seconds = time.perf_counter() - began
 
-    blocks: list[Text | Table] = [scores.as_table()] if scores.episodes else []
-    if scores.episodes < episodes and not game.failure:
-        ended, ticks = counted(scores.episodes, "episode"), counted(max_ticks, "tick")
-        blocks.append(plain(f"Only {ended} ended in {ticks} (--max-ticks)."))
-    steps, rate = counted(scores.steps, "agent step"), scores.steps / seconds
+    done, total = shares.progress()
+    scores = Scores(shares.episodes(), is_match=policies.is_match)
+    blocks: list[Text | Table] = [*scores.as_tables()]
+    if done < total and not game.failure:
+        ended, ticks = counted(done, "episode"), counted(max_ticks, "tick")
+        note = " An agent's episodes beyond its share do not count." if done else ""
+        blocks.append(plain(f"Only {ended} ended in {ticks} (--max-ticks).{note}"))
+    steps, rate = counted(shares.steps, "agent step"), shares.steps / seconds
     blocks.append(plain(f"{steps} in {seconds:.2f} s: {rate:,.0f} steps a second"))
-    failure: Exception | None = game.failure
+    if policy:
+        blocks += map(plain, _who_played(policies.used, sample))
+    failure: Exception | None = game.failure or policies.mistake()
     saved = None
     if recorder:
         try:
@@ -63,12 +81,25 @@ def run(
         except OSError as error:
             failure = failure or error  # the scores still count
     data = {
-        "behaviors": scores.as_data(),
-        "episodes": scores.episodes,
+        "behaviors": [own | _as_data(policies.used[own["key"]]) for own in scores.as_data()],
+        "episodes": done,
+        "sample": sample,
         "ticks": game.ticks,
-        "steps": scores.steps,
+        "steps": shares.steps,
         "seconds": seconds,
         "steps_per_second": rate,
         "gif": saved,
     }
     return CommandResult(data, blocks, failure)
+
+
+def _as_data(policy: Policy) -> dict[str, str | None]:
+    return {"policy": policy.file, "actions": policy.actions}
+
+
+def _who_played(used: dict[str, Policy], sample: bool) -> Iterator[str]:
+    for key, (file, actions, _) in sorted(used.items()):
+        cause = ", which has no outputs for the best" if actions == "sampled" and not sample else ""
+        yield f"{key}: {actions} actions" + (f" of {file}{cause}" if file else "")
+    if any(policy.actions == "best" for policy in used.values()):
+        yield "In a game, a model samples its actions by default. To score that, pass --sample."

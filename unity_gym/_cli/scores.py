@@ -1,17 +1,17 @@
-"""Returns and lengths of finished episodes."""
+"""Returns, lengths and results of finished episodes."""
 
 import math
-from collections import defaultdict
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 from rich.table import Table
 
+from unity_gym._cli.shares import Episode
 from unity_gym._cli.terminal import plain
-from unity_gym._episodes import TickEvents
 
-_COLUMNS = {
+_RETURNS = {
     "episodes": ("Episodes", "d"),
     "truncated": ("Truncated", "d"),
     "mean_return": ("Mean return", ".3f"),
@@ -19,65 +19,44 @@ _COLUMNS = {
     "max_return": ("Max", ".3f"),
     "mean_length": ("Mean length", ".1f"),
 }
-
-
-@dataclass
-class _EpisodeScore:
-    total_reward: float = 0
-    length: int = 0
-    truncated: bool = False
+_RESULTS = {"wins": ("Wins", "d"), "draws": ("Draws", "d"), "losses": ("Losses", "d")}
 
 
 class Scores:
-    """Keeps the first `wanted` episodes to end.
+    """Each behavior's figures. Those of a match have its wins, draws and losses too."""
 
-    Attributes:
-        episodes: How many it has kept.
-        steps: One for each decision.
-    """
-
-    def __init__(self, wanted: int) -> None:
-        self.episodes = self.steps = 0
-        self._wanted = wanted
-        self._playing: defaultdict[int, _EpisodeScore] = defaultdict(_EpisodeScore)
-        self._finished: defaultdict[str, list[_EpisodeScore]] = defaultdict(list)
-
-    def add_tick(self, events: TickEvents) -> None:
-        """Take in the next tick."""
-        for end in events.ends[: self._wanted - self.episodes]:
-            episode = self._playing.pop(end.slot, _EpisodeScore())
-            episode.total_reward += end.reward
-            episode.truncated = end.truncated
-            self._finished[end.behavior.key].append(episode)
-            self.episodes += 1
-        for batch in events.decisions:
-            self.steps += len(batch.slots)
-            for slot, reward in zip(batch.slots, batch.rewards.tolist(), strict=True):
-                self._playing[slot].total_reward += reward
-                self._playing[slot].length += 1
+    def __init__(self, episodes: Iterable[Episode], *, is_match: bool) -> None:
+        by_key: dict[str, list[Episode]] = {}
+        for episode in episodes:
+            by_key.setdefault(episode.key, []).append(episode)
+        self._figures = {
+            key: _returns_of(own) | (_results_of(own) if is_match else {})
+            for key, own in sorted(by_key.items())
+        }
+        self._tables = [_RETURNS, _RESULTS] if is_match else [_RETURNS]
 
     def as_data(self) -> list[dict[str, Any]]:
         """Return each behavior's figures, with None for NaN and infinity, which JSON lacks."""
         return [
             {"key": key} | {name: x if math.isfinite(x) else None for name, x in figures.items()}
-            for key, figures in self._figures().items()
+            for key, figures in self._figures.items()
         ]
 
-    def as_table(self) -> Table:
-        """Return a row for each behavior."""
+    def as_tables(self) -> list[Table]:
+        """Return tables with a row for each behavior, or none if no episode has ended."""
+        return list(map(self._table, self._tables)) if self._figures else []
+
+    def _table(self, columns: dict[str, tuple[str, str]]) -> Table:
         table = Table(box=None, pad_edge=False)
         table.add_column("Behavior", overflow="fold")
-        for heading, _ in _COLUMNS.values():
+        for heading, _ in columns.values():
             table.add_column(heading, justify="right", overflow="fold")
-        for key, figures in self._figures().items():
-            table.add_row(plain(key), *(format(x, _COLUMNS[n][1]) for n, x in figures.items()))
+        for key, figures in self._figures.items():
+            table.add_row(plain(key), *(format(figures[n], f) for n, (_, f) in columns.items()))
         return table
 
-    def _figures(self) -> dict[str, dict[str, float]]:
-        return {key: _figures_of(self._finished[key]) for key in sorted(self._finished)}
 
-
-def _figures_of(episodes: list[_EpisodeScore]) -> dict[str, float]:
+def _returns_of(episodes: list[Episode]) -> dict[str, float]:
     returns = np.array([episode.total_reward for episode in episodes])
     return {
         "episodes": len(episodes),
@@ -87,3 +66,8 @@ def _figures_of(episodes: list[_EpisodeScore]) -> dict[str, float]:
         "max_return": returns.max(),
         "mean_length": sum(episode.length for episode in episodes) / len(episodes),
     }
+
+
+def _results_of(episodes: list[Episode]) -> dict[str, float]:
+    results = Counter(episode.result for episode in episodes)
+    return {"wins": results["win"], "draws": results["draw"], "losses": results["loss"]}

@@ -88,6 +88,11 @@ class Model:
         file = Path(path).expanduser()
         return cls(file.read_bytes(), repr(str(file)))
 
+    @property
+    def has_best_actions(self) -> bool:
+        """Whether it can act without sampling. Those of older trainers cannot."""
+        return any(name.startswith("deterministic_") for name in self._outputs)
+
     def description(self) -> dict[str, Any]:
         """Return the signature and the constants."""
         inputs, outputs = (

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
+import onnxruntime
 from numpy.typing import NDArray
 
 from unity_gym._envs.base import BaseEnv, Chooser
@@ -121,7 +122,8 @@ class OnnxPolicy:
         return actions
 
 
-def model_chooser(path: str | os.PathLike[str]) -> Chooser:
-    """Return a chooser that runs a model, for one env or player."""
-    policy = OnnxPolicy(path)
-    return policy._chooser(policy)
+def model_chooser(path: str, *, deterministic: bool, seed: int) -> tuple[Chooser, bool]:
+    """Return a chooser that runs a model, for one env or player, and whether it samples."""
+    onnxruntime.set_seed(seed)  # a model takes the process's seed as it loads
+    policy = OnnxPolicy(path, deterministic=deterministic)
+    return policy._chooser(policy), not (deterministic and policy._model.has_best_actions)
