@@ -1,17 +1,19 @@
 """`unity-gym inspect`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from unity_gym._cli.command import CommandResult
 from unity_gym._cli.decision_pattern import DecisionPattern
 from unity_gym._cli.files import inspect_demo, inspect_model
+from unity_gym._cli.lines import python_line, train_line
 from unity_gym._cli.play import launched
 from unity_gym._cli.target import Target
 from unity_gym._cli.terminal import counted, err, plain
 from unity_gym._envs.base import random_chooser
+from unity_gym._spaces import BehaviorSpaces
 
 _FILES = {".demo": inspect_demo, ".onnx": inspect_model}
 _PATTERN_WORDS = {
@@ -26,7 +28,7 @@ def inspect(
     target: Target,
     ticks: Annotated[int, typer.Option(min=1, help="How long to watch the agents.")] = 500,
 ) -> CommandResult:
-    """Show a build's agents, sensors and actions, and the Python line that opens it.
+    """Show a build's agents, sensors and actions, and the lines that train on it and open it.
 
     A .demo or an .onnx file is described too.
     """
@@ -42,11 +44,15 @@ def _inspect_build(target: Target, ticks: int) -> CommandResult:
         for events in game.play(random_chooser(target.seed), ticks):
             pattern.add_tick(events)
         kind, needs = pattern.fitting_env()
-        summary = game.summary(kind.__name__)
-    keywords = [f"{name}={value!r}" for name, value in (target.keywords() | needs).items()]
-    line = f"env = unity_gym.{kind.__name__}({', '.join([repr(summary.build), *keywords])})"
-    data = {
-        **summary.as_data(),
+        summary, spaces = game.summary(kind.__name__), game.spaces()
+    facts = {key: _facts(spaces[key], key in pattern.masked) for key in sorted(spaces)}
+    line, train = python_line(summary.build, target, kind, needs), train_line(summary.build, target)
+    batched = pattern.batched_env()
+    batched_line = python_line(summary.build, target, batched, {}) if batched else None
+    data = summary.as_data()
+    for behavior in data["behaviors"]:
+        behavior |= facts.get(behavior["key"], {})
+    data |= {
         "ticks": game.ticks,
         "agents": len(pattern.agents),
         "decide": pattern.decide,
@@ -54,13 +60,42 @@ def _inspect_build(target: Target, ticks: int) -> CommandResult:
         "equal_spaces": pattern.equal_spaces,
         "env": kind.__name__,
         "python": line,
+        "batched_env": batched.__name__ if batched else None,
+        "batched_python": batched_line,
+        "train": train,
     }
     blocks = [
         plain(summary.as_text()),
-        plain(f"\n{_in_words(pattern, game.ticks)}\n"),
+        *(plain(_facts_in_words(key, own)) for key, own in facts.items()),
+        plain(f"\n{_in_words(pattern, game.ticks)}\n\nTo train a model:"),
+        plain(train, "bold"),
+    ]
+    if batched_line:
+        blocks += [
+            plain("\nIn Python, with batches and any number of players (recommended):"),
+            plain(f"import unity_gym\n{batched_line}", "bold"),
+        ]
+    blocks += [
+        plain("\nWith PettingZoo, on one player:" if batched else "\nIn Python:"),
         plain(f"import unity_gym\n{line}", "bold"),
     ]
     return CommandResult(data, blocks, game.failure)
+
+
+def _facts(spaces: BehaviorSpaces, masks: bool) -> dict[str, Any]:
+    return {
+        "observation_space": str(spaces.observations.space),
+        "action_space": str(spaces.actions.space),
+        "masks": masks,
+    }
+
+
+def _facts_in_words(key: str, facts: dict[str, Any]) -> str:
+    masks = ", with masks" if facts["masks"] else ""
+    return (
+        f"\n{key}\n  Observation space: {facts['observation_space']}"
+        f"\n  Action space: {facts['action_space']}{masks}"
+    )
 
 
 def _in_words(pattern: DecisionPattern, ticks: int) -> str:

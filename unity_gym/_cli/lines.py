@@ -1,0 +1,49 @@
+"""A target as a line of Python and as a command, for the user to copy."""
+
+import os
+import re
+import shlex
+import sys
+from typing import Any
+
+from unity_gym._cli.target import Target
+
+_FLAGS = {"parameters": "--parameter", "sensors": "--sensor"}  # the others bear the option's name
+
+
+def python_line(build: str | None, target: Target, kind: type[Any], needs: dict[str, Any]) -> str:
+    """Return the line that opens the build as a `kind`, with the target's options and `needs`."""
+    keywords = [f"{name}={value!r}" for name, value in (target.keywords() | needs).items()]
+    return f"env = unity_gym.{kind.__name__}({', '.join([repr(build), *keywords])})"
+
+
+def train_line(build: str | None, target: Target) -> str:
+    """Return the command that trains on the build, with the target's options."""
+    words = ["unity-gym", "train", build or "editor"]
+    for name, given in vars(target).items():
+        flag = _FLAGS.get(name, f"--{name.replace('_', '-')}")
+        if isinstance(given, bool):
+            words.append(flag if given else f"--no-{name}")
+        elif name not in ("build", "args") and given is not None:
+            for value in given if isinstance(given, list) else [given]:
+                words += [flag, str(value)]
+    if target.args:
+        words += ["--", *target.args]
+    return " ".join(map(_for_windows if sys.platform == "win32" else _for_posix, words))
+
+
+def _for_posix(word: str) -> str:
+    if word.isprintable():
+        return shlex.quote(word)
+    # The terminal is never sent a control character, so the shell has to read it spelt out.
+    spelt = (
+        chr(b) if 32 <= b < 127 and b not in b"'\\" else f"\\x{b:02x}" for b in os.fsencode(word)
+    )
+    return f"$'{''.join(spelt)}'"
+
+
+def _for_windows(word: str) -> str:
+    """Unlike `subprocess.list2cmdline`, it also quotes the signs that cmd.exe acts on."""
+    if re.fullmatch(r"[\w./:\\-]+", word):
+        return word
+    return '"' + re.sub(r'(\\+)(?="|\Z)', r"\1\1", word).replace('"', '""') + '"'
