@@ -37,6 +37,7 @@ REPLACEMENTS = {
     ),
     r' Pass float_image_order="hwc" for those, and "chw" for a later package\.': "",
     r' Pass alignment="trainer"\.': "",
+    r" The next reset\(\) waits for Play\. With max_restarts=, a step waits too\.": "",
     r" Pass the env's action_space\.": "",
 }
 # A game's names are quoted. A command, a log and what a program printed end their message.

@@ -18,6 +18,7 @@ from unity_gym._player import XVFB_ADVICE, can_show_graphics, signals_deferred
 from unity_gym._protocol import Codec, InitConfig
 from unity_gym._reporting import logger
 from unity_gym._runner.collector import PlayerAgents
+from unity_gym._runner.edits import FirstBehaviors
 from unity_gym._runner.reset import PlayerStatus, Progress, ResetKind
 from unity_gym._session import PlayerSettings, PlayerSource, Session
 from unity_gym._ticks import Actions, DisconnectedError, Tick
@@ -47,6 +48,7 @@ class PlayerState(enum.Enum):
 
 
 _STOPPING = (PlayerState.FINISHING, PlayerState.QUITTING)
+_UNCONNECTED = (PlayerState.STARTING, PlayerState.BROKEN)
 _BUSY = (PlayerState.RUNNING, PlayerState.STARTING, *_STOPPING)
 
 
@@ -70,6 +72,8 @@ class PlayerDriver:
         self._source = source
         self._options = options
         self._follows_episodes = follows_episodes
+        self._checks_edits = follows_episodes and not source.can_relaunch
+        self._first_behaviors = FirstBehaviors(agents.router)
         self._timeout = options.player.timeout or math.inf
         self._graphics = options.player.graphics
         if self._graphics is None and options.player.render_mode == "human":
@@ -152,6 +156,11 @@ class PlayerDriver:
         elif self._state is PlayerState.RUNNING and lets_step_finish:
             self._enter(PlayerState.FINISHING)
         elif not self.is_stopping:
+            self.close()
+
+    def stop_listening(self) -> None:
+        """Give up waiting for Play. The Editor freezes if its calls are not answered."""
+        if not self._source.can_relaunch and self._state in _UNCONNECTED:
             self.close()
 
     def close(self) -> None:
@@ -244,6 +253,8 @@ class PlayerDriver:
             self._enter(PlayerState.STARTING)
 
     def _take_tick(self, tick: Tick, is_first: bool) -> None:
+        if self._checks_edits:
+            self._first_behaviors.check(self._session.codec.behaviors)
         if is_first:
             if self._needs_graphics():
                 # With the same config, so that nothing that the user queued is lost.

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from unity_gym._episodes import DecisionBatch, EpisodeEnd, Episodes
 from unity_gym._runner.collector import Collector, PlayerAgents, Task
 from unity_gym._runner.discovery import Found, await_returning_agents, discover_rows
+from unity_gym._runner.edits import check_unchanged
 from unity_gym._runner.group_rewards import MemberReport
 from unity_gym._runner.group_rows import GroupRow, GroupRows, Member
 from unity_gym._runner.group_steps import GroupEnd, GroupStep
@@ -99,7 +100,9 @@ class GroupCollector(Collector[GroupStep]):
         ]
         if not self._population:
             self.behavior = members[0].behavior
-        check_equal_spaces([self.behavior, *(member.behavior for member in members)])
+        check_equal_spaces([member.behavior for member in members])
+        if members[0].behavior.layout != self.behavior.layout:
+            check_unchanged(self.behavior, members[0].behavior)
         if self._population:
             self.groups.replace_members(members)
         else:

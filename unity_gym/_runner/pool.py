@@ -22,12 +22,15 @@ from unity_gym._spaces import SpaceCache, SpacesFactory, default_spaces
 from unity_gym._specs import check_sensor_choices
 from unity_gym._ticks import Actions
 from unity_gym._transport import SocketSelector
+from unity_gym.errors import PlayerExitedError
 from unity_gym.side_channels._parameters import checked_parameters
 
 _C = TypeVar("_C", bound=Collector[Any])
 
 _POLL_SECONDS = 0.1  # the longest wait for a socket; silent players are checked this often
 _STOP_POLL_SECONDS = 0.005
+_FAREWELL_READS = 8  # a few frames can come before the end of a connection
+_PLAY_ADVICE = "The next reset() waits for Play. With max_restarts=, a step waits too."
 
 
 class ResetNeededError(ResetNeeded, ValueError):
@@ -207,6 +210,8 @@ class PlayerPool(Generic[_C]):
 
     def _begin_reset(self, player: _Player, seed: int | None, before: PoolState) -> None:
         driver, was_unused = player.driver, before is PoolState.UNUSED
+        if driver.is_waiting and not self.source.can_relaunch:
+            self._notice_stop(driver)
         is_under_way = player.task is not None or (player.result is not None and not was_unused)
         is_unfinished = is_under_way or before is PoolState.INTERRUPTED
         status = driver.status(Progress.UNFINISHED if is_unfinished else player.progress)
@@ -224,6 +229,12 @@ class PlayerPool(Generic[_C]):
             driver.launch(seed, lets_step_finish=before is not PoolState.INTERRUPTED)
         elif kind is ResetKind.CONTINUE:
             driver.continue_without_reset()
+
+    def _notice_stop(self, driver: PlayerDriver) -> None:
+        """Read what a waiting Editor has sent as it left. Some resets would send it nothing."""
+        for _ in range(_FAREWELL_READS):
+            if not (ready := self._selector.wait(driver.sockets(), 0)) or driver.read(ready):
+                return
 
     def _usable_seed(self, seed: int | None) -> int | None:
         if seed is None or (self.source.can_relaunch and self.options.env.relaunch_on_seed):
@@ -263,7 +274,12 @@ class PlayerPool(Generic[_C]):
         if self.state is not PoolState.PENDING:
             raise ValueError("No step is under way: call step_async() first.")
         self.state = PoolState.INTERRUPTED
-        self._run(min_players)
+        try:
+            self._run(min_players)
+        except BaseException:
+            for driver in self.drivers:
+                driver.stop_listening()
+            raise
         results = {}
         for index, player in enumerate(self._players):
             if player.result is not None:
@@ -391,13 +407,17 @@ class PlayerPool(Generic[_C]):
         """Replace a lost player and its task, or raise `loss` past `max_restarts`."""
         self.guard.check_open()
         index, limit = player.driver.agents.index, self.options.env.max_restarts
-        if player.resets_at_tick:  # it was lost in a step that the caller has given up
+        if self.state is PoolState.OPENING:
+            raise loss
+        is_stop = isinstance(loss, PlayerExitedError) and not self.source.can_relaunch
+        # Lost in a step that the caller has given up, or stopped in the Editor during a reset.
+        if player.resets_at_tick or (is_stop and not player.is_stepping):
             logger.info("Player %d: lost before its reset, so starting a new one", index)
-            player.resets_at_tick = False
+            player.task, player.resets_at_tick = player.collector.after_reset(), False
             player.driver.launch()
             return
-        if self.state is PoolState.OPENING or not limit:
-            raise loss
+        if not limit:
+            raise PlayerExitedError(f"{loss} {_PLAY_ADVICE}") if is_stop else loss
         if self._restarts == limit:
             raise type(loss)(f"{loss}\nAll of max_restarts={limit} are used up.")
         self._restarts += 1

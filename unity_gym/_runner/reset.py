@@ -37,7 +37,7 @@ class PlayerStatus(NamedTuple):
 def choose_reset(player: PlayerStatus, seed: int | None, mode: SceneReset) -> ResetKind:
     """Return the cheapest reset that gives new episodes, with the seed and all messages applied."""
     is_untouched = player.progress is Progress.UNUSED and not player.has_pending_messages
-    if is_untouched and seed in (None, player.seed):
+    if is_untouched and player.is_alive and seed in (None, player.seed):
         return ResetKind.NONE
     if seed is not None or not player.is_alive:
         return ResetKind.RELAUNCH  # Unity takes a seed only as it starts

@@ -8,6 +8,7 @@ import numpy as np
 from unity_gym._episodes import DecisionBatch, EpisodeEnd, Episodes, SlotState
 from unity_gym._runner.collector import Collector, PlayerAgents, Task
 from unity_gym._runner.discovery import Found, await_returning_agents, discover_rows
+from unity_gym._runner.edits import check_unchanged
 from unity_gym._runner.policies import Answer, RowActions
 from unity_gym._runner.steps import Step
 from unity_gym._spaces import no_op
@@ -126,7 +127,9 @@ class RowCollector(Collector[Step]):
         behaviors = [found[slot].batch.behavior for slot in slots]
         if not self.slots:
             self.behavior = behaviors[0]
-        check_equal_spaces([self.behavior, *behaviors])
+        check_equal_spaces(behaviors)
+        if behaviors[0].layout != self.behavior.layout:
+            check_unchanged(self.behavior, behaviors[0])
         self.slots, self._row_of = slots, {slot: row for row, slot in enumerate(slots)}
         self._has_surplus = False  # a controlled agent without a row has decided
         self._fitting: set[str] = set()  # the behaviors that are known to fit the rows

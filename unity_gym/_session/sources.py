@@ -220,8 +220,7 @@ class _AttachedEndpoint(_SocketEndpoint):
 
     def exited_error(self, stage: Stage) -> PlayerExitedError:
         return PlayerExitedError(
-            "The player closed the connection: the Editor left Play mode, or the game quit. "
-            "Its console or log says why."
+            "The player closed the connection: the Editor left Play mode, or the game quit."
         )
 
     def timeout_error(self, stage: Stage, seconds: float, hint: str) -> PlayerTimeoutError:
