@@ -33,12 +33,15 @@ class CommandResult:
     blocks: Sequence[Text | Table]
     failure: Exception | None = None
     has_findings: bool = False
+    stopped_by: int = 0  # a signal
 
     @property
     def exit_code(self) -> int:
         """0 if all is well."""
         if self.failure:
             return _UNITYS_FAILURE if isinstance(self.failure, UnityError) else _CALLERS_MISTAKE
+        if self.stopped_by:
+            return 128 + self.stopped_by  # as a shell has it
         return _FINDINGS if self.has_findings else 0
 
 

@@ -3,6 +3,8 @@
 import os
 from typing import Any
 
+from unity_gym._files import write_atomic
+
 try:
     from unity_gym.onnx._policy import OnnxPolicy
 except ModuleNotFoundError as error:
@@ -38,6 +40,6 @@ def export(
         ValueError: There is no env, it does not fit the model, or something in either cannot be
             exported. The message names it.
     """
-    from unity_gym.onnx._export import export_model  # it loads torch, which OnnxPolicy does without
+    from unity_gym.onnx._export import model_bytes  # it loads torch, which OnnxPolicy does without
 
-    export_model(model, path, env, package)
+    write_atomic(path, [model_bytes(model, env, package)])

@@ -1,12 +1,10 @@
-"""Builds a model's graph, checks it against `predict`, and writes it."""
+"""Builds a model's graph, and checks it against `predict`."""
 
-import os
 import re
 from typing import Any
 
 from stable_baselines3.common.base_class import BaseAlgorithm
 
-from unity_gym._files import write_atomic
 from unity_gym._protocol.generations import is_before_package_3
 from unity_gym.onnx._barracuda import check_nodes
 from unity_gym.onnx._check import check
@@ -18,8 +16,8 @@ from unity_gym.onnx._outputs import add_actions
 from unity_gym.onnx._preprocessing import preprocessing_of
 
 
-def export_model(model: Any, path: str | os.PathLike[str], env: Any, package: str | None) -> None:
-    """Do as `unity_gym.onnx.export` says."""
+def model_bytes(model: Any, env: Any = None, package: str | None = None) -> bytes:
+    """Return the file that `unity_gym.onnx.export` writes."""
     if not isinstance(model, BaseAlgorithm):
         raise TypeError(f"export takes a Stable-Baselines3 model, not a {type(model).__name__}.")
     if not (package is None or (isinstance(package, str) and re.match(r"\d+\.\d+\.\d", package))):
@@ -36,4 +34,4 @@ def export_model(model: Any, path: str | os.PathLike[str], env: Any, package: st
     unread = " ".join(map(input_name, preprocessing.env_spaces.behavior.skipped_sensors))
     data = graph.serialized({UNREAD_INPUTS: unread, PACKAGE: package})
     check(Model(data, "The exported model"), model, preprocessing)
-    write_atomic(path, [data])
+    return data

@@ -43,14 +43,22 @@ def read_checkpoint(path: str | os.PathLike[str]) -> dict[str, Any]:
     return state
 
 
+def weights_state(learner: Learner) -> dict[str, Any]:
+    """Return what a model needs to act."""
+    return {
+        "spaces": _spaces_of(learner.model),
+        "parameters": {"policy": learner.model.policy.state_dict()},
+        "normalizer": learner.actor.normalizer_state(),
+    }
+
+
 def learner_state(learner: Learner) -> dict[str, Any]:
     """Return all that a model has learnt."""
     model = learner.model
     return {
-        "spaces": _spaces_of(model),
+        **weights_state(learner),
         "parameters": model.get_parameters(),
         "tensors": {name: tensor.detach() for name, tensor in _tensors_of(model).items()},
-        "normalizer": learner.actor.normalizer_state(),
         "counters": {name: getattr(model, name) for name in _COUNTERS if hasattr(model, name)},
         "episodes": list(model.ep_info_buffer or ()),
         "replay": {
@@ -62,8 +70,8 @@ def learner_state(learner: Learner) -> dict[str, Any]:
     }
 
 
-def load_learner_state(learner: Learner, state: Mapping[str, Any], *, only_weights: bool) -> None:
-    """Take over what `learner_state` returned, or raise `ValueError` if the model is another."""
+def load_weights(learner: Learner, state: Mapping[str, Any]) -> None:
+    """Take over what `weights_state` returned, or raise `ValueError` if the model is another."""
     model = learner.model
     if state["spaces"] != _spaces_of(model):
         raise ValueError(
@@ -73,12 +81,16 @@ def load_learner_state(learner: Learner, state: Mapping[str, Any], *, only_weigh
         {name: tensor.shape for name, tensor in each["policy"].items()}
         for each in (model.get_parameters(), state["parameters"])
     )
-    if shapes != saved_shapes or model.get_parameters().keys() != state["parameters"].keys():
+    if shapes != saved_shapes:
         raise ValueError("It was saved with another algorithm or other network sizes.")
     learner.actor.load_normalizer_state(state["normalizer"])
-    if only_weights:
-        model.policy.load_state_dict(state["parameters"]["policy"])
-        return
+    model.policy.load_state_dict(state["parameters"]["policy"])
+
+
+def load_learner_state(learner: Learner, state: Mapping[str, Any]) -> None:
+    """Do the same with all that `learner_state` returned."""
+    model = learner.model
+    load_weights(learner, state)
     model.set_parameters(state["parameters"], device=model.device)
     for name, tensor in _tensors_of(model).items():
         tensor.data.copy_(state["tensors"][name])

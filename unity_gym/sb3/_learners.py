@@ -33,6 +33,7 @@ class Learner(ABC):
     Attributes:
         queue: Complete transitions that the model has not been given yet.
         is_done: Whether it has had the steps that the current `learn` asked for.
+        reward_strength: What the game's rewards are multiplied by.
     """
 
     def __init__(self, behavior: str, model: Any) -> None:
@@ -42,6 +43,7 @@ class Learner(ABC):
         self.actor = Actor(model.policy, model.get_vec_normalize_env())
         self.queue: deque[Transition] = deque()
         self.is_done = False
+        self.reward_strength = 1.0
         self._callback: BaseCallback | None = None
 
     @property
@@ -95,6 +97,7 @@ class Learner(ABC):
         if self._callback and not self._has_rollout_begun:
             self._has_rollout_begun = True
             self._callback.on_rollout_start()
+        transition.reward *= self.reward_strength
         episode, normalizer = transition.episode, self.actor.normalizer
         if normalizer and normalizer.training and normalizer.norm_reward:
             episode.discounted_reward *= normalizer.gamma

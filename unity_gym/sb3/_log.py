@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from statistics import fmean
 
+from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskID, TextColumn, TimeRemainingColumn
 
 from unity_gym._envs.asynchronous import UnityAsyncEnv
@@ -30,13 +31,13 @@ class TrainingLog:
         self,
         env: UnityAsyncEnv,
         learners: Mapping[str, Learner],
-        interval: int | None,
+        intervals: Mapping[str, int | None],
         has_bars: bool,
     ) -> Iterator[None]:
         """Log one `learn`. Steps that come after the last interval get an entry at its end."""
         self._stats = {learner: GameStats() for learner in learners.values()}
         self._logged_at = {learner: learner.model.num_timesteps for learner in learners.values()}
-        self._interval = interval
+        self._intervals = intervals
         with ExitStack() as stack:
             self._bars = stack.enter_context(_progress_bars()) if has_bars else None
             self._tasks: dict[Learner, TaskID] = {}
@@ -51,7 +52,7 @@ class TrainingLog:
     def count_step(self, learner: Learner) -> None:
         """Write an entry and move the bar, if that is due after a model's step."""
         steps = learner.model.num_timesteps
-        if not steps % (self._interval or learner.default_log_interval):
+        if not steps % (self._intervals.get(learner.behavior) or learner.default_log_interval):
             self._write(learner)
         if not steps % _STEPS_A_REDRAW:
             self._draw(learner)
@@ -92,4 +93,5 @@ def _progress_bars() -> Progress:
         TextColumn("{task.completed:,.0f}/{task.total:,.0f}"),
         TimeRemainingColumn(elapsed_when_finished=True),
         TextColumn("{task.fields[status]}"),
+        console=Console(stderr=True),
     )

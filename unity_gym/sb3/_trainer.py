@@ -19,7 +19,9 @@ from unity_gym._specs import for_behavior
 from unity_gym.sb3._checkpoint import (
     learner_state,
     load_learner_state,
+    load_weights,
     read_checkpoint,
+    weights_state,
     write_checkpoint,
 )
 from unity_gym.sb3._curriculum import Curriculum, Lesson
@@ -29,11 +31,18 @@ from unity_gym.sb3._log import TrainingLog
 from unity_gym.sb3._model_policy import ModelPolicy
 from unity_gym.sb3._models import Normalize, fit_model, new_model, prepare_for_trainer
 from unity_gym.sb3._self_play import League, SelfPlay
+from unity_gym.side_channels._messages import checked_finite
 
 _Model = TypeVar("_Model", bound=BaseAlgorithm)
 _T = TypeVar("_T")
 
 _STEPS_TO_APPEAR = 2000
+
+
+class BehaviorWithoutModelError(ValueError):
+    """Agents request a decision, and nobody acts for them."""
+
+    behavior: str
 
 
 class Trainer:
@@ -89,6 +98,7 @@ class Trainer:
         behavior: str | None = None,
         normalize: Normalize = None,
         self_play: SelfPlay | None = None,
+        reward_strength: float = 1.0,
         **arguments: Any,
     ) -> _Model:
         """Give a behavior a model, and return that.
@@ -102,6 +112,8 @@ class Trainer:
             normalize: True normalizes the observations, but for images. A dict has arguments for
                 `VecNormalize`, such as `{"norm_reward": True}`. `model.save` keeps the normalizer.
             self_play: Let one team learn at a time, against snapshots of the model.
+            reward_strength: What the game's rewards are multiplied by for learning. Returns are
+                reported as the game gave them.
             arguments: For the algorithm. Numbers of steps count the decisions of all agents.
 
         Raises:
@@ -128,6 +140,7 @@ class Trainer:
         prepare_for_trainer(model, self._warnings)
         kind = OnPolicyLearner if isinstance(model, OnPolicyAlgorithm) else OffPolicyLearner
         self._learners[name] = kind(name, model)
+        self._learners[name].reward_strength = checked_finite(reward_strength, "reward_strength")
         if self_play:
             self._league.add(self._learners[name], self_play)
         self._batches = None  # episodes that are under way have no model
@@ -138,7 +151,7 @@ class Trainer:
         total_timesteps: int | Mapping[str, int],
         callback: MaybeCallback | Mapping[str, MaybeCallback] = None,
         *,
-        log_interval: int | None = None,
+        log_interval: int | Mapping[str, int] | None = None,
         progress_bar: bool = False,
     ) -> None:
         """Train all models at once, until each has had `total_timesteps` more steps.
@@ -150,8 +163,8 @@ class Trainer:
             total_timesteps: For every model, or a dict by behavior.
             callback: Stable-Baselines3's, called once for each step. With several models, a dict by
                 behavior. If one returns False, all learning stops.
-            log_interval: A model's steps between two entries of its log. By default a rollout, or
-                1,000 for an off-policy model.
+            log_interval: A model's steps between two entries of its log, or a dict by behavior. By
+                default a rollout, or 1,000 for an off-policy model.
             progress_bar: Show one for each model, with its recent return.
 
         Raises:
@@ -169,14 +182,22 @@ class Trainer:
             for name, count in self._by_behavior("total_timesteps", total_timesteps).items()
         }
         callbacks = self._callbacks(callback)
-        interval = optional_integer("log_interval", log_interval, 1)
+        given = (
+            log_interval
+            if isinstance(log_interval, Mapping)
+            else dict.fromkeys(self._learners, log_interval)
+        )
+        intervals = {
+            name: optional_integer("log_interval", interval, 1)
+            for name, interval in self._by_behavior("log_interval", given).items()
+        }
         self._curriculum.follow(self._learners)
         with ExitStack() as stack:
             stack.enter_context(_without_validation())
             for name, learner in self._learners.items():
                 learner.start(steps.get(name, 0), callbacks.get(name))
                 stack.callback(learner.finish)
-            stack.enter_context(self._log.during(self.env, self._learners, interval, progress_bar))
+            stack.enter_context(self._log.during(self.env, self._learners, intervals, progress_bar))
             self._run()
 
     def policy(
@@ -187,11 +208,7 @@ class Trainer:
         Give it a batch of `UnityAsyncEnv.recv`, or put it in an env's `policies`. It applies the
         model's normalizer and masks, and keeps each agent's memory, so it serves one env.
         """
-        if behavior is None and len(self._learners) == 1:
-            (behavior,) = self._learners
-        if behavior not in self._learners:
-            raise ValueError(f"Name the behavior of one of the models: {list(self._learners)}.")
-        learner = self._learners[behavior]
+        learner = self._learner_of(behavior)
         return ModelPolicy(learner.actor, learner.convert, deterministic)
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -214,6 +231,8 @@ class Trainer:
             ValueError: It is no such file, or it lacks a model or has one of other sizes.
         """
         state = read_checkpoint(path)
+        if "curriculum" not in state:
+            raise ValueError(f"{os.fspath(path)!r} has only weights. Use initialize_from for it.")
         if not self._learners or not self._learners.keys() <= state["models"].keys():
             raise ValueError(
                 f"{os.fspath(path)!r} has models for {list(state['models'])}, and this trainer has "
@@ -221,7 +240,7 @@ class Trainer:
             )
         for name, learner in self._learners.items():
             try:
-                load_learner_state(learner, state["models"][name], only_weights=False)
+                load_learner_state(learner, state["models"][name])
             except ValueError as error:
                 raise ValueError(
                     f"{name!r} cannot go on from {os.fspath(path)!r}. {error}"
@@ -229,6 +248,35 @@ class Trainer:
         self._curriculum.load_state(state["curriculum"])
         self._league.load_state(state["self_play"])
         self._batches = None
+
+    def save_weights(self, path: str | os.PathLike[str], behavior: str | None = None) -> None:
+        """Write a small file for `initialize_from`, with one model's networks and normalizer."""
+        learner = self._learner_of(behavior)
+        write_checkpoint(path, {"models": {learner.behavior: weights_state(learner)}})
+
+    def initialize_from(self, path: str | os.PathLike[str], behavior: str | None = None) -> None:
+        """Give a model the networks and the normalizer from a file of `save` or `save_weights`.
+
+        Its steps and its optimizer start anew. A file with one model fits any behavior's name.
+
+        Raises:
+            ValueError: It is no such file, or it lacks the model or has one of other sizes.
+        """
+        learner, models = self._learner_of(behavior), read_checkpoint(path)["models"]
+        failure = f"{learner.behavior!r} cannot start from {os.fspath(path)!r}."
+        if len(models) > 1 and learner.behavior not in models:
+            raise ValueError(f"{failure} That has models for {list(models)}.")
+        try:
+            load_weights(learner, models.get(learner.behavior) or next(iter(models.values())))
+        except ValueError as error:
+            raise ValueError(f"{failure} {error}") from None
+
+    def _learner_of(self, behavior: str | None) -> Learner:
+        if behavior is None and len(self._learners) == 1:
+            (behavior,) = self._learners
+        if behavior not in self._learners:
+            raise ValueError(f"Name the behavior of one of the models: {list(self._learners)}.")
+        return self._learners[behavior]
 
     def _run(self) -> None:
         if not self.env.is_waiting_with(self._batches):
@@ -277,11 +325,13 @@ class Trainer:
         raw, policies = raw_decisions(batch), self.env.env_options().policies
         if raw and all(for_behavior(policies, part.behavior, None) for _, part in raw.parts):
             return USE_POLICIES
-        raise ValueError(
+        error = BehaviorWithoutModelError(
             f"Agents of {name!r} request a decision, and nobody acts for them. Give them a model "
             f"with trainer.add(..., behavior={name!r}), or pass policies={{{name!r}: function}} to "
             "the env."
         )
+        error.behavior = name
+        raise error
 
     def _find_behavior(self, behavior: str | None) -> str:
         known = self.env.action_spaces
@@ -291,18 +341,7 @@ class Trainer:
             if len(names) > 1:
                 raise ValueError(f"The scene has the behaviors {names}. Name one with behavior=.")
             return names[0]
-        if behavior not in known:
-            self.env.async_reset()
-            choose = random_chooser(0)
-            for _ in range(_STEPS_TO_APPEAR):
-                if behavior in self.env.recv():
-                    return behavior
-                self.env.send(self.env.choose_actions(choose))
-            raise ValueError(
-                f"No agent of {behavior!r} appeared in {_STEPS_TO_APPEAR} steps of random play. "
-                f"The behaviors are {list(known)}. To train one team, pass behavior= to the env."
-            )
-        return behavior
+        return await_behavior(self.env, behavior)
 
     def _by_behavior(self, what: str, values: Mapping[str, _T]) -> Mapping[str, _T]:
         if unknown := values.keys() - self._learners.keys():
@@ -320,6 +359,22 @@ class Trainer:
                 "a dict from behaviors to callbacks.",
             )
         return {first: callback}
+
+
+def await_behavior(env: UnityAsyncEnv, behavior: str) -> str:
+    """Play at random until a behavior has appeared, and return its name."""
+    if behavior in env.action_spaces:
+        return behavior
+    env.async_reset()
+    choose = random_chooser(0)
+    for _ in range(_STEPS_TO_APPEAR):
+        if behavior in env.recv():
+            return behavior
+        env.send(env.choose_actions(choose))
+    raise ValueError(
+        f"No agent of {behavior!r} appeared in {_STEPS_TO_APPEAR} steps of random play. The "
+        f"behaviors are {list(env.action_spaces)}. To train one team, pass behavior= to the env."
+    )
 
 
 @contextmanager

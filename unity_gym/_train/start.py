@@ -1,0 +1,79 @@
+"""All that is decided about a run before a player starts."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from unity_gym._train.config import Config, read_config
+from unity_gym._train.flags import Flags, run_path, with_flags
+from unity_gym._train.results import RunFolder, initial_checkpoint
+from unity_gym._train.support import Support
+
+
+@dataclass(frozen=True)
+class RunPlan:
+    """A run that can start.
+
+    Attributes:
+        config: With the flags in it.
+        resumes: Whether it goes on from the folder's checkpoint.
+        initial: The checkpoint that a behavior starts from. The key None is for all others.
+    """
+
+    flags: Flags
+    config: Config
+    folder: RunFolder
+    support: Support
+    resumes: bool
+    initial: dict[str | None, Path]
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether the run that is resumed has had all its steps."""
+        if not self.resumes:
+            return False
+        for name, status in self.folder.behaviors.items():
+            settings = self.config.settings_of(name)
+            if not settings or status["steps"] < settings.max_steps:
+                return False
+        return True
+
+
+def plan_run(flags: Flags, say: Callable[[str], None]) -> RunPlan:
+    """Check the flags, the file and the folder. Raise `ValueError`, with nothing written."""
+    if flags.resume and (flags.force or flags.initialize_from):
+        other = "--force" if flags.force else "--initialize-from"
+        raise ValueError(f"--resume goes on with a run, and {other} starts one. Pass only one.")
+    support, config = Support(say, flags.ignore_unsupported), Config()
+    if flags.config:
+        config, repeated_keys = read_config(flags.config.expanduser())
+        support.check(config, repeated_keys)
+    folder = RunFolder(run_path(config, flags))
+    exists, place = folder.checkpoint.exists(), repr(str(folder.path))
+    if flags.resume and not folder.path.exists():
+        raise ValueError(
+            f"There is no run to resume in {place}. Check --run-id, or leave --resume out."
+        )
+    if exists and not (flags.resume or flags.force):
+        raise ValueError(
+            f"{place} has a run already. Pass --resume to go on with it, --force to replace it, or "
+            "another --run-id."
+        )
+    if flags.resume and not exists:
+        support.note(f"{place} has no checkpoint yet, so the run starts from its beginning.")
+    resumes = flags.resume and exists
+    if resumes and not flags.config:
+        stored, _ = read_config(folder.config)
+        stored.checkpoint_settings = config.checkpoint_settings  # the folder may have been moved
+        config = stored
+    config = with_flags(config, flags)
+    return RunPlan(flags, config, folder, support, resumes, {} if resumes else _initial(config))
+
+
+def _initial(config: Config) -> dict[str | None, Path]:
+    defaults, results = config.default_settings, Path(config.checkpoint_settings.results_dir)
+    places: dict[str | None, str | None] = {n: own.init_path for n, own in config.behaviors.items()}
+    places[None] = config.checkpoint_settings.initialize_from or (
+        defaults.init_path if defaults else None
+    )
+    return {name: initial_checkpoint(place, results) for name, place in places.items() if place}
