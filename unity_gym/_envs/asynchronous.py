@@ -145,6 +145,14 @@ class UnityAsyncEnv(BaseEnv, public=True):
         identity = AgentIdentity(spaces.behavior.name, spaces.behavior.team, 0, 0)
         return AgentInfo(identity, spaces, 0, self._package_version)
 
+    def agent_count(self, name: str) -> int:
+        """For unity_gym's own extras: return how many agents a behavior has had at one time."""
+        return sum(
+            self._names.get((state.behavior.key, state.behavior.layout)) == name
+            for collector in self._pool.collectors
+            for state in collector.agents.episodes.slots
+        )
+
     def choose_actions(self, choose: Chooser) -> dict[str, Any]:
         """For unity_gym's own extras: return the argument of the next step, as `choose` decides."""
         self._check_turn(PoolState.READY, "No agent waits for an action. Call recv() first.")

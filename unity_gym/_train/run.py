@@ -1,5 +1,6 @@
 """A run: a model for each behavior, trained until all have had their steps, and saved."""
 
+import os
 from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
@@ -19,6 +20,7 @@ from unity_gym._train.settings import BehaviorSettings
 from unity_gym._train.start import RunPlan
 from unity_gym._train.stopping import StopRequest
 from unity_gym._train.support import Unsupported, nearest
+from unity_gym.errors import UnityError
 from unity_gym.onnx import export
 from unity_gym.onnx._export import model_bytes
 from unity_gym.sb3 import Lesson, Trainer
@@ -67,7 +69,6 @@ class _Run:
         self._config = plan.config.model_copy(deep=True)  # gets the settings that are chosen
         self._stop = StopRequest()
         self._progress: dict[str, BehaviorProgress] = {}
-        self._agents: dict[str, int] = {}
 
     def train(self, seed: int | None) -> Outcome:
         self._seed, failure = seed and seed % 2**32, None
@@ -77,9 +78,9 @@ class _Run:
                 self._learn()
             except KeyboardInterrupt:
                 self._say("Stopping. The models are being saved.")
-            except Exception as error:
+            except (UnityError, ValueError, OSError) as error:
                 failure = error
-            with self._stop.saving():
+            finally:
                 self._save(list(self._progress))
         behaviors = {name: self._status(name) for name in self._progress}
         return Outcome(behaviors, self._trainer.lessons, self._stop.signal, failure)
@@ -87,8 +88,6 @@ class _Run:
     def _begin(self) -> None:
         """Make the models. Only then is anything of an earlier run replaced."""
         plan, env = self._plan, self._env
-        env.async_reset()
-        self._agents = {name: len(batch) for name, batch in env.recv().items()}
         followed = {
             lesson.completion_criteria.behavior
             for parameter in plan.config.environment_parameters.values()
@@ -149,8 +148,9 @@ class _Run:
             summarize=partial(self._summarize_behavior, name),
             is_complete=self._is_complete,
         )
-        if not any(self._env.agent_info(each).spaces.behavior.cameras for each in self._progress):
-            torch.set_num_threads(1)  # more would only take the players' time
+        # Only a CNN gains from more threads, and the players need their cores.
+        has_cameras = any(self._env.agent_info(n).spaces.behavior.cameras for n in self._progress)
+        torch.set_num_threads(max(1, min(4, (os.cpu_count() or 1) // 2)) if has_cameras else 1)
 
     def _settings_of(self, name: str) -> BehaviorSettings:
         config, flags = self._plan.config, self._plan.flags
@@ -161,7 +161,7 @@ class _Run:
             reason = f"The scene has this behavior, and the file has no settings for it.{hint}"
             instead = "It gets the settings that are chosen without a file."
             self._support.refuse([Unsupported(f"behaviors.{name}", reason, instead)])
-        return chosen_settings(self._agents.get(name, 1), flags.steps)
+        return chosen_settings(self._env.agent_count(name), flags.steps)
 
     def _open_results(self) -> None:
         for name, model in self._trainer.models.items():

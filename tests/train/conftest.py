@@ -1,0 +1,11 @@
+import pytest
+
+for module in ("pydantic", "yaml", "tensorboard", "sb3_contrib", "onnxruntime"):
+    pytest.importorskip(module, reason="needs the train extra")
+
+pytest.register_assert_rewrite("tests.train.runs")
+
+
+@pytest.fixture(autouse=True)
+def _own_working_directory(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
