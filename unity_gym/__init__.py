@@ -7,6 +7,7 @@ from unity_gym import _registries, errors
 from unity_gym._version import __version__
 
 if TYPE_CHECKING:
+    from unity_gym import compat as compat
     from unity_gym import demos as demos
     from unity_gym import notebook as notebook
     from unity_gym import onnx as onnx
@@ -64,7 +65,7 @@ if not TYPE_CHECKING:  # which would then accept any misspelt name
 
     def __getattr__(name: str) -> Any:
         """Import a name when it is first used. Each built-in player imports this package too."""
-        if name in (*_EXTRAS, "side_channels"):
+        if name in (*_EXTRAS, "compat", "side_channels"):
             return importlib.import_module(f"{__name__}.{name}")
         for path in _MODULES if name in __all__ else ():
             if hasattr(module := importlib.import_module(f"{__name__}.{path}"), name):

@@ -77,6 +77,7 @@ class PlayerOptions:
         self.port = optional_integer("port", given.get("port"), 1, 65535)
         self.host = given.get("host")
         self.legacy_flags = given.get("legacy_flags", True)
+        self.defers_reset = bool(given.get("defers_reset"))  # which only `DirectSimulation` gives
 
 
 class DecodingKeywords(TypedDict, total=False):

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -31,6 +31,7 @@ class SensorSpec:
         dtype: uint8 for what Unity compresses, int64 for a discrete state, and otherwise float32.
         is_goal: Whether the game marks it as a goal signal.
         states: How many values a discrete state has (up to API-4), and 0 for other sensors.
+        dimension_properties: Unity's flags for each axis that it declares, if it sends any.
     """
 
     name: str
@@ -40,6 +41,7 @@ class SensorSpec:
     dtype: np.dtype[Any]
     is_goal: bool = False
     states: int = 0
+    dimension_properties: tuple[int, ...] = field(default=(), compare=False, repr=False)
 
     @property
     def stack(self) -> int:

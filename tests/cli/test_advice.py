@@ -23,7 +23,7 @@ needs_a_shell = pytest.mark.skipif(sys.platform == "win32", reason="the player i
 PACKAGE = Path(unity_gym.__file__).parent
 # The command line never prints the messages of these modules, or those that have these words.
 PYTHON_MODULES = re.compile(
-    r"_builtin/|_train/|_cli/|_envs/|notebook/|rllib|sb3|torchrl|side_channels/|_options|"
+    r"_builtin/|_train/|_cli/|_envs/|compat/|notebook/|rllib|sb3|torchrl|side_channels/|_options|"
     r"_runner/(group|named|rows|single)|demos/_(recorder|writing)|onnx/_(export|preprocessing)"
 )
 PYTHON_MESSAGES = re.compile(

@@ -34,9 +34,7 @@ class Simulation(PlayerOwner, public=True):
 
     def __init__(self, build: Build, **options: Unpack[SimulationKeywords]) -> None:
         check_options(Simulation.__init__, options, SimulationKeywords)
-        self._pool = PlayerPool(build, cast(EnvKeywords, {**options, "scene_reset": "always"}))
-        with self._pool.opened(TickCollector):
-            (self._driver,) = self._pool.drivers
+        self._open(build, options)
 
     @property
     def tick(self) -> Tick:
@@ -103,6 +101,11 @@ class Simulation(PlayerOwner, public=True):
         self._pool.send_reply(checked)
         self._pool.receive()
         return self.tick
+
+    def _open(self, build: Build, options: Mapping[str, Any]) -> None:
+        self._pool = PlayerPool(build, cast(EnvKeywords, {**options, "scene_reset": "always"}))
+        with self._pool.opened(TickCollector):
+            (self._driver,) = self._pool.drivers
 
     def _note_tick(self) -> Tick:
         """Keep what the next step needs of the latest tick, before the caller can change it."""

@@ -16,8 +16,9 @@ from unity_gym.side_channels._messages import Message
 class InitConfig:
     """What a player is told before its first tick.
 
-    The last three fields are not sent. They say which features the caller uses, so that an old
-    generation can warn about those that it lacks.
+    The fields after `engine` are not sent. Three say which features the caller uses, so that an old
+    generation can warn about those that it lacks. With `defers_reset`, a player from 1.0.0 on gets
+    no engine settings, and an empty tick stands in for its first until the caller resets it.
     """
 
     seed: int
@@ -27,6 +28,7 @@ class InitConfig:
     parameter_names: Collection[str] = ()
     is_seed_chosen: bool = False
     has_channels: bool = False
+    defers_reset: bool = False
 
 
 @dataclass(frozen=True)
@@ -70,7 +72,10 @@ class Codec(ABC):
         is_handshake_done: Whether only the first tick remains to come, or has come.
         is_mid_reply: The rest of a reply waits for the player's prompt, which `feed` must see.
         has_pending_parameters: Parameters are waiting here for the next `reset`.
+        is_reset_deferred: The player waits for its first `reset`, and would not obey `quit`.
     """
+
+    is_reset_deferred = False
 
     def __init__(
         self,
@@ -98,6 +103,14 @@ class Codec(ABC):
     def memory_size(self, key: str) -> int | None:
         """Return how many memories each agent of a behavior takes, where that is fixed."""
         return None
+
+    def brains(self) -> dict[str, tuple[BehaviorSpec, int]]:
+        """Return all brains of a build up to API-11, each with the frames in its vector."""
+        return {}
+
+    @abstractmethod
+    def set_engine(self, engine: EngineConfig) -> None:
+        """Change the engine's settings with the next `reset`."""
 
     @abstractmethod
     def feed(self, data: bytes | memoryview) -> Tick | None:

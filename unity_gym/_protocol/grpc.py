@@ -12,7 +12,7 @@ from unity_gym._protocol.reply_cache import ReplyCache
 from unity_gym._protocol.side_channel_frames import pack, unpack
 from unity_gym._ticks import Actions, Tick
 from unity_gym._version import __version__
-from unity_gym.side_channels._engine import setting_messages
+from unity_gym.side_channels._engine import EngineConfig, setting_messages
 from unity_gym.side_channels._messages import Message
 from unity_gym.side_channels._parameters import PARAMETERS_ID, read_parameter
 
@@ -21,6 +21,7 @@ class GrpcCodec(Codec):
     """Two calls of handshake, and then a tick in every call."""
 
     _calls = 0
+    _unsent: Sequence[Message] = ()  # until the next reset
     _generation: Generation
     _reader: RecordReader
     _replies: ReplyCache
@@ -33,6 +34,10 @@ class GrpcCodec(Codec):
             self._handshake(output.init_output)
         elif self._calls == 2:
             self.is_handshake_done = True
+            if self._config.defers_reset:
+                self._unsent = self._config.messages
+                self.is_reset_deferred = self.has_pending_parameters = True
+                return Tick({}, ())
             self.reset([*setting_messages(self._config.engine), *self._config.messages])
         else:
             tick = self._reader.read(output, data)
@@ -50,7 +55,13 @@ class GrpcCodec(Codec):
 
     def reset(self, messages: Sequence[Message]) -> None:
         """Send the messages, which Unity handles before it resets."""
+        messages, self._unsent = [*self._unsent, *messages], ()
+        self.is_reset_deferred = self.has_pending_parameters = False
         self._send(encode_reply(self._generation, schema.RESET, {}, self._pack(messages)))
+
+    def set_engine(self, engine: EngineConfig) -> None:
+        """Keep the settings for the next reset."""
+        self._unsent, self.has_pending_parameters = [*self._unsent, *setting_messages(engine)], True
 
     def quit(self) -> None:
         """Send the closing status."""

@@ -47,7 +47,9 @@ class SensorReader:
             check_declared_floats(self._label, shape, decoding.max_message_bytes)
         self._channels_first = False
         if len(shape) == 3:
-            declared_first = _declares_channels_first(first, generation)
+            declared_first = declares_channels_first(
+                first.dimension_properties, generation.declares_channels_first
+            )
             if declared_first:
                 shape = (*shape[1:], shape[0])
             order = decoding.float_image_order
@@ -58,7 +60,8 @@ class SensorReader:
         self._is_float = not compressed
         dtype = np.dtype(np.uint8 if compressed else np.float32)
         is_goal = first.observation_type == _GOAL_SIGNAL
-        self.spec = SensorSpec(first.name, key, position, shape, dtype, is_goal)
+        properties = tuple(first.dimension_properties)
+        self.spec = SensorSpec(first.name, key, position, shape, dtype, is_goal, 0, properties)
 
     def read(self, observations: Sequence[Any]) -> NDArray[Any]:
         """Return a new array with a row for each observation."""
@@ -153,8 +156,9 @@ def sensor_readers(
     ]
 
 
-def _declares_channels_first(observation: Any, generation: Generation) -> bool:
-    properties = list(observation.dimension_properties)
+def declares_channels_first(dimension_properties: Sequence[int], by_default: bool) -> bool:
+    """Return whether a sensor of rank 3 declares its channels as the first axis."""
+    properties = list(dimension_properties)
     if properties in (_CHANNELS_FIRST, _CHANNELS_LAST):
         return properties == _CHANNELS_FIRST
-    return generation.declares_channels_first
+    return by_default

@@ -23,6 +23,7 @@ from unity_gym._runner.reset import PlayerStatus, Progress, ResetKind
 from unity_gym._session import PlayerSettings, PlayerSource, Session
 from unity_gym._ticks import Actions, DisconnectedError, Tick
 from unity_gym.errors import PlayerExitedError, PlayerTimeoutError, SceneError, UnityError
+from unity_gym.side_channels import EngineConfig
 
 PlayerLoss: TypeAlias = PlayerExitedError | PlayerTimeoutError  # what `max_restarts` covers
 
@@ -120,6 +121,12 @@ class PlayerDriver:
         if self._state is PlayerState.STOPPED:
             self._start_next()
 
+    def set_engine(self, engine: EngineConfig) -> None:
+        """Change the engine's settings from the next reset on, and for every later player."""
+        if engine != self.settings.engine:
+            self.settings.engine = engine
+            self.codec.set_engine(engine)
+
     def begin_step(self, hint: str = "") -> None:
         """Start the time that the player has to complete one of the caller's steps or resets."""
         self._step_seconds, self._timeout_hint = 0.0, hint
@@ -151,7 +158,7 @@ class PlayerDriver:
     def stop(self, *, lets_step_finish: bool = False) -> None:
         """Ask a waiting player to quit. End any other at once, unless its step may finish."""
         self._next_config = None
-        if self._state is PlayerState.WAITING:
+        if self._state is PlayerState.WAITING and not self.codec.is_reset_deferred:
             self._quit()
         elif self._state is PlayerState.RUNNING and lets_step_finish:
             self._enter(PlayerState.FINISHING)

@@ -18,6 +18,7 @@ class PlayerSettings:
 
     Attributes:
         seed: The user's seed, from which that of each launch follows.
+        engine: What each new player's engine is set to.
     """
 
     def __init__(self, options: PlayerOptions, index: int, warnings: Warnings) -> None:
@@ -30,6 +31,8 @@ class PlayerSettings:
         self._is_seed_chosen = options.seed is not None
         self.seed = secrets.randbits(64) if options.seed is None else options.seed
         self.channels = SideChannelManager(())
+        engine = REAL_TIME if options.render_mode == "human" else TRAINING
+        self.engine = engine._replace(time_scale=options.time_scale or engine.time_scale)
 
     @property
     def has_pending_messages(self) -> bool:
@@ -66,15 +69,15 @@ class PlayerSettings:
         self.channels.replace(channels)
         self.channels.drop_oversized_messages()
         self._unsent_parameters = dict(self._parameters)
-        engine = REAL_TIME if options.render_mode == "human" else TRAINING
         return InitConfig(
             launch_seed,
             options.num_areas,
             self.take_messages(launch_seed),
-            engine._replace(time_scale=options.time_scale or engine.time_scale),
+            self.engine,
             list(self._parameters),
             self._is_seed_chosen,
             bool(channels),
+            options.defers_reset,
         )
 
 

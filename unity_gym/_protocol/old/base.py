@@ -14,6 +14,7 @@ from unity_gym._protocol.old.settings import LegacySettings
 from unity_gym._specs import BehaviorSpec
 from unity_gym._ticks import Actions, Records, Tick
 from unity_gym.errors import ProtocolError
+from unity_gym.side_channels._engine import EngineConfig
 
 
 class OldCodec(Codec):
@@ -24,6 +25,15 @@ class OldCodec(Codec):
     _readers: dict[str, BrainReader]
     _splitter: DoneSplitter
     _unanswered: dict[str, tuple[BehaviorSpec, NDArray[Any]]]  # with the records that ask
+
+    def brains(self) -> dict[str, tuple[BehaviorSpec, int]]:
+        """Return them in the player's order."""
+        return {name: (own.behavior, own.brain.stack) for name, own in self._readers.items()}
+
+    def set_engine(self, engine: EngineConfig) -> None:
+        """Keep the settings, or the preset that is nearest to them, for the next reset."""
+        self._settings.set_engine(engine)
+        self.has_pending_parameters = True
 
     def _identify(self, version: str, among: range, defaults: dict[str, float]) -> None:
         release = releases.release_of(version, self._warnings)

@@ -9,7 +9,13 @@ from unity_gym._protocol.old import releases
 from unity_gym._protocol.side_channel_frames import pack, pack_numbered, unpack, unpack_numbered
 from unity_gym._reporting import Warnings
 from unity_gym.side_channels._channels import FLOAT_PROPERTIES_ID, property_payload
-from unity_gym.side_channels._engine import ENGINE_ID, REAL_TIME, TRAINING, read_setting
+from unity_gym.side_channels._engine import (
+    ENGINE_ID,
+    REAL_TIME,
+    TRAINING,
+    EngineConfig,
+    read_setting,
+)
 from unity_gym.side_channels._messages import Message
 from unity_gym.side_channels._parameters import PARAMETERS_ID, read_parameter
 
@@ -38,13 +44,22 @@ class LegacySettings:
         self._version = version
         self._listed = listed
         self._warnings = warnings
-        self._engine = config.engine
         self._frames: list[Message] = []
         self.reset_parameters: dict[str, float] = {}
-        self.is_training = config.engine.time_scale != REAL_TIME.time_scale
         self._warn_unsupported(config)
-        if release in releases.HAS_SIDE_CHANNELS:
+        self.set_engine(config.engine)
+
+    def set_engine(self, engine: EngineConfig) -> None:
+        """Queue the settings, or choose the preset that is nearest to them."""
+        self._engine = engine
+        self.is_training = engine.time_scale != REAL_TIME.time_scale
+        if self._release in releases.HAS_SIDE_CHANNELS:
             self._queue_engine()
+        elif engine.time_scale != TRAINING.time_scale:
+            if self._release not in releases.SWITCHES_PRESETS:
+                self._lacks("time_scale or real time", "It runs with its own training preset.")
+            elif self.is_training:
+                self._lacks("time_scale", "It runs with its own training preset; 1 is real time.")
 
     def add(self, messages: Iterable[Message]) -> None:
         """Queue each message in the form that the release takes."""
@@ -98,15 +113,8 @@ class LegacySettings:
             self._lacks("seed", "Only the Python side is seeded, so runs will not repeat.")
         if config.num_areas > 1:
             self._lacks("num_areas", "Use num_processes for more agents.")
-        if self._release in releases.HAS_SIDE_CHANNELS:
-            return
-        if config.has_channels:
+        if config.has_channels and self._release not in releases.HAS_SIDE_CHANNELS:
             self._lacks("side channels", "Yours send and receive nothing.")
-        if config.engine.time_scale != TRAINING.time_scale:
-            if self._release not in releases.SWITCHES_PRESETS:
-                self._lacks("time_scale or real time", "It runs with its own training preset.")
-            elif self.is_training:
-                self._lacks("time_scale", "It runs with its own training preset; 1 is real time.")
 
     def _lacks(self, feature: str, advice: str) -> None:
         self._warnings.once(

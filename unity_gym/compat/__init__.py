@@ -1,0 +1,61 @@
+"""The APIs of Unity's own clients, for code that was written for them.
+
+Put `unity_gym.compat.` before `mlagents_envs`, `gym_unity` or `unityagents` in your imports, or
+call `install()` before them. `docs/migrating.md` lists what differs.
+"""
+
+import sys
+from types import ModuleType
+
+from unity_gym.compat import gym_unity, mlagents_envs, unityagents
+
+__all__ = ["gym_unity", "install", "mlagents_envs", "unityagents"]
+
+# The clients spread few names over many modules. Here those are further names of one module.
+_ALIASES = {
+    "gym_unity.envs": gym_unity,
+    "mlagents_envs.envs": gym_unity,
+    "mlagents_envs.envs.unity_gym_env": gym_unity,
+    **{f"unityagents.{name}": unityagents for name in ("brain", "environment", "exception")},
+    **{
+        f"mlagents_envs.side_channel.{name}": mlagents_envs.side_channel
+        for name in (
+            *("engine_configuration_channel", "environment_parameters_channel"),
+            *("float_properties_channel", "incoming_message", "outgoing_message"),
+            *("raw_bytes_channel", "side_channel", "stats_side_channel"),
+        )
+    },
+}
+
+
+def install() -> None:
+    """Make `import mlagents_envs`, `gym_unity` and `unityagents` give these, in this process.
+
+    Calling it again does nothing. No file is written.
+
+    Raises:
+        ImportError: One of the real packages is already imported. Nothing is then changed.
+    """
+    ours = {
+        short: module
+        for name, module in list(sys.modules.items())
+        if (short := name.removeprefix(f"{__name__}.")) != name and not short.startswith("_")
+    }
+    for name, module in ours.items():
+        if sys.modules.get(name) not in (None, module):
+            raise ImportError(
+                f"{name} is already imported, and code that holds its classes would not take "
+                "ours. Call unity_gym.compat.install() before anything imports it. In a notebook, "
+                "restart the kernel first."
+            )
+    sys.modules.update(ours)
+
+
+def _add_alias(path: str, module: ModuleType) -> None:
+    parent, _, name = f"{__name__}.{path}".rpartition(".")
+    sys.modules[f"{parent}.{name}"] = module
+    setattr(sys.modules[parent], name, module)
+
+
+for _path, _module in _ALIASES.items():
+    _add_alias(_path, _module)

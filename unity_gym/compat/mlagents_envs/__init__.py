@@ -1,0 +1,12 @@
+"""Unity's low-level Python API, as `mlagents-envs` 1.1 has it."""
+
+from unity_gym.compat.mlagents_envs import (
+    base_env,
+    environment,
+    exception,
+    logging_util,
+    side_channel,
+)
+
+__all__ = ["base_env", "environment", "exception", "logging_util", "side_channel"]
+__version__ = "1.1.0"  # of the API, for code that asks

@@ -1,0 +1,243 @@
+"""The API of `unityagents` 0.4, which Udacity's projects use, for builds of any generation."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from unity_gym import errors
+from unity_gym._envs.direct import DirectSimulation
+from unity_gym._options import Build
+from unity_gym._specs import BehaviorSpec
+from unity_gym._ticks import Tick
+from unity_gym.compat._brains import (
+    BrainInfo,
+    BrainParameters,
+    Rounds,
+    Row,
+    brain_info,
+    brain_parameters,
+)
+from unity_gym.compat._launching import player_keywords, raising
+
+__all__ = [
+    "AllBrainInfo",
+    "BrainInfo",
+    "BrainParameters",
+    "UnityActionException",
+    "UnityEnvironment",
+    "UnityEnvironmentException",
+    "UnityException",
+    "UnityTimeOutException",
+]
+
+AllBrainInfo = dict[str, BrainInfo]
+
+
+class UnityException(Exception):
+    """The base of the others."""
+
+
+class UnityEnvironmentException(UnityException):
+    """The player could not be started, has left, or is closed, or a parameter is unknown."""
+
+
+class UnityActionException(UnityException):
+    """An action is wrong, or came before the first reset."""
+
+
+class UnityTimeOutException(UnityException):
+    """The player did not connect or answer in time."""
+
+
+_EXCEPTIONS: dict[type[errors.UnityError], type[Exception]] = {
+    errors.PlayerTimeoutError: UnityTimeOutException,
+    errors.UnityError: UnityEnvironmentException,
+}
+
+
+class UnityEnvironment:
+    """Starts a player. In a current build, a brain is a behavior with all its teams.
+
+    Args:
+        file_name: A build's path, `"builtin:NAME"`, or None to wait for Play in the Editor.
+        worker_id: Added to `base_port`.
+        base_port: By default a build gets a free port, and the Editor its own.
+        curriculum: Must be None. Give a lesson's parameters to `reset` as `config`.
+        seed: For the game.
+        docker_training: Ignored: a virtual display is started whenever one is needed.
+        no_graphics: Start without a window. Cameras are then blank.
+
+    Attributes:
+        brains: By name. A current build shows a brain only once one of its agents has reported.
+        global_done: Whether the whole scene ended in the last step. None before the first reset.
+    """
+
+    def __init__(
+        self,
+        file_name: Build = None,
+        worker_id: int = 0,
+        base_port: int | None = None,
+        curriculum: None = None,
+        seed: int = 0,
+        docker_training: bool = False,
+        no_graphics: bool = False,
+    ) -> None:
+        if curriculum is not None:
+            raise UnityEnvironmentException(
+                "Curriculum files are not read. Give each lesson's parameters to reset(config=...)."
+            )
+        self.brains: dict[str, BrainParameters] = {}
+        self.global_done: bool | None = None
+        self._behaviors: dict[str, BehaviorSpec] = {}  # one of each brain's teams
+        self._names: dict[str, str] = {}  # by behavior key
+        self._rows: dict[str, list[Row]] = {}
+        self._is_closed = False
+        options = player_keywords(file_name, worker_id, base_port, seed, no_graphics)
+        with self._exchange():
+            self._simulation = DirectSimulation(file_name, **options)
+        self._note_brains()
+
+    @property
+    def brain_names(self) -> list[str]:
+        """In the build's order."""
+        return list(self.brains)
+
+    @property
+    def external_brain_names(self) -> list[str]:
+        """The brains that take their actions from Python."""
+        controlled = {self._names.get(key) for key in self._simulation.behaviors}
+        return [name for name in self.brains if name in controlled]
+
+    @property
+    def number_brains(self) -> int:
+        """How many `brain_names` there are."""
+        return len(self.brains)
+
+    @property
+    def number_external_brains(self) -> int:
+        """How many `external_brain_names` there are."""
+        return len(self.external_brain_names)
+
+    def reset(
+        self, train_mode: bool = True, config: Mapping[str, float] | None = None, lesson: Any = None
+    ) -> AllBrainInfo:
+        """Reset the scene with the parameters in `config`. Without `train_mode`, play in real time.
+
+        `lesson` is ignored, as it is wherever there is no curriculum.
+        """
+        with self._exchange():
+            try:
+                self._simulation.set_parameters(config or {})
+            except ValueError as error:
+                raise UnityEnvironmentException(str(error)) from None
+            self._simulation.set_real_time(not train_mode)
+            self._rounds, self._reported_rounds = Rounds(), Rounds()
+            return self._next_round(self._simulation.reset())
+
+    def step(
+        self, vector_action: Any = None, memory: Any = None, text_action: Any = None
+    ) -> AllBrainInfo:
+        """Send an action for each agent of the last round, and return the next round.
+
+        Each argument has its agents' values in order, in any shape. With several external brains,
+        it is a dict by brain name. A brain that is left out gets zeros.
+        """
+        with self._exchange():
+            if self.global_done is None:
+                raise UnityActionException("Call reset() before step().")
+            given = {"vector": vector_action, "memories": memory, "text": text_action}
+            actions: dict[str, dict[str, Any]] = {}
+            try:
+                for part, values in given.items():
+                    for name, own in self._by_brain(values).items():
+                        self._add_actions(actions, name, part, own)
+                tick = self._simulation.step(actions)
+            except ValueError as error:
+                raise UnityActionException(str(error)) from error
+            return self._next_round(tick)
+
+    def close(self) -> None:
+        """End the player. Calling it again does nothing."""
+        self._is_closed = True
+        self._simulation.close()
+
+    @contextmanager
+    def _exchange(self) -> Iterator[None]:
+        if self._is_closed:
+            raise UnityEnvironmentException("This environment is closed. Make a new one.")
+        with raising(_EXCEPTIONS):
+            yield
+
+    def _note_brains(self) -> None:
+        behaviors = {key: (behavior, 1) for key, behavior in self._simulation.behaviors.items()}
+        for key, (behavior, stack) in (self._simulation.brains() or behaviors).items():
+            if key not in self._names:
+                team = self._behaviors.get(behavior.name, behavior)
+                name = self._names[key] = behavior.name if team.layout == behavior.layout else key
+                self._behaviors.setdefault(name, behavior)
+                self.brains.setdefault(name, brain_parameters(name, behavior, stack))
+
+    def _next_round(self, tick: Tick) -> AllBrainInfo:
+        self.global_done = tick.scene_done
+        while not (rows := self._rounds.advance(tick)) and not tick.reports:
+            tick = self._simulation.step()
+            self.global_done |= tick.scene_done
+        rows += self._reported_rounds.advance(replace(tick, records=tick.reports))
+        self._note_brains()
+        self._rows = {name: [] for name in self.brains}
+        for row in rows:
+            self._rows[self._names[row.key]].append(row)
+        return {name: brain_info(self._behaviors[name], own) for name, own in self._rows.items()}
+
+    def _by_brain(self, values: Any) -> Mapping[str, Any]:
+        if values is None:
+            return {}
+        names = self.external_brain_names
+        if not isinstance(values, Mapping):
+            if len(names) != 1:
+                raise ValueError(f"Give a dict by brain name: the external brains are {names}.")
+            return {names[0]: values}
+        if unknown := values.keys() - set(names):
+            raise ValueError(f"No external brain is called {unknown.pop()!r}: {names} are.")
+        return values
+
+    def _add_actions(self, actions: dict[str, Any], name: str, part: str, values: Any) -> None:
+        """Put one brain's values under its teams' keys, in the order of Unity's records."""
+        rows, spec = self._rows[name], self._behaviors[name].actions
+        width = spec.continuous + len(spec.branches)
+        flat: NDArray[Any] = np.array(values, object if part == "text" else np.float64).ravel()
+        if not flat.size and (part != "vector" or not rows):
+            return
+        if part == "text":
+            flat = flat.repeat(len(rows)) if isinstance(values, str) else flat
+            width = 1
+        elif part == "memories":
+            width = max(1, flat.size // max(1, len(rows)))
+        if flat.size != len(rows) * width:
+            raise ValueError(
+                f"{name!r} has {len(rows)} agents, which take {width} values each, and got "
+                f"{flat.size} in all."
+            )
+        table = flat if part == "text" else flat.reshape(len(rows), width)
+        for key in {row.key for row in rows if row.record is not None}:
+            asking = [
+                (row.record, place)
+                for place, row in enumerate(rows)
+                if row.key == key and row.record is not None
+            ]
+            own = table[[place for _, place in sorted(asking)]]
+            zeros = np.zeros((len(own), spec.continuous + len(spec.branches)))
+            vector = own if part == "vector" else zeros
+            parts = actions.setdefault(
+                key,
+                {
+                    "continuous": vector[:, : spec.continuous],
+                    "discrete": vector[:, spec.continuous :],
+                },
+            )
+            if part != "vector":
+                parts[part] = own
