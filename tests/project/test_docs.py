@@ -16,6 +16,7 @@ ROOT = Path(__file__).parents[2]
 README = ROOT / "README.md"
 DOCS = sorted((ROOT / "docs").glob("*.md"))
 EXTRAS = {
+    "mlagents_envs.environment": "unity_gym",  # after compat.install()
     "unity_gym.onnx": "onnxruntime",
     "unity_gym.sb3": "stable_baselines3",
     "unity_gym.torchrl": "torchrl",
