@@ -3,7 +3,8 @@
     python -m tools.fuzz TARGET FOLDER -max_total_time=120
 
 Further arguments go to libFuzzer. FOLDER keeps the corpus and each input that failed; to run one
-again, give its path in place of FOLDER. The targets are in `tests/protocol/malformed/targets.py`.
+again, give its path in place of FOLDER. The targets are in `tests/protocol/malformed/targets.py`,
+but for `onnx`, which needs an extra.
 """
 
 import argparse
@@ -15,11 +16,15 @@ from random import Random
 import atheris
 
 with atheris.instrument_imports(include=["unity_gym"]):
+    from tests.onnx import models
+    from tests.protocol.malformed import targets
     from tests.protocol.malformed.mutations import damaged
-    from tests.protocol.malformed.targets import TARGETS
 
+TARGETS = targets.TARGETS | {
+    "onnx": targets.Target(models.read_model, models.fuzz_samples, (ValueError,))
+}
 SEPARATOR = b"\n<next message>\n"
-LIMITS = ["-timeout=10", "-rss_limit_mb=1024", "-max_len=100000"]
+LIMITS = ["-timeout=10", "-rss_limit_mb=1024", "-max_len=100000", "-print_final_stats=1"]
 
 
 def mutate(data: bytes, max_size: int, seed: int) -> bytes:

@@ -1,4 +1,4 @@
-"""Saving a user's files: atomically, and frames as a GIF."""
+"""A user's files: saving them atomically, frames as a GIF, and knowing a Barracuda model."""
 
 import io
 import os
@@ -11,6 +11,12 @@ from typing import BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
+
+BARRACUDA_HEAD = (16).to_bytes(8, "little")  # the version of its format
+BARRACUDA_MODEL = (
+    "a Barracuda model (.nn), which only Unity can run. unity_gym runs .onnx models: train it "
+    "again with mlagents-learn 0.26 or later, which writes those."
+)
 
 
 def write_atomic(path: str | os.PathLike[str], pieces: Iterable[bytes]) -> None:

@@ -85,6 +85,7 @@ class DecodingKeywords(TypedDict, total=False):
 
     sensors: str | int | Sequence[str | int] | None
     float_image_order: Literal["hwc", "chw"] | None
+    uint8_cameras: bool | None
     reset_on_done: bool | Mapping[str, bool]
     max_message_bytes: int
     max_image_bytes: int
@@ -97,6 +98,8 @@ class DecodingOptions:
         self.sensors = _listed("sensors", given.get("sensors"), str | numbers.Integral)
         order = given.get("float_image_order")
         self.float_image_order = checked_choice("float_image_order", order, None, "hwc", "chw")
+        as_uint8 = given.get("uint8_cameras")
+        self.uint8_cameras = checked_choice("uint8_cameras", as_uint8, None, True, False)
         self.reset_on_done = choices = given.get("reset_on_done", True)
         for choice in choices.values() if isinstance(choices, Mapping) else [choices]:
             checked_choice("reset_on_done", choice, True, False)
@@ -135,6 +138,7 @@ class EnvOptions:
         self.expected_agents = optional_integer("expected_agents", given.get("expected_agents"), 1)
         flat = given.get("flatten_observations")
         self.flatten_observations = checked_choice("flatten_observations", flat, None, True, False)
+        self.has_chosen_camera_type = given.get("uint8_cameras") is not None
         joined = given.get("flatten_branches", False)
         self.flatten_branches = checked_choice("flatten_branches", joined, True, False)
         mask_format = given.get("mask_format", "sample")

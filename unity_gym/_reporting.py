@@ -46,5 +46,10 @@ def printable(text: object) -> str:
     return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in str(text))
 
 
+def one_line(text: object) -> str:
+    """Return `printable` text with its line breaks spelt out too, as a name needs."""
+    return printable(text).replace("\n", "\\n")
+
+
 def _is_callers(frame: FrameType) -> bool:
     return frame.f_globals.get("__name__", "").partition(".")[0] not in _NOT_THE_CALLERS

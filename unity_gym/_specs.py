@@ -46,7 +46,7 @@ class SensorSpec:
     @property
     def stack(self) -> int:
         """How many frames lie along the last axis, oldest first, as far as the name tells."""
-        stacked = re.match(r"StackingSensor_size([1-9]\d*)_", self.name)
+        stacked = re.match(r"StackingSensor_size([1-9]\d{0,9})_", self.name)
         return int(stacked[1]) if stacked else 1
 
     @property
@@ -131,7 +131,7 @@ class BehaviorSpec:
 
 def split_key(key: str) -> tuple[str, int]:
     """Return the behavior's name and team from a key such as `"Striker?team=1"`."""
-    with_team = re.fullmatch(r"(.*)\?team=(-?\d+)", key, re.DOTALL)
+    with_team = re.fullmatch(r"(.*)\?team=(-?\d{1,10})", key, re.DOTALL)
     return (with_team[1], int(with_team[2])) if with_team else (key, 0)
 
 

@@ -7,6 +7,7 @@ from gymnasium import spaces
 from tests.cli.commands import invoke, reported
 from tests.scripted import asks, ends
 from unity_gym import demos
+from unity_gym.errors import DemoError
 
 
 def test_inspect_counts_a_recordings_episodes(tmp_path):
@@ -58,3 +59,28 @@ def test_run_plays_a_model(exported):
 def test_a_model_that_does_not_fit_is_the_callers_mistake(exported, scripted):
     scripted([[asks(0)]] * 2, continuous=5)
     assert reported("run", "scene", "--policy", exported[2])[0] == 2
+
+
+def test_a_name_cannot_start_a_line(scripted, tmp_path):
+    name, space = "A\nimport os", spaces.Dict({"b\nc": spaces.Box(0, 1), "d": spaces.Box(0, 1)})
+    seen = {key: np.zeros((2, 1), np.float32) for key in space}
+    episode = demos.Episode(seen, np.ones(1, int), np.ones(1), True)
+    demos.write(tmp_path / "a.demo", demos.Demo(name, space, spaces.Discrete(2), [episode]))
+    shown = invoke("inspect", tmp_path / "a.demo").stdout
+    assert "of A\\nimport os:" in shown
+    assert "Sensor b\\nc:" in shown
+    scripted([[asks(0, key=name)], [ends(0, key=name)]])
+    assert "A\\nimport os" in invoke("run", "scene", "--episodes", 1).stdout
+
+
+def test_a_barracuda_model_is_named_wherever_it_is_given(tmp_path):
+    (path := tmp_path / "m.nn").write_bytes((16).to_bytes(8, "little") + bytes(99))
+    assert "Barracuda model" in reported("inspect", path)[1]["error"]["message"]
+    with pytest.raises(DemoError, match="Barracuda model"):
+        demos.read(path)
+
+
+@pytest.mark.parametrize(("suffix", "kind"), [("onnx", "a model"), ("demo", "a demonstration")])
+def test_a_file_given_as_a_build_is_named(suffix, kind, tmp_path):
+    (path := tmp_path / f"a.{suffix}").write_bytes(bytes(9))
+    assert f"is {kind}, not a build" in reported("run", path)[1]["error"]["message"]

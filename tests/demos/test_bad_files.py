@@ -1,10 +1,15 @@
 """Whatever a file holds, it gives episodes or a `DemoError`."""
 
+from unittest import mock
+
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from PIL import Image
 
 from tests.demos.samples import BARE_BRAIN, bare, file_of, image, pair, sample_demo
+from tests.protocol.handshake import png
 from unity_gym import demos
 from unity_gym.errors import DemoError, UnityWarning
 
@@ -100,3 +105,16 @@ def test_changed_bytes_give_whole_episodes_or_a_demo_error(read, originals, whic
         seen = episode.observations
         for sensor in seen.values() if isinstance(seen, dict) else [seen]:
             assert len(sensor) == len(episode) + 1 > 1
+
+
+@pytest.mark.parametrize("files", [1, 2])
+def test_a_mapping_that_would_cost_much_is_refused_before_decoding(read, files):
+    black = [np.zeros((2000, 2000, 3), np.uint8)] * files
+    record = pair(0, 0)
+    del record.info.observations[:]
+    record.info.observations.add(**png(*black, shape=(2000, 2000, 1), channel_mapping=[0] * 150))
+    with (
+        mock.patch.object(Image.Image, "frombytes", side_effect=AssertionError),
+        pytest.raises(DemoError, match="averages 150 channels"),
+    ):
+        read(file_of([record] * 3))

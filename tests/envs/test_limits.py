@@ -4,12 +4,14 @@ import itertools
 import tracemalloc
 import uuid
 import warnings
+from functools import partial
 
 import numpy as np
 import pytest
 
+import unity_gym
 from tests.protocol.handshake import noise, png
-from tests.scripted import asks
+from tests.scripted import asks, floats
 from unity_gym import Simulation, UnityEnv
 from unity_gym.errors import ProtocolError, SceneError, UnityWarning
 from unity_gym.side_channels import RawBytesChannel
@@ -90,3 +92,51 @@ def test_constant_frames_without_graphics_give_one_warning(scripted, frames, gra
         for _ in range(25):
             simulation.step([0])
     assert sum("agents are blind" in str(warning.message) for warning in given) == warned
+
+
+@pytest.mark.parametrize("name", ["Env", "VectorEnv", "GroupEnv", "ParallelEnv", "AsyncEnv"])
+def test_a_flood_of_messages_leaves_room_for_the_actions(scripted, name):
+    script = scripted(itertools.repeat([asks(0)]), continuous=3000)
+    channel, zeros = RawBytesChannel(uuid.UUID(int=7)), np.zeros(3000)
+    env = getattr(unity_gym, f"Unity{name}")("scene", side_channels=[channel])
+    if name == "AsyncEnv":
+        env.async_reset()
+        env.recv()
+        step = partial(env.send, {"Agent": [zeros]})
+    else:
+        env.reset()
+        actions = {"VectorEnv": [zeros], "GroupEnv": [[zeros]], "ParallelEnv": {"Agent_0": zeros}}
+        step = partial(env.step, actions.get(name, zeros))
+    env.set_parameters({"x" * 9000: 1})
+    messages = [number.to_bytes(4096, "big") for number in range(12_000)]
+    for message in messages:
+        channel.send_raw_data(message)
+    with pytest.raises(ValueError, match="10,987 in all") as refusal:
+        step()
+    assert len(str(refusal.value)) < 400
+    step()
+    assert [each.payload for each in script.replies[-1].messages[1:]] == messages[:1013]
+
+
+def test_too_many_sensors_are_refused(scripted):
+    scripted([[asks(0, [floats([])] * 1025)]])
+    with pytest.raises(ProtocolError, match="1,025 sensors"):
+        Simulation("scene")
+
+
+def test_channels_that_were_only_declared_take_no_memory(scripted):
+    scripted([[asks(0, [png(noise(1, 1, 3), shape=(1, 1, 2**27))])]])
+    tracemalloc.start()
+    try:
+        with pytest.raises(ProtocolError, match="it has 3 channels"):
+            Simulation("scene", graphics=False)
+        assert tracemalloc.get_traced_memory()[1] < 10**7
+    finally:
+        tracemalloc.stop()
+
+
+def test_an_endless_number_in_a_name_is_just_a_name(scripted):
+    key, sensor = f"Agent?team={'9' * 5000}", floats([1], f"StackingSensor_size{'9' * 5000}_")
+    scripted([[asks(0, [sensor], key=key)]])
+    behavior = Simulation("scene").behaviors[key]
+    assert (behavior.name, behavior.team, behavior.sensors[0].stack) == (key, 0, 1)

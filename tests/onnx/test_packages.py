@@ -137,7 +137,7 @@ def test_layers_that_packages_below_3_get_wrong_are_refused(
     assert [file.name for file in tmp_path.iterdir()] == ["new.onnx"]
 
 
-def test_unitys_model_gets_its_entities_in_order(scripted, unity_models, tmp_path):
+def test_unitys_model_gets_its_entities_in_order(scripted, unity_models, tmp_path, monkeypatch):
     model = onnx.load(unity_models / "buffer_discrete.onnx")
     transposed = next(node.output[0] for node in model.graph.node if "obs_0" in node.input)
     entities = next(node.output[0] for node in model.graph.node if transposed in node.input)
@@ -147,8 +147,10 @@ def test_unitys_model_gets_its_entities_in_order(scripted, unity_models, tmp_pat
     sees = [floats(sent, "a"), floats(np.zeros(10), "b"), floats(np.zeros(8), "c")]
     scripted([[asks(0, sees)]], continuous=0, branches=(3, 3, 3))
     policy, env, runs = OnnxPolicy(tmp_path / "model.onnx"), unity_gym.UnityEnv("scene"), []
-    run = policy._model._run
-    policy._model._run = lambda *arguments: runs.append(run(*arguments)) or runs[-1]
+    run = unity_gym.onnx._model.run
+    monkeypatch.setattr(
+        unity_gym.onnx._model, "run", lambda *given: runs.append(run(*given)) or runs[-1]
+    )
 
     env.reset()
     policy.act(env)

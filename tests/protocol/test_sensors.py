@@ -8,7 +8,7 @@ from PIL.PngImagePlugin import PngInfo
 from tests.protocol.handshake import decoded, greeted, noise, png
 from tests.scripted import KEY, asks, brain, floats, tick
 from unity_gym._specs import sensor_keys
-from unity_gym.errors import ProtocolError
+from unity_gym.errors import ProtocolError, SceneError
 
 PICTURE = noise(4, 6, 3)
 VOLUME = np.arange(24, dtype=np.float32).reshape(2, 4, 3)  # height, width, channel
@@ -140,3 +140,16 @@ def test_a_sensor_that_is_not_chosen_is_not_decoded():
     talk.feed(tick([asks(0, [GOOD, floats([1])])], [brain()]))
     (sensor,) = talk.feed(tick([asks(0, [broken, floats([2])])])).records[KEY].observations
     assert sensor.tolist() == [[2]]
+
+
+def test_uint8_cameras_gives_the_pixels_back_and_leaves_grids_alone():
+    camera = floats(PICTURE / np.float32(255), dimension_properties=LAST)
+    assert_array_equal(decoded(*[camera] * 9, uint8_cameras=True), [PICTURE] * 9, strict=True)
+    grid = floats(VOLUME, "GridSensor", dimension_properties=LAST)
+    assert_array_equal(decoded(grid, uint8_cameras=True), [VOLUME], strict=True)
+
+
+@pytest.mark.parametrize("value", [1.01, -0.01, np.nan])
+def test_uint8_cameras_clips_nothing(value):
+    with pytest.raises(SceneError, match="outside 0 to 1"):
+        decoded(floats(np.full((3, 2, 2), value)), uint8_cameras=True)

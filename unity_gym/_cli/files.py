@@ -7,9 +7,11 @@ from gymnasium import spaces
 
 from unity_gym import demos
 from unity_gym._cli.command import CommandResult
-from unity_gym._cli.terminal import counted, plain
+from unity_gym._cli.terminal import counted, plain_line
 from unity_gym._envs.summary import actions_in_words
 from unity_gym._specs import ActionSpec
+
+_SUMMED = " (this format may give only the sum of their sizes)"
 
 
 def inspect_demo(path: Path) -> CommandResult:
@@ -36,9 +38,11 @@ def inspect_demo(path: Path) -> CommandResult:
         *([f"Mean return: {data['mean_return']:.3f}"] if returns else []),
         *(f"Sensor {s['key']}: {s['dtype']} {s['shape']}" for s in data["sensors"]),
         f"Actions: {demo.action_space}",
-        f"\nimport unity_gym\ndemo = unity_gym.demos.read({str(path)!r})",
+        "",
+        "import unity_gym",
+        f"demo = unity_gym.demos.read({str(path)!r})",
     ]
-    return CommandResult(data, list(map(plain, lines)))
+    return CommandResult(data, list(map(plain_line, lines)))
 
 
 def inspect_model(path: Path) -> CommandResult:
@@ -47,9 +51,10 @@ def inspect_model(path: Path) -> CommandResult:
 
     data = describe(path)
     actions = ActionSpec(data["continuous_actions"], tuple(data["discrete_branches"]))
+    is_summed = data["format_version"] == 2 and actions.branches
     lines = [
         f"An ML-Agents model of format {data['format_version']}",
-        f"Actions: {actions_in_words(actions)}",
+        f"Actions: {actions_in_words(actions)}{_SUMMED if is_summed else ''}",
         f"Memory: {data['memory_size'] or 'none'}",
         *(
             f"{side[:-1].title()} {port['name']}: {port['dtype']} {port['shape']}"
@@ -57,4 +62,4 @@ def inspect_model(path: Path) -> CommandResult:
             for port in data[side]
         ),
     ]
-    return CommandResult({"file": str(path), **data}, list(map(plain, lines)))
+    return CommandResult({"file": str(path), **data}, list(map(plain_line, lines)))

@@ -9,7 +9,7 @@ import numpy as np
 from rich.table import Table
 
 from unity_gym._cli.shares import Episode
-from unity_gym._cli.terminal import plain
+from unity_gym._cli.terminal import plain_line
 
 _RETURNS = {
     "episodes": ("Episodes", "d"),
@@ -52,7 +52,8 @@ class Scores:
         for heading, _ in columns.values():
             table.add_column(heading, justify="right", overflow="fold")
         for key, figures in self._figures.items():
-            table.add_row(plain(key), *(format(figures[n], f) for n, (_, f) in columns.items()))
+            cells = (format(figures[name], form) for name, (_, form) in columns.items())
+            table.add_row(plain_line(key), *cells)
         return table
 
 

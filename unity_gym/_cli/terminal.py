@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.text import Text
 
-from unity_gym._reporting import printable
+from unity_gym._reporting import one_line, printable
 
 out = Console(highlight=False)
 err = Console(highlight=False, stderr=True)
@@ -18,6 +18,11 @@ err = Console(highlight=False, stderr=True)
 def plain(text: object, style: str = "") -> Text:
     """Return text that is read neither as markup nor as escape codes."""
     return Text(printable(text), style=style)
+
+
+def plain_line(text: object) -> Text:
+    """Return `plain` text in which a name's line breaks cannot start a line."""
+    return Text(one_line(text))
 
 
 def counted(count: int, noun: str) -> str:

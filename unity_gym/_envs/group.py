@@ -24,6 +24,7 @@ from unity_gym._runner.policies import Answer, RowActions
 from unity_gym._runner.pool import PlayerPool
 from unity_gym._runner.rows import check_equal_spaces
 from unity_gym._spaces import batched_space, no_op, stacked_space
+from unity_gym._spaces.numbers import as_numbers
 from unity_gym._ticks import Observations
 
 _Stepped = tuple[Any, NDArray[np.float64], NDArray[np.bool_], NDArray[np.bool_], dict[str, Any]]
@@ -243,7 +244,7 @@ def _picked(actions: Any, space: spaces.Space[Any], places: tuple[Any, Any]) -> 
         if not isinstance(actions, Mapping) or actions.keys() != space.keys():
             return actions  # for the check of all actions to refuse
         return {key: _picked(actions[key], part, places) for key, part in space.items()}
-    array = np.asarray(actions)
+    array = as_numbers(actions, "actions")
     if array.shape != space.shape:
         raise ValueError(
             f"Expected actions of shape {space.shape}, with a row for each group and a column for "

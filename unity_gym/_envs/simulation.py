@@ -12,7 +12,8 @@ from unity_gym._options import Build, EnvKeywords, SimulationKeywords
 from unity_gym._protocol import Codec
 from unity_gym._runner.events import TickCollector
 from unity_gym._runner.pool import PlayerPool
-from unity_gym._spaces.actions import checked_choices, checked_floats, no_op
+from unity_gym._spaces.actions import no_op
+from unity_gym._spaces.numbers import as_numbers, checked_choices, checked_floats
 from unity_gym._specs import BehaviorSpec
 from unity_gym._ticks import Actions, Tick
 
@@ -165,4 +166,5 @@ def _checked_extra(name: str, given: Any, rows: int, key: str, codec: Codec) -> 
     if name == "values":
         return checked_floats(given, (rows,), name)
     size = codec.memory_size(key)
-    return checked_floats(given, (rows, np.size(given) // rows if size is None else size), name)
+    given = as_numbers(given, name)
+    return checked_floats(given, (rows, given.size // rows if size is None else size), name)

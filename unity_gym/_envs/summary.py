@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from html import escape
 from typing import Any
 
-from unity_gym._reporting import printable
+from unity_gym._reporting import one_line
 from unity_gym._specs import ActionSpec, BehaviorSpec
 
 _HEADINGS = ("Behavior", "Agents", "Actions", "Sensor", "Kind", "Shape", "Type")
@@ -45,22 +45,22 @@ class Summary:
 
     def as_text(self) -> str:
         """Return aligned lines that are safe to print."""
-        rows = [list(map(_one_line, row)) for row in (_HEADINGS, *self._rows())]
+        rows = [list(map(one_line, row)) for row in (_HEADINGS, *self._rows())]
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
-        return "\n".join([_one_line(self._caption()), *lines])
+        return "\n".join([one_line(self._caption()), *lines])
 
     def as_html(self) -> str:
         """Return a table in which the game's names stay text."""
 
         def line(tag: str, cells: tuple[str, ...]) -> str:
-            return "".join(f"<{tag} {_CELL}>{escape(_one_line(cell))}</{tag}>" for cell in cells)
+            return "".join(f"<{tag} {_CELL}>{escape(one_line(cell))}</{tag}>" for cell in cells)
 
         body = "".join(f"<tr>{line('td', row)}</tr>" for row in self._rows())
         # The classes keep MathJax from reading dollar signs in a name.
         return (
             '<div class="tex2jax_ignore mathjax_ignore">'
-            f"<p>{escape(_one_line(self._caption()))}</p><table>"
+            f"<p>{escape(one_line(self._caption()))}</p><table>"
             f"<thead><tr>{line('th', _HEADINGS)}</tr></thead><tbody>{body}</tbody></table></div>"
         )
 
@@ -114,7 +114,3 @@ def _data(entry: BehaviorSummary) -> dict[str, Any]:
             for sensor in behavior.sensors
         ],
     }
-
-
-def _one_line(text: str) -> str:
-    return printable(text).replace("\n", "\\n")

@@ -6,6 +6,7 @@ import shlex
 import sys
 from pathlib import Path
 
+from unity_gym._files import BARRACUDA_HEAD, BARRACUDA_MODEL
 from unity_gym.errors import LaunchError
 
 _SYSTEM_BY_SUFFIX = {".x86_64": "Linux", ".x86": "Linux", ".app": "macOS", ".exe": "Windows"}
@@ -14,6 +15,12 @@ _SYSTEM_BY_MAGIC = {
     b"\xcf\xfa\xed\xfe": "macOS",
     b"\xca\xfe\xba\xbe": "macOS",
     b"MZ": "Windows",
+}
+_DATA_BY_SUFFIX = {
+    ".onnx": "a model",
+    ".sentis": "a model",
+    ".pt": "a trainer's checkpoint",
+    ".demo": "a demonstration",
 }
 _NEVER_A_PLAYER = re.compile(r"^(\.|UnityCrashHandler)|\.(so(\.\d+)*|dylib|dll)$", re.IGNORECASE)
 
@@ -32,6 +39,7 @@ def find_executable(build: str | os.PathLike[str], platform: str = sys.platform)
         if _is_bundle(found):
             _require_system(found, "macOS", system)
             found = _inside_bundle(found)
+        _refuse_data_file(found)
         _require_system(found, _system_by_content(found) or system, system)
     except (OSError, RuntimeError) as error:  # RuntimeError is an unknown ~user.
         raise LaunchError(f"Cannot read the build {os.fspath(build)}: {error}") from error
@@ -120,6 +128,14 @@ def _only_one(candidates: list[Path], folder: Path) -> Path:
     if len(candidates) > 1:
         raise LaunchError(f"{folder} holds several builds. Name one of them:{_listed(candidates)}")
     return candidates[0]
+
+
+def _refuse_data_file(file: Path) -> None:
+    with file.open("rb") as stream:
+        if stream.read(len(BARRACUDA_HEAD)) == BARRACUDA_HEAD:
+            raise LaunchError(f"{file} is not a build. It is {BARRACUDA_MODEL}")
+    if kind := _DATA_BY_SUFFIX.get(file.suffix.lower()):
+        raise LaunchError(f"{file} is {kind}, not a build. Give the game that Unity built.")
 
 
 def _system_by_content(file: Path) -> str | None:

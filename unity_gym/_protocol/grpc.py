@@ -10,6 +10,7 @@ from unity_gym._protocol.messages import CLOSING_REPLY, encode_reply, output_of
 from unity_gym._protocol.records import RecordReader
 from unity_gym._protocol.reply_cache import ReplyCache
 from unity_gym._protocol.side_channel_frames import pack, unpack
+from unity_gym._reporting import one_line
 from unity_gym._ticks import Actions, Tick
 from unity_gym._version import __version__
 from unity_gym.side_channels._engine import EngineConfig, setting_messages
@@ -87,8 +88,9 @@ class GrpcCodec(Codec):
         if not self._generation.samplers and any(map(_is_sampler, messages)):
             self._warnings.once(
                 "samplers",
-                f"This build's ML-Agents package, {self.package_version}, ignores parameter "
-                "samplers, which came in 1.2.0. Draw the values in Python, and set numbers.",
+                f"This build's ML-Agents package, {one_line(self.package_version)}, ignores "
+                "parameter samplers, which came in 1.2.0. Draw the values in Python, and set "
+                "numbers.",
             )
         return pack(messages)
 

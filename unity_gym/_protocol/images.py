@@ -49,12 +49,12 @@ def decode(data: bytes, shape: tuple[int, ...], mapping: Sequence[int] = ()) -> 
     is_mapped = bool(mapping)
     if not is_mapped:
         mapping = [0, 0, 0] if channels == 1 else range(channels)
-    is_plain = len(mapping) == channels and list(mapping) == list(range(channels))
-    sources = [] if is_plain else _sources(mapping, channels)
     counts = _channel_counts(files, mapping, is_mapped)
     missing = len(mapping) - sum(counts)
     if missing > 0 and not is_mapped:
         raise BadImageError(f"it has {sum(counts)} channels, not {channels}.")
+    is_plain = len(mapping) == channels and list(mapping) == list(range(channels))
+    sources = [] if is_plain else _sources(mapping, channels)
     # Until package 4.1.0, an empty place in a stack is one black PNG however many it needs.
     if missing > 0 and len(files) == 1:
         raise BadImageError(f"it has {sum(counts)} channels, and its mapping has {len(mapping)}.")
@@ -77,7 +77,8 @@ def _channel_counts(files: Sequence[bytes], mapping: Sequence[int], is_mapped: b
         return own
     # A stack pads the mapping of each RGBA file to six places.
     padded = [6 if count == 4 else 3 for count in own]
-    if too_few and sum(padded) <= needed and {*mapping[4::6], *mapping[5::6]} == {-1}:
+    may_be_padded = is_mapped and too_few and sum(padded) <= needed
+    if may_be_padded and {*mapping[4::6], *mapping[5::6]} == {-1}:
         return padded
     return [3] * min(len(files), -(-needed // 3))
 

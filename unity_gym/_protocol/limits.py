@@ -1,14 +1,17 @@
 """Refuses sizes before the memory for them is taken. `docs/servers.md` lists the limits."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from unity_gym._specs import ActionSpec
+from unity_gym._ticks import Actions
 from unity_gym.errors import ProtocolError, SceneError
 
 MAX_REPLY_BYTES = 4 * 2**20  # Unity leaves gRPC's default for what it receives
 _MAX_ACTION_VALUES = MAX_REPLY_BYTES // 4
 _MAX_PADDED_BYTES = 256 * 2**20
+_MAX_SENSORS = 1024
+_ENVELOPE_BYTES = 512  # with the engine's settings, which a first reply has
 
 
 def checked_action_spec(behavior: str, spec: ActionSpec) -> ActionSpec:
@@ -22,6 +25,12 @@ def checked_action_spec(behavior: str, spec: ActionSpec) -> ActionSpec:
             f"{behavior!r} declares over {_MAX_ACTION_VALUES:,} continuous actions and choices."
         )
     return spec
+
+
+def check_sensor_count(behavior: str, count: int) -> None:
+    """Raise `ProtocolError` for more sensors than a game could have."""
+    if count > _MAX_SENSORS:
+        raise ProtocolError(f"{behavior!r} has {count:,} sensors. The most is {_MAX_SENSORS:,}.")
 
 
 def check_image_bytes(sensor: str, agents: int, shape: tuple[int, ...], limit: int) -> None:
@@ -49,6 +58,14 @@ def check_padded_bytes(what: str, agents: int, row_bytes: int) -> None:
         raise ProtocolError(
             f"The {what} of {agents:,} agents would take over {_MAX_PADDED_BYTES:,} bytes."
         )
+
+
+def most_reply_bytes(actions: Mapping[str, Actions]) -> int:
+    """Return a bound on what a reply takes besides the caller's side-channel messages."""
+    return _ENVELOPE_BYTES + sum(
+        4 * (len(key) + own.continuous.size + own.discrete.size + 3 * len(own.continuous) + 4)
+        for key, own in actions.items()
+    )
 
 
 def checked_reply(reply: bytes) -> bytes:

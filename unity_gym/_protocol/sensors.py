@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from operator import attrgetter
 from typing import Any
 
@@ -13,9 +14,9 @@ from unity_gym import _schema as schema
 from unity_gym._options import DecodingOptions
 from unity_gym._protocol import images
 from unity_gym._protocol.generations import Generation
-from unity_gym._protocol.limits import check_declared_floats, check_image_bytes
+from unity_gym._protocol.limits import check_declared_floats, check_image_bytes, check_sensor_count
 from unity_gym._specs import SensorSpec, sensor_keys
-from unity_gym.errors import ProtocolError
+from unity_gym.errors import ProtocolError, SceneError
 
 _CHANNELS_FIRST, _CHANNELS_LAST = [1, 2, 2], [2, 2, 1]  # as dimension properties
 _GOAL_SIGNAL = 1
@@ -62,6 +63,9 @@ class SensorReader:
         is_goal = first.observation_type == _GOAL_SIGNAL
         properties = tuple(first.dimension_properties)
         self.spec = SensorSpec(first.name, key, position, shape, dtype, is_goal, 0, properties)
+        self._is_converted = self._is_float and self.spec.is_picture and decoding.uint8_cameras
+        if self._is_converted:
+            self._is_float, self.spec = False, replace(self.spec, dtype=np.dtype(np.uint8))
 
     def read(self, observations: Sequence[Any]) -> NDArray[Any]:
         """Return a new array with a row for each observation."""
@@ -120,6 +124,11 @@ class SensorReader:
                 f"{self._label} has the shape {self.declared_shape}, but sent {len(data) / 4:g} "
                 "floats."
             )
+        if self._is_converted and not (abs(floats - 0.5) <= 0.5 + 0.5 / 255).all():
+            raise SceneError(
+                f"{self._label} sent values outside 0 to 1, which uint8 cannot hold. Keep the "
+                "floats, or set a compression on the real cameras in Unity."
+            )
         return floats[0] if self._is_float else np.rint(floats[0].clip(0, 1) * 255)
 
     def _from_images(self, observation: Any) -> NDArray[np.uint8]:
@@ -149,6 +158,7 @@ def sensor_readers(
     behavior: str, observations: Sequence[Any], generation: Generation, decoding: DecodingOptions
 ) -> list[SensorReader]:
     """Return a reader for each observation of a behavior's first record."""
+    check_sensor_count(behavior, len(observations))
     keys = sensor_keys([observation.name for observation in observations])
     return [
         SensorReader(behavior, key, position, first, generation, decoding)

@@ -1,11 +1,13 @@
 """Routes messages between one player and its channels."""
 
+import reprlib
 import uuid
 from collections import OrderedDict, deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
-from unity_gym._protocol.limits import MAX_REPLY_BYTES
+from unity_gym._protocol.limits import MAX_REPLY_BYTES, most_reply_bytes
 from unity_gym._protocol.side_channel_frames import FRAME_BYTES
+from unity_gym._ticks import Actions
 from unity_gym.side_channels._channels import SideChannel
 from unity_gym.side_channels._messages import IncomingMessage, Message
 from unity_gym.side_channels._stats import STATS_ID, StatsListener, read_aggregation, read_stat
@@ -39,23 +41,38 @@ class SideChannelManager:
         """Whether some channel has queued a message."""
         return bool(self._channels) and any(c.message_queue for c in self._channels.values())
 
-    def drop_oversized_messages(self, limit: int = MAX_REPLY_BYTES) -> None:
-        """If over `limit` bytes wait, drop the largest messages and raise `ValueError`."""
+    def drop_oversized_messages(
+        self, actions: Mapping[str, Actions], others: Iterable[Message]
+    ) -> None:
+        """If the queues do not fit in a reply with these, drop the largest and raise `ValueError`.
+
+        Of messages of one size, the newest go first.
+        """
+        taken = most_reply_bytes(actions) + sum(FRAME_BYTES + len(m.payload) for m in others)
+        room = max(MAX_REPLY_BYTES - taken, 0)
         queues = [channel.message_queue for channel in self._channels.values()]
-        waiting = sorted(((m, queue) for queue in queues for m in queue), key=lambda w: len(w[0]))
-        total = size = sum(FRAME_BYTES + len(message) for message, _ in waiting)
-        dropped = []
-        while size > limit:
-            message, queue = waiting.pop()
-            queue.remove(message)
-            dropped.append(len(message))
-            size -= FRAME_BYTES + len(message)
-        if dropped:
-            raise ValueError(
-                f"The side channels queued {total:,} bytes, and Unity accepts only {limit:,} "
-                f"(4 MiB) in a reply. Nothing was sent, and the messages of {dropped} bytes were "
-                "taken off the queue. Send them in pieces, over several steps."
-            )
+        waiting = [
+            (len(message), number, place)
+            for number, queue in enumerate(queues)
+            for place, message in enumerate(queue)
+        ]
+        total = size = sum(FRAME_BYTES + length for length, _, _ in waiting)
+        if total <= room:
+            return
+        waiting.sort()
+        dropped = {}
+        while size > room:
+            length, number, place = waiting.pop()
+            dropped[number, place] = length
+            size -= FRAME_BYTES + length
+        for number, queue in enumerate(queues):
+            queue[:] = [each for place, each in enumerate(queue) if (number, place) not in dropped]
+        raise ValueError(
+            f"The side channels queued {total:,} bytes. Unity accepts only 4 MiB in a reply, and "
+            f"this one has room for {room:,}. Nothing was sent, and the messages of "
+            f"{reprlib.repr([*dropped.values()])} bytes were taken off the queue, {len(dropped):,} "
+            "in all: the largest, newest first. Send them in pieces, over several steps."
+        )
 
     def take(self) -> list[Message]:
         """Return the queued messages, channel by channel, and clear the queues."""

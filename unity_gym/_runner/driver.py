@@ -291,7 +291,7 @@ class PlayerDriver:
     def _reply(self, actions: Mapping[str, Actions] | None) -> None:
         assert self._state is PlayerState.WAITING
         if has_messages := self.settings.has_pending_messages:
-            self.settings.channels.drop_oversized_messages()
+            self.settings.drop_oversized_messages(actions)
         self._state = PlayerState.BROKEN  # first, so that parameters are sent or relaunched with
         messages = self.settings.take_messages(self._session.config.seed) if has_messages else ()
         try:

@@ -201,7 +201,7 @@ class PlayerPool(Generic[_C]):
         seed = self._usable_seed(optional_integer("seed", seed, 0))
         self.set_parameters((options or {}).get("parameters") or {})
         for driver in self.drivers:
-            driver.settings.channels.drop_oversized_messages()
+            driver.settings.drop_oversized_messages()
         before, self.state = self.state, PoolState.INTERRUPTED
         for player in self._players:
             self._begin_reset(player, seed, before)
@@ -252,8 +252,8 @@ class PlayerPool(Generic[_C]):
         self._send({index: replies.get(index) for index in answers})
 
     def _send(self, replies: Mapping[int, Mapping[str, Actions] | None]) -> None:
-        for index in replies:
-            self.drivers[index].settings.channels.drop_oversized_messages()
+        for index, reply in replies.items():
+            self.drivers[index].settings.drop_oversized_messages(reply)
         self.guard.check_open()
         self.state = PoolState.INTERRUPTED
         for index, reply in replies.items():

@@ -8,6 +8,7 @@ import numpy as np
 from unity_gym._options import PlayerOptions
 from unity_gym._protocol import InitConfig, SideChannelManager
 from unity_gym._reporting import Warnings
+from unity_gym._ticks import Actions
 from unity_gym.side_channels._engine import REAL_TIME, TRAINING
 from unity_gym.side_channels._messages import Message
 from unity_gym.side_channels._parameters import Parameter, parameter_messages
@@ -44,6 +45,12 @@ class PlayerSettings:
         self._parameters.update(parameters)
         self._unsent_parameters.update(parameters)
 
+    def drop_oversized_messages(self, actions: Mapping[str, Actions] | None = None) -> None:
+        """Raise `ValueError` for messages that do not fit beside `actions`, and drop them."""
+        if self.channels.has_pending_messages:
+            parameters = parameter_messages(self._unsent_parameters, 0)
+            self.channels.drop_oversized_messages(actions or {}, parameters)
+
     def take_messages(self, launch_seed: int) -> list[Message]:
         """Return all that is waiting to be sent."""
         unsent, self._unsent_parameters = self._unsent_parameters, {}
@@ -67,8 +74,8 @@ class PlayerSettings:
             )
         channels = list(channels(self._index) if callable(channels) else channels)
         self.channels.replace(channels)
-        self.channels.drop_oversized_messages()
         self._unsent_parameters = dict(self._parameters)
+        self.drop_oversized_messages()
         return InitConfig(
             launch_seed,
             options.num_areas,

@@ -16,9 +16,11 @@ class ObservationFormat:
     """One sensor is a Box, and several are a Dict, unless `flatten` joins them into one Box.
 
     Pixels are scaled to floats from 0 to 1 when they are flattened, and in the sensors `as_floats`.
+    A Dict has no entry for the sensors `left_out`.
     """
 
     space: spaces.Space[Any]
+    _left_out: Collection[str] = ()  # a default, for pickles of release 0.1
 
     def __init__(
         self,
@@ -26,10 +28,12 @@ class ObservationFormat:
         *,
         flatten: bool = False,
         as_floats: Collection[SensorSpec] = (),
+        left_out: Collection[SensorSpec] = (),
     ) -> None:
         self.sensors = tuple(sensors)
         self.is_flat = flatten or not sensors
         self._keys = [sensor.key for sensor in sensors]
+        self._left_out = {sensor.key for sensor in left_out}
         self._scaled = [
             sensor.dtype == np.uint8 and (self.is_flat or sensor in as_floats) for sensor in sensors
         ]
@@ -46,7 +50,7 @@ class ObservationFormat:
             self.space = parts[0]
         else:
             # A list keeps its order, where a dict would be sorted.
-            self.space = spaces.Dict(list(zip(self._keys, parts, strict=True)))
+            self.space = spaces.Dict(list(self._by_key(parts).items()))
         self._is_as_decoded = len(sensors) == 1 and (self.space.shape, self.space.dtype) == (
             sensors[0].shape,
             sensors[0].dtype,
@@ -75,7 +79,13 @@ class ObservationFormat:
                 for array, sensor in zip(arrays, self.sensors, strict=True)
             ]
             return np.concatenate([np.empty((*batch_shape, 0), np.float32), *columns], axis=-1)
-        return arrays[0] if len(arrays) == 1 else dict(zip(self._keys, arrays, strict=True))
+        return arrays[0] if len(arrays) == 1 else self._by_key(arrays)
+
+    def _by_key(self, parts: Sequence[Any]) -> dict[str, Any]:
+        by_key = dict(zip(self._keys, parts, strict=True))
+        for key in self._left_out:
+            del by_key[key]
+        return by_key
 
 
 def _box(sensor: SensorSpec, scaled: bool) -> spaces.Box:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from unity_gym._spaces.actions import checked_floats
+from unity_gym._spaces.numbers import checked_floats
 from unity_gym._specs import ActionSpec, BehaviorSpec, SensorSpec
 from unity_gym._ticks import Actions, Observations
 from unity_gym.demos._conversion import action_spec_for, out_of_range_warning, sensors_of

@@ -8,6 +8,7 @@ from typing import Any
 from google.protobuf.message import DecodeError
 
 from unity_gym import _schema as schema
+from unity_gym._files import BARRACUDA_HEAD
 from unity_gym.errors import DemoError
 
 _BRAIN_START = 33
@@ -104,6 +105,8 @@ def head_and_tail(name: str, records: int, episode_ends: int, reward: float) -> 
 def _meta_of(data: bytes) -> Any:
     if data.startswith(_LFS_POINTER):
         raise DemoError("It is a Git LFS pointer, not the recording itself. Run `git lfs pull`.")
+    if data.startswith(BARRACUDA_HEAD):
+        raise DemoError("It is a Barracuda model (.nn), not a demonstration.")
     if not data:
         raise DemoError("It is empty. The game may have stopped before anything reached the disk.")
     if not 0 < data[0] < _BRAIN_START:

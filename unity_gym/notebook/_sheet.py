@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
-from unity_gym._reporting import printable
+from unity_gym._reporting import one_line
 
 # The card brings its own background, so that it reads the same in light and dark themes.
 CARD, WELL, LINE, TEXT, FAINT = "#1e2430", "#2a3242", "#465068", "#e6eaf2", "#a3adc2"
@@ -106,5 +106,5 @@ def _room(tile: Tile) -> int:
 
 def _cut(text: str, room: int) -> str:
     """Return one line of at most `room` characters. Sensors' names differ at their ends."""
-    line = printable(text).replace("\n", "\\n")
+    line = one_line(text)
     return line if len(line) <= room else f"{line[: room // 3]}…{line[room // 3 - room + 1 :]}"

@@ -17,11 +17,10 @@ def add_entity_transpose(graph: Graph, name: str, shape: Sequence[int]) -> str:
     return graph.reshape(graph.op("Transpose", name, perm=_SWAP), [-1, *shape])
 
 
-def transposed_inputs(data: bytes, shapes: Mapping[str, Sequence[int]]) -> set[str]:
+def transposed_inputs(graph: onnx.GraphProto, shapes: Mapping[str, Sequence[int]]) -> set[str]:
     """Return the inputs that have `add_entity_transpose`'s nodes. Unity's models can too."""
     if not (buffers := {name: [*shape] for name, shape in shapes.items() if len(shape) == 2}):
         return set()
-    graph = onnx.load_model_from_string(data).graph
     constants = {tensor.name: tensor for tensor in graph.initializer}
     sources, found = {}, set()
     for node in graph.node:

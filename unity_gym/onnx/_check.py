@@ -38,7 +38,7 @@ def check(exported: Model, model: Any, preprocessing: Preprocessing) -> None:
         masking = {"action_masks": flat_masks} if takes_masks else {}
         predicted, state = model.predict(inputs, state, deterministic=True, **masking)
         expected = spaces.actions.from_batch(predicted, rows)
-        actual, memories = exported.decide(names, raw, masks, memories, True)
+        actual, memories = exported.decide(names, raw, masks, memories, True, spec)
 
         choices += _different_choices(spaces.actions, actual, expected, predicted)
         gaps.append(np.abs(actual.continuous - expected.continuous).max(initial=0))

@@ -59,15 +59,18 @@ def _env_observations(
     if env_spaces.observations.is_flat:
         rows = []
         for sensor, name in zip(sensors, inputs, strict=True):
+            if len(sensor.shape) > 1 and not all(sensor.shape):
+                continue  # it adds nothing, and an empty batch does not tell its rows
             value = graph.channels_last(name) if len(sensor.shape) == 3 else name
             rows.append(value if len(sensor.shape) == 1 else graph.flat(value))
         return {"": graph.concat(rows)}
     # The space cannot tell which sensors stay uint8: VecNormalize rewrites a Dict's in place.
     nothing = tuple(np.empty((0, *sensor.shape), sensor.dtype) for sensor in sensors)
     given = by_key(env_spaces.observations.batch(nothing, 0))
+    names = {s.key if len(sensors) > 1 else "": n for s, n in zip(sensors, inputs, strict=True)}
     return {
-        key: graph.op("Mul", name, 255) if given[key].dtype == np.uint8 else name
-        for key, name in zip(given, inputs, strict=True)
+        key: graph.op("Mul", names[key], 255) if part.dtype == np.uint8 else names[key]
+        for key, part in given.items()
     }
 
 

@@ -1,23 +1,35 @@
 """A model in Unity's format, run on sensors as they are decoded."""
 
+import math
 import os
+import reprlib
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-import onnxruntime
 from numpy.typing import NDArray
 
 from unity_gym._specs import ActionSpec, BehaviorSpec, SensorSpec
 from unity_gym._ticks import Actions, Observations
+from unity_gym.onnx import _format2
 from unity_gym.onnx._barracuda import as_barracuda_stores, transposed_inputs
+from unity_gym.onnx._loading import MAX_AGENT_BYTES, new_session, parsed_model, run, too_large
 
 FORMAT_VERSION = 3
 UNREAD_INPUTS = "unity_gym.unread_inputs"  # a metadata key: the sensors that training left out
 PACKAGE = "unity_gym.package"  # a metadata key: the ML-Agents package that the file was made for
 _TYPES = {"tensor(float)": "float32", "tensor(double)": "float64"}
+_MAX_BRANCHES = 2**20
+_TRAIN_AGAIN = "Train it again with mlagents-learn 0.26 or later."
 _Floats = NDArray[np.float32]
+
+
+class _Port(NamedTuple):
+    type: str
+    shape: list[int | str | None]
+    row: tuple[int, ...]  # the shape for one agent
 
 
 def input_name(sensor: SensorSpec) -> str:
@@ -40,53 +52,39 @@ class Model:
 
     Attributes:
         label: How messages name it.
-        sensor_shapes: The shape for one agent of each `obs_<i>` input, in Unity's order.
+        sensor_shapes: The shape for one agent of each input that sensors fill.
     """
 
-    def __init__(self, data: bytes, label: str) -> None:
+    def __init__(self, data: bytes, label: str, folder: Path | None = None) -> None:
         self.label = label
-        if data.startswith(b"version https://git-lfs"):
-            raise ValueError(f"{label} is a Git LFS pointer, not the model. Run `git lfs pull`.")
-        options = onnxruntime.SessionOptions()
-        options.log_severity_level = 4  # Unity's recurrent models misdeclare an output's shape
-        options.intra_op_num_threads = 1  # idle threads spin, on the cores that the players need
+        model = parsed_model(data, label, folder)
+        trial = new_session(model, label, capped=True)
         try:
-            self._session = onnxruntime.InferenceSession(data, options, ["CPUExecutionProvider"])
-        except Exception as error:  # onnxruntime's errors have no other base
-            raise ValueError(f"{label} is cut short or is not an ONNX model: {error}") from None
-        self._inputs = {each.name: each for each in self._session.get_inputs()}
-        self._outputs = {each.name: each for each in self._session.get_outputs()}
-        if missing := sorted({"version_number", "memory_size"} - self._outputs.keys()):
-            raise ValueError(
-                f"{label} is not an ML-Agents model: it has no output {' or '.join(missing)}. "
-                "unity_gym.onnx.export writes one from Stable-Baselines3."
-            )
-        names = [f"obs_{position}" for position in range(len(self._inputs))]
-        self.sensor_shapes = {n: self._zeros(n, 1).shape[1:] for n in names if n in self._inputs}
-        self._transposed = transposed_inputs(data, self.sensor_shapes)
-        self._unread = self._session.get_modelmeta().custom_metadata_map.get(UNREAD_INPUTS, "")
+            self._inputs = {each.name: _port(each) for each in trial.get_inputs()}
+            self._outputs = {each.name: _port(each) for each in trial.get_outputs()}
+            self._unread = trial.get_modelmeta().custom_metadata_map.get(UNREAD_INPUTS, "")
+        except UnicodeDecodeError:
+            raise ValueError(f"{label} is damaged: a name in it is not text.") from None
+        self._check_ports()
         # As Unity does, run it once on zeros to read the constants.
-        declared = {
-            name: values.astype(int).ravel().tolist()
-            for name, values in self._run({}, 1).items()
-            if name in ("version_number", "memory_size") or name.endswith("action_output_shape")
-        }
-        self.version: int = declared["version_number"][0]
-        self.memory_size: int = declared["memory_size"][0]
-        continuous = declared.get("continuous_action_output_shape", [])
-        branches = declared.get("discrete_action_output_shape", [])
-        if "is_continuous_control" in self._outputs:  # up to package 1.6
-            is_continuous = self._run({}, 1)["is_continuous_control"].any()
-            size = declared.get("action_output_shape", [])
-            if not continuous + branches:
-                continuous, branches = (size, []) if is_continuous else ([], size)
-        self.actions = ActionSpec(sum(continuous), tuple(filter(None, branches)))
+        outputs = run(trial, {name: self._zeros(name, 1) for name in self._inputs}, label)
+        self._output_sizes = {name: np.size(values) for name, values in outputs.items()}
+        (self.version,) = self._constant(outputs, "version_number", is_single=True)
+        (self.memory_size,) = self._constant(outputs, "memory_size", is_single=True)
+        self.actions = self._declared_actions(outputs)
+        names = [f"obs_{position}" for position in range(len(self._inputs))]
+        if self.version == 2:
+            names = list(filter(_format2.SENSOR_INPUT.fullmatch, self._inputs))
+        self.sensor_shapes = {n: self._inputs[n].row for n in names if n in self._inputs}
+        self._transposed = transposed_inputs(model.graph, self.sensor_shapes)
+        self._session = new_session(model, label)
+        self._random = np.random.default_rng()
 
     @classmethod
     def read(cls, path: str | os.PathLike[str]) -> "Model":
-        """Load a file."""
+        """Load a file, and the file of weights beside it if it has one."""
         file = Path(path).expanduser()
-        return cls(file.read_bytes(), repr(str(file)))
+        return cls(file.read_bytes(), repr(str(file)), file.resolve().parent)
 
     @property
     def has_best_actions(self) -> bool:
@@ -116,17 +114,34 @@ class Model:
         }
 
     def check_playable(self) -> None:
-        """Raise `ValueError` unless the model has all that format 3 demands."""
-        if self.version != FORMAT_VERSION:
+        """Raise `ValueError` unless the model has all that its format and its constants demand."""
+        if self.version not in (2, FORMAT_VERSION):
             raise ValueError(
-                f"{self.label} has model format {self.version}, and OnnxPolicy runs format "
-                f"{FORMAT_VERSION}, which trainers write for package 2.0 and later."
+                f"{self.label} has model format {self.version}, and OnnxPolicy runs 2 and 3."
             )
-        needed = {"continuous_actions"} if self.actions.continuous else set()
-        needed |= {"discrete_actions", "action_masks"} if self.actions.branches else set()
-        needed |= {"recurrent_in", "recurrent_out"} if self.memory_size else set()
-        if missing := sorted(needed - self._inputs.keys() - self._outputs.keys()):
+        if self.version == 2 and self.memory_size:
+            raise ValueError(
+                f"{self.label} has model format 2 and a memory, which Unity itself refuses from "
+                f"package 2.0. {_TRAIN_AGAIN}"
+            )
+        if self.version == 2 and "epsilon" in self._inputs:
+            raise self._from_tensorflow()
+        spec, memory = self.actions, self.memory_size
+        discrete = sum(spec.branches) if self.version == 2 else len(spec.branches)
+        widths = [("action_masks", sum(spec.branches))]
+        widths += [("recurrent_in", memory), ("recurrent_out", memory)]
+        for name, width in ("continuous_actions", spec.continuous), ("discrete_actions", discrete):
+            widths += [(self._output_for(name, best), width) for best in (True, False)]
+        sizes = {name: math.prod(port.row) for name, port in self._inputs.items()}
+        sizes |= self._output_sizes
+        if missing := sorted({name for name, width in widths if width and name not in sizes}):
             raise ValueError(f"{self.label} lacks {missing}, which its constants call for.")
+        for name, width in widths:
+            if width and sizes[name] != width:
+                raise ValueError(
+                    f"{self.label} has {sizes[name]:,} values in {name}, and its constants call "
+                    f"for {width:,}."
+                )
         known = {*self.sensor_shapes, "action_masks", "recurrent_in"}
         if unknown := sorted(self._inputs.keys() - known):
             raise ValueError(f"{self.label} has inputs that no sensor fills: {unknown}.")
@@ -136,14 +151,15 @@ class Model:
         misfit = f"{self.label} does not fit the behavior {behavior.key!r}"
         sensors = sorted(behavior.sensors + behavior.skipped_sensors, key=lambda s: s.position)
         shapes = {input_name(sensor): input_shape(sensor) for sensor in sensors}
-        if shapes != self.sensor_shapes:
-            raise ValueError(
-                f"{misfit}: the model takes {self.sensor_shapes}, and the sensors give {shapes}."
-            )
-        if behavior.actions != self.actions:
-            raise ValueError(
-                f"{misfit}: the model has {self.actions}, and the behavior {behavior.actions}."
-            )
+        taken, ours, theirs = self.sensor_shapes, self.actions, behavior.actions
+        if self.version == 2:
+            shapes, taken = _format2.input_shapes([*shapes.values()]), _format2.without_empty(taken)
+            if ours.branches == (sum(theirs.branches),):  # the file has only the sum
+                ours = replace(ours, branches=theirs.branches)
+        if shapes != taken:
+            raise ValueError(f"{misfit}: the model takes {taken}, and the sensors give {shapes}.")
+        if theirs != ours:
+            raise ValueError(f"{misfit}: the model has {ours}, and the behavior {theirs}.")
         for sensor in behavior.skipped_sensors:
             if input_name(sensor) not in self._unread.split():
                 raise ValueError(f"{misfit}: it reads {sensor.key!r}, which sensors= leaves out.")
@@ -155,41 +171,86 @@ class Model:
         masks: NDArray[np.bool_],
         memories: _Floats,
         deterministic: bool,
+        spec: ActionSpec,
     ) -> tuple[Actions, _Floats]:
         """Return the actions and the next memories, given observations for the inputs `names`."""
-        rows = len(memories)
-        feed = dict(zip(names, map(_as_unity_feeds, observations), strict=True))
+        rows, sensors = len(memories), list(map(_as_unity_feeds, observations))
+        is_old = self.version == 2
+        feed = _format2.inputs_of(sensors) if is_old else dict(zip(names, sensors, strict=True))
         for name in self._transposed & feed.keys():
-            if feed[name].shape[1:] == self.sensor_shapes[name]:  # or else `_run` names the misfit
+            if feed[name].shape[1:] == self.sensor_shapes[name]:  # or else `run` names the misfit
                 feed[name] = np.ascontiguousarray(as_barracuda_stores(feed[name]))
-        feed |= {"action_masks": masks.astype(np.float32), "recurrent_in": memories}
-        outputs = self._run(feed, rows)
+        feed["recurrent_in"] = memories
+        if spec.branches:
+            feed["action_masks"] = masks.astype(np.float32)
+        whole = {n: feed[n] if n in feed else self._zeros(n, rows) for n in self._inputs}
+        outputs = run(self._session, whole, self.label)
 
-        def chosen(name: str, width: int) -> NDArray[Any]:
+        def output(name: str, width: int) -> Any:
             if not width:
                 return np.empty((rows, 0))
-            best = outputs.get(f"deterministic_{name}") if deterministic else None
-            return (outputs[name] if best is None else best).reshape(rows, width)
+            return outputs[self._output_for(name, deterministic)].reshape(rows, width)
 
-        actions = Actions(
-            chosen("continuous_actions", self.actions.continuous).astype(np.float32),
-            chosen("discrete_actions", len(self.actions.branches)).astype(np.int32),
+        if is_old and spec.branches:
+            scores = output("discrete_actions", sum(spec.branches))
+            random = None if deterministic else self._random
+            discrete = _format2.choices_from(scores, spec, masks, random)
+        else:
+            discrete = output("discrete_actions", len(spec.branches)).astype(np.int32)
+        continuous = output("continuous_actions", spec.continuous).astype(np.float32)
+        return Actions(continuous, discrete), outputs.get("recurrent_out", memories)
+
+    def _output_for(self, name: str, deterministic: bool) -> str:
+        if deterministic and f"deterministic_{name}" in self._outputs:
+            return f"deterministic_{name}"
+        has_one_output = not self._outputs.keys() & {"continuous_actions", "discrete_actions"}
+        return "action" if self.version == 2 and has_one_output else name  # up to package 1.6
+
+    def _check_ports(self) -> None:
+        if "version_number:0" in self._outputs:
+            raise self._from_tensorflow()
+        if missing := sorted({"version_number", "memory_size"} - self._outputs.keys()):
+            raise ValueError(
+                f"{self.label} is not an ML-Agents model: it has no output {' or '.join(missing)}. "
+                "unity_gym.onnx.export writes one from Stable-Baselines3."
+            )
+        if not all(port.type.startswith("tensor(") for port in self._outputs.values()):
+            raise ValueError(f"{self.label} is not an ML-Agents model: an output is no tensor.")
+        sides = ([side or 1 for side in port.row] for port in self._inputs.values())
+        if 4 * sum(map(math.prod, sides)) > MAX_AGENT_BYTES:
+            raise too_large(self.label)
+
+    def _from_tensorflow(self) -> ValueError:
+        return ValueError(
+            f"{self.label} is from Unity's TensorFlow trainer, whose models OnnxPolicy does not "
+            f"run. {_TRAIN_AGAIN}"
         )
-        return actions, outputs.get("recurrent_out", memories)
 
-    def _run(self, feed: dict[str, _Floats], rows: int) -> dict[str, NDArray[Any]]:
-        """Return every output. Inputs that are not in `feed` get zeros."""
-        whole = {
-            name: feed[name] if name in feed else self._zeros(name, rows) for name in self._inputs
-        }
-        try:
-            return dict(zip(self._outputs, self._session.run(None, whole), strict=True))
-        except Exception as error:
-            raise ValueError(f"{self.label} does not run on these inputs: {error}") from None
+    def _constant(self, outputs: dict[str, Any], name: str, is_single: bool = False) -> list[int]:
+        values = np.ravel(outputs.get(name, ()))
+        is_sized = values.size == 1 if is_single else values.size <= _MAX_BRANCHES
+        is_numbers = is_sized and values.dtype.kind in "biuf"
+        if not (is_numbers and all(0 <= n < 2**31 for n in values.tolist())):
+            shown = reprlib.repr(values[:9].tolist())
+            raise ValueError(f"{self.label} is damaged: its {name} is {shown}.")
+        return [int(n) for n in values]
+
+    def _declared_actions(self, outputs: dict[str, Any]) -> ActionSpec:
+        continuous = self._constant(outputs, "continuous_action_output_shape")
+        branches = self._constant(outputs, "discrete_action_output_shape")
+        if "is_continuous_control" in outputs and not continuous + branches:  # up to package 1.6
+            size = self._constant(outputs, "action_output_shape")
+            is_continuous = any(self._constant(outputs, "is_continuous_control"))
+            continuous, branches = (size, []) if is_continuous else ([], size)
+        return ActionSpec(sum(continuous), tuple(filter(None, branches)))
 
     def _zeros(self, name: str, rows: int) -> _Floats:
-        sizes = [size if isinstance(size, int) else 1 for size in self._inputs[name].shape[1:]]
-        return np.zeros((rows, *sizes), np.float32)
+        return np.zeros((rows, *self._inputs[name].row), np.float32)
+
+
+def _port(declared: Any) -> _Port:
+    row = tuple(size if isinstance(size, int) else 1 for size in declared.shape[1:])
+    return _Port(declared.type, declared.shape, row)
 
 
 def _as_unity_feeds(sensor: NDArray[Any]) -> _Floats:

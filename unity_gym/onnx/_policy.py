@@ -15,6 +15,7 @@ from unity_gym._envs.base import BaseEnv, Chooser
 from unity_gym._episodes import DecisionBatch
 from unity_gym._runner.batches import PolicyBatch, raw_decisions
 from unity_gym._spaces import ActionFormat, no_op
+from unity_gym._specs import ActionSpec
 from unity_gym._ticks import Actions, Observations, joined_actions
 from unity_gym.onnx._model import Model, input_name
 
@@ -25,7 +26,7 @@ class _Memory(NamedTuple):
 
 
 class OnnxPolicy:
-    """Runs a model in Unity's format 3, from Unity's trainer or from `export`. It needs no torch.
+    """Runs a model of format 2 or 3, from Unity's trainer or from `export`. It needs no torch.
 
     Put it in `policies=` for agents that you do not control, or pass `policy.act(env)` to
     `env.step`. Each agent's memory starts at zero with each episode. It pickles as its arguments.
@@ -60,6 +61,11 @@ class OnnxPolicy:
                 self._decide(part, raw.spaces.actions, player, 0) for player, part in raw.parts
             ]
             return raw.spaces.actions.to_batch(joined_actions(decided))
+        if self._model.version == 2:
+            raise ValueError(
+                f"{self._model.label} has model format 2, which does not tell its sensors or its "
+                "branches apart. Give it a batch from an env, unchanged."
+            )
         seen, names = batch.observations, list(self._model.sensor_shapes)
         sensors = tuple(map(np.asarray, seen.values() if isinstance(seen, Mapping) else [seen]))
         if len(sensors) != len(names):
@@ -67,8 +73,9 @@ class OnnxPolicy:
                 f"{self._model.label} takes {len(names)} sensors, and the batch has {len(sensors)}."
             )
         slots, masks = np.asarray(batch.slots).tolist(), np.asarray(batch.masks)
-        actions = self._run(names, sensors, masks, self, slots, batch.episode_starts)
-        return ActionFormat(self._model.actions).to_batch(actions)
+        spec = self._model.actions
+        actions = self._run(names, sensors, masks, spec, self, slots, batch.episode_starts)
+        return ActionFormat(spec).to_batch(actions)
 
     def act(self, env: Any) -> Any:
         """Return the actions of the agents that request a decision. Call it once a step.
@@ -98,14 +105,15 @@ class OnnxPolicy:
         names = [input_name(sensor) for sensor in decisions.behavior.sensors]
         slots = [(player, slot) for slot in decisions.slots]
         starts = np.isin(range(len(slots)), decisions.starts)
-        sensors, masks = decisions.observations, decisions.masks
-        return self._run(names, sensors, masks, owner, slots, starts, reset_count)
+        sensors, masks, spec = decisions.observations, decisions.masks, decisions.behavior.actions
+        return self._run(names, sensors, masks, spec, owner, slots, starts, reset_count)
 
     def _run(
         self,
         names: Sequence[str],
         sensors: Observations,
         masks: NDArray[np.bool_],
+        spec: ActionSpec,
         owner: object,
         slots: Sequence[Hashable],
         starts: NDArray[np.bool_],
@@ -116,7 +124,9 @@ class OnnxPolicy:
         for row, slot in enumerate(slots):
             if slot in kept and not starts[row] and kept[slot].reset_count == reset_count:
                 memories[row] = kept[slot].values
-        actions, memories = self._model.decide(names, sensors, masks, memories, self._deterministic)
+        actions, memories = self._model.decide(
+            names, sensors, masks, memories, self._deterministic, spec
+        )
         if self._model.memory_size:
             kept.update(zip(slots, [_Memory(own, reset_count) for own in memories], strict=True))
         return actions

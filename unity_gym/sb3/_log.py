@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskID, TextColumn, TimeRemainingColumn
 
 from unity_gym._envs.asynchronous import UnityAsyncEnv
-from unity_gym._reporting import printable
+from unity_gym._reporting import one_line
 from unity_gym.sb3._curriculum import Curriculum
 from unity_gym.sb3._learners import Learner
 from unity_gym.sb3._self_play import League
@@ -81,7 +81,7 @@ class TrainingLog:
         if side := self._league.sides.get(learner.behavior):
             status += f"  Elo {side.elo:.0f}"
         if learner not in self._tasks:
-            name, total = printable(learner.behavior), model._total_timesteps
+            name, total = one_line(learner.behavior), model._total_timesteps
             self._tasks[learner] = self._bars.add_task(name, total=total, status=status)
         self._bars.update(self._tasks[learner], completed=model.num_timesteps, status=status)
 

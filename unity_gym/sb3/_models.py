@@ -18,7 +18,7 @@ from unity_gym._options import EnvOptions
 from unity_gym._reporting import Warnings
 from unity_gym.sb3._model_env import keep_normalizer_in_archive, model_env, normalizer_of
 from unity_gym.sb3._policy import UnityPolicy, unity_policy_for
-from unity_gym.sb3._spaces import OBSERVATION_KEY, sb3_spaces
+from unity_gym.sb3._spaces import OBSERVATION_KEY, sb3_spaces, warn_of_float_cameras
 
 Normalize: TypeAlias = bool | Mapping[str, Any] | VecNormalize | None
 
@@ -39,6 +39,8 @@ def new_model(
     is_unitys = isinstance(kind, type) and reads_masks(kind)
     if is_unitys and behavior.actions.continuous and behavior.actions.branches:
         arguments["policy_kwargs"].setdefault("branches", behavior.actions.branches)
+    if not is_unitys and "features_extractor_class" not in arguments["policy_kwargs"]:
+        warn_of_float_cameras(behavior, options, Warnings())
     flatten = options.flatten_observations
     if _takes_a_dict(algorithm.policy_aliases.get(kind, kind)):
         if flatten or len(behavior.sensors) < 2:

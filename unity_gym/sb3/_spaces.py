@@ -7,8 +7,10 @@ from gymnasium import spaces
 from numpy.typing import NDArray
 from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper
 
+from unity_gym._options import EnvOptions
+from unity_gym._reporting import Warnings
 from unity_gym._spaces import ActionFormat, BehaviorSpaces, ObservationFormat
-from unity_gym._specs import BehaviorSpec
+from unity_gym._specs import BehaviorSpec, SensorSpec
 
 MASK_KEY, OBSERVATION_KEY = "action_mask", "observation"
 _SMALLEST_IMAGE = 36  # the side below which the default CNN crashes
@@ -19,14 +21,37 @@ def sb3_spaces(
 ) -> BehaviorSpaces:
     """Return the behavior's spaces. Without images, its sensors are flattened by default."""
     sensors = behavior.sensors
-    not_images = [s for s in sensors if len(s.shape) != 3 or min(s.shape[:2]) < _SMALLEST_IMAGE]
+    not_images = [sensor for sensor in sensors if not _is_image(sensor)]
     if flatten_observations is None:
         flatten_observations = len(not_images) == len(sensors)
-    return BehaviorSpaces(
-        behavior,
-        ObservationFormat(sensors, flatten=flatten_observations, as_floats=not_images),
-        ActionFormat(behavior.actions, flatten_branches=flatten_branches, hybrid_as_box=True),
+    empty = [sensor for sensor in sensors if not all(sensor.shape)]  # `predict` crashes on them
+    observations = ObservationFormat(
+        sensors,
+        flatten=flatten_observations,
+        as_floats=not_images,
+        left_out=empty if len(empty) < len(sensors) else (),
     )
+    actions = ActionFormat(behavior.actions, flatten_branches=flatten_branches, hybrid_as_box=True)
+    return BehaviorSpaces(behavior, observations, actions)
+
+
+def warn_of_float_cameras(behavior: BehaviorSpec, options: EnvOptions, warnings: Warnings) -> None:
+    """Warn of a camera that stock policies would not give a CNN, unless the caller has chosen."""
+    if options.has_chosen_camera_type or options.flatten_observations:
+        return
+    for sensor in behavior.sensors:
+        if _is_image(sensor) and sensor.is_picture and sensor.dtype != np.uint8:
+            warnings.once(
+                "float camera",
+                f"Sensor {sensor.key!r} may be a camera without compression, and the stock "
+                "policies of Stable-Baselines3 use a CNN only for uint8 images. Make the env with "
+                "uint8_cameras=True, or with False to keep the floats.",
+            )
+
+
+def _is_image(sensor: SensorSpec) -> bool:
+    shape = sensor.shape
+    return len(shape) == 3 and min(shape[:2]) >= _SMALLEST_IMAGE and shape[2] > 0
 
 
 class VecMaskObservation(VecEnvWrapper):

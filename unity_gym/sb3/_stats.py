@@ -7,7 +7,7 @@ import numpy as np
 from stable_baselines3.common.logger import Logger
 
 from unity_gym._protocol.side_channel_manager import MAX_STAT_KEYS, MAX_VALUES_PER_STAT
-from unity_gym._reporting import printable
+from unity_gym._reporting import one_line
 from unity_gym.side_channels import StatsAggregationMethod
 
 _TEXT_OUTPUTS = ("stdout", "log")
@@ -54,16 +54,12 @@ class GameStats:
             values = np.array(each.newest)
             if each.method is StatsAggregationMethod.HISTOGRAM and np.isfinite(values).any():
                 finite = values[np.isfinite(values)]
-                logger.record(f"{_as_text(key)}_hist", finite, (*_TEXT_OUTPUTS, "json", "csv"))
+                logger.record(f"{one_line(key)}_hist", finite, (*_TEXT_OUTPUTS, "json", "csv"))
 
 
 def record(logger: Logger, key: str, value: float) -> None:
     """Record a number under a name that comes from the game or the user."""
-    key = _as_text(key)
+    key = one_line(key)
     logger.record(
         key, value, _TEXT_OUTPUTS if len(key.split("/", 1)[-1]) > _LONGEST_TEXT_KEY else None
     )
-
-
-def _as_text(key: str) -> str:
-    return printable(key).replace("\n", "\\n")

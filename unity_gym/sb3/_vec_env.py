@@ -21,7 +21,7 @@ from unity_gym._runner.rows import RowCollector
 from unity_gym._runner.steps import Step
 from unity_gym._spaces import BehaviorSpaces
 from unity_gym._specs import BehaviorSpec
-from unity_gym.sb3._spaces import sb3_spaces
+from unity_gym.sb3._spaces import sb3_spaces, warn_of_float_cameras
 
 
 class UnityVecEnv(BatchedRowEnv, VecEnv):
@@ -52,6 +52,7 @@ class UnityVecEnv(BatchedRowEnv, VecEnv):
         self._lengths = np.zeros(self.num_envs, np.int64)
         self._between_episodes = np.zeros(self.num_envs, np.bool_)
         self._began = time.time()
+        warn_of_float_cameras(self._spaces.behavior, pool.options.env, pool.warnings)
 
     def reset(self) -> Any:
         """Return a first observation for every row. A seed from `seed()` relaunches the players."""

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import NamedTuple
 
+from tests.demos import fuzzing as demo
 from tests.protocol.malformed import samples
 from tests.protocol.malformed.trainer import played
 from tests.transport import wire
@@ -12,7 +13,7 @@ from unity_gym import _schema as schema
 from unity_gym._protocol import images
 from unity_gym._protocol.side_channel_frames import pack, pack_numbered, unpack, unpack_numbered
 from unity_gym._protocol.side_channel_manager import SideChannelManager
-from unity_gym.errors import ProtocolError, SceneError
+from unity_gym.errors import DemoError, ProtocolError, SceneError
 from unity_gym.side_channels import FloatPropertiesChannel, RawBytesChannel, StatsSideChannel
 
 
@@ -66,4 +67,5 @@ TARGETS = {
     "socket_json": Target(lambda reads: played("", reads), samples.socket_json, _OF_A_DIALOGUE),
     "images": Target(read_images, samples.images, (images.BadImageError,)),
     "side_channels": Target(read_side_channels, samples.side_channels, ()),
+    "demo": Target(demo.read_demo, demo.fuzz_samples, (DemoError,)),
 }
