@@ -71,6 +71,10 @@ def test_a_name_cannot_start_a_line(scripted, tmp_path):
     assert "Sensor b\\nc:" in shown
     scripted([[asks(0, key=name)], [ends(0, key=name)]])
     assert "A\\nimport os" in invoke("run", "scene", "--episodes", 1).stdout
+    scripted([[asks(0, key=name)]] * 9)
+    shown = invoke("inspect", "scene", "--ticks", 3).stdout
+    assert "Observation space" in shown
+    assert "\nimport os" not in shown
 
 
 def test_a_barracuda_model_is_named_wherever_it_is_given(tmp_path):

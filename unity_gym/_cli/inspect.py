@@ -13,6 +13,7 @@ from unity_gym._cli.play import launched
 from unity_gym._cli.target import Target
 from unity_gym._cli.terminal import counted, err, plain
 from unity_gym._envs.base import random_chooser
+from unity_gym._reporting import one_line
 from unity_gym._spaces import BehaviorSpaces
 
 _FILES = {".demo": inspect_demo, ".onnx": inspect_model}
@@ -93,7 +94,7 @@ def _facts(spaces: BehaviorSpaces, masks: bool) -> dict[str, Any]:
 def _facts_in_words(key: str, facts: dict[str, Any]) -> str:
     masks = ", with masks" if facts["masks"] else ""
     return (
-        f"\n{key}\n  Observation space: {facts['observation_space']}"
+        f"\n{one_line(key)}\n  Observation space: {facts['observation_space']}"
         f"\n  Action space: {facts['action_space']}{masks}"
     )
 

@@ -8,7 +8,7 @@ import typer
 
 from unity_gym._cli.command import CommandResult
 from unity_gym._cli.target import Target
-from unity_gym._cli.terminal import err, plain
+from unity_gym._cli.terminal import err, plain, plain_line
 
 _NEEDED = ("filelock", "onnx", "onnxruntime", "pydantic", "sb3_contrib", "tensorboard", "yaml")
 
@@ -89,7 +89,7 @@ def train(
         status["model"] = str(folder.model(name)) if folder.model(name).exists() else None
         lines += [f"Model for Unity: {status['model']}"] if status["model"] else []
     data |= {"behaviors": behaviors, "complete": not (signal or failure)}
-    return CommandResult(data, [plain(line) for line in lines], failure, stopped_by=signal)
+    return CommandResult(data, list(map(plain_line, lines)), failure, stopped_by=signal)
 
 
 def _say(line: str) -> None:

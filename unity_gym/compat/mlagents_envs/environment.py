@@ -11,7 +11,7 @@ from unity_gym import errors
 from unity_gym._envs.direct import DirectSimulation
 from unity_gym._options import Build
 from unity_gym._protocol.generations import NEWEST
-from unity_gym._spaces.actions import checked_choices, checked_floats
+from unity_gym._spaces.numbers import checked_choices, checked_floats
 from unity_gym._ticks import Actions, Tick
 from unity_gym.compat._launching import player_keywords, raising
 from unity_gym.compat.mlagents_envs import exception
