@@ -27,7 +27,9 @@ def test_the_group_wins_over_the_walker_that_fell(env):
         steps = play(env, observation, moves)
         observation = steps[-1][0]
         assert [step[0]["alive"].sum() for step in steps] == [12, 8, 8, 8, 12]
-        np.testing.assert_allclose([step[1][0] for step in steps], [0, -0.1, 0, 0.2, 1], 1e-6)
+        np.testing.assert_allclose(
+            [step[1][0] + 0.005 for step in steps], [0, 0, 0, 0.2, 1], atol=1e-6
+        )
         assert steps[-1][2].all()
     assert env.pop_stats() == {"Bridge/Won": [1] * 8}
 
@@ -35,7 +37,7 @@ def test_the_group_wins_over_the_walker_that_fell(env):
 def test_a_second_fall_loses_and_waiting_is_truncated(env):
     *_, (observation, rewards, terminated, _, _) = play(env, env.reset()[0], [[RIGHT] * 3] * 2)
     assert terminated.all()
-    np.testing.assert_allclose(rewards, -0.3, 1e-6)
+    np.testing.assert_allclose(rewards, -0.005, 1e-6)
 
     steps = play(env, observation, [[STAY] * 3] * 15)
     assert [step[3].all() for step in steps] == [False] * 14 + [True]

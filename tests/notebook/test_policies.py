@@ -167,7 +167,7 @@ def test_a_slot_of_the_async_env_is_followed_and_shown():
 def test_a_member_of_the_group_env_is_followed_and_shown():
     with UnityGroupEnv("builtin:bridge") as env, UnityVectorEnv("builtin:bridge") as by_row:
         episode = notebook.watch(env, lambda batch: [4] * len(batch), agent=4)
-        assert episode.rewards == pytest.approx((0, -0.1))
+        assert episode.rewards == pytest.approx((-0.005, -0.005))  # all three walk into the trench
         observation, info = env.reset(seed=0)
         rows, rows_info = by_row.reset(seed=0)
         shown = notebook.show(env, observation, info["action_mask"], agent=4)

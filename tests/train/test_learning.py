@@ -36,9 +36,9 @@ def test_the_gridworld_is_learnt_from_its_camera():
 def test_poca_learns_to_fall_for_the_group():
     numbers = {"buffer_size": 1024, "batch_size": 256, "learning_rate": 2e-3, "num_epoch": 4}
     settings = {"trainer_type": "poca", "hyperparameters": numbers, "summary_freq": 3000}
-    config = config_file(behaviors={"Bridge": settings | {"max_steps": 30_000}})
+    config = config_file(behaviors={"Bridge": settings | {"max_steps": 18_000}})
     train("builtin:bridge", "--config", config, "--num-areas", 2, "--seed", 0)
-    assert scalars("results/bridge/Bridge")["Bridge/Won"][30_000] > 0.8
+    assert scalars("results/bridge/Bridge")["Bridge/Won"][18_000] > 0.8
 
 
 def test_self_play_and_a_curriculum_go_on_after_a_kill(real_player):

@@ -5,8 +5,8 @@ it falls: it is disabled until the group's episode ends, and the others can walk
 group wins when both others are in the last column. It loses at a second fall, and is truncated
 after 15 decisions. The choices are stay, up, down, left and right. A move into a wall is masked.
 
-Falling costs a walker 0.1 of its own. The group earns 0.1 for each walker that reaches the far side
-for the first time, and 1 for the win. So falling pays only through what the group earns afterwards.
+All rewards are the group's: -0.005 for each step, 0.1 for each walker that reaches the far side for
+the first time, and 1 for the win. So falling pays only through what the group earns afterwards.
 """
 
 import numpy as np
@@ -22,7 +22,7 @@ Cell = tuple[int, int]  # row and column
 ROWS, COLUMNS, TRENCH = 3, 5, 2
 MOVES = ((0, 0), (-1, 0), (1, 0), (0, -1), (0, 1))
 ARENAS_PER_AREA, MAX_DECISIONS = 4, 15
-FALL_REWARD, CROSSING_REWARD, WIN_REWARD = -0.1, 0.1, 1.0
+STEP_REWARD, CROSSING_REWARD, WIN_REWARD = -0.005, 0.1, 1.0
 
 
 class Walker(Agent):
@@ -80,9 +80,9 @@ class Arena:
     def _judge(self) -> None:
         standing = [walker for walker in self.walkers if walker.group]
         is_lost = False
+        self.group.add_reward(STEP_REWARD)
         for walker in list(standing):
             if walker.cell[1] == TRENCH and walker.cell != self.bridge:
-                walker.reward += FALL_REWARD
                 if self.bridge:
                     is_lost = True
                 else:
