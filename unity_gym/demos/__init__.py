@@ -4,9 +4,19 @@ from unity_gym.demos._demo import Demo, Episode
 from unity_gym.demos._minari import to_minari
 from unity_gym.demos._reading import read
 from unity_gym.demos._recorder import Recorder
+from unity_gym.demos._transitions import Transitions, transitions
 from unity_gym.demos._writing import write
 
-__all__ = ["Demo", "Episode", "Recorder", "read", "to_minari", "write"]
+__all__ = [
+    "Demo",
+    "Episode",
+    "Recorder",
+    "Transitions",
+    "read",
+    "to_minari",
+    "transitions",
+    "write",
+]
 
 # A pickle names its class's module, and must still open after private modules have moved.
-Demo.__module__ = Episode.__module__ = Recorder.__module__ = __name__
+Demo.__module__ = Episode.__module__ = Recorder.__module__ = Transitions.__module__ = __name__

@@ -2,6 +2,7 @@
 
 import os
 import warnings
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Literal
@@ -10,14 +11,17 @@ import numpy as np
 from gymnasium import spaces
 
 from unity_gym._options import DecodingOptions, checked_choice, checked_integer
+from unity_gym._protocol.records import action_spec_of
 from unity_gym._spaces import ActionFormat, ObservationFormat
-from unity_gym._specs import BehaviorSpec
+from unity_gym._specs import ActionSpec, BehaviorSpec
 from unity_gym._ticks import Records
 from unity_gym.demos._container import Container
 from unity_gym.demos._conversion import action_spec_for, batched, out_of_range_warning
 from unity_gym.demos._demo import Alignment, Demo, Episode, ImageOrder, action_lag
 from unity_gym.demos._recording import Budget, Recording, decoded
 from unity_gym.errors import DemoError, ProtocolError, UnityWarning
+
+_MAX_BYTES = 2 * 2**30
 
 
 def read(
@@ -27,7 +31,7 @@ def read(
     action_space: spaces.Space[Any] | None = None,
     float_image_order: Literal["hwc", "chw"] | None = None,
     reset_on_done: bool | None = None,
-    max_bytes: int = 2 * 2**30,
+    max_bytes: int = _MAX_BYTES,
 ) -> Demo:
     """Return the episodes of a `.demo` file, or of a folder's `.demo` files in order of name.
 
@@ -97,6 +101,21 @@ def read(
         )
     actions = ActionFormat(behavior.actions).space
     return Demo(behavior.key, observations.space, actions, episodes, shape_order)
+
+
+def read_for_scene(path: str | os.PathLike[str], alignment: Alignment, scene: ActionSpec) -> Demo:
+    """Return what `read` does, with the scene's sizes for branches that the files leave out."""
+    # A file that declares all its branches keeps them, so that a difference shows.
+    try:
+        first = _files(Path(path).expanduser())[0]
+        Budget(_MAX_BYTES).check(first.stat().st_size)
+        declared = action_spec_of(Container(first.read_bytes()).brain)
+    except (DemoError, ProtocolError):
+        declared = scene  # `read` says what is wrong
+    is_partial = len(declared.branches) < len(scene.branches) and not (
+        Counter(declared.branches) - Counter(scene.branches)
+    )
+    return read(path, alignment, action_space=ActionFormat(scene).space if is_partial else None)
 
 
 def _files(path: Path) -> list[Path]:
