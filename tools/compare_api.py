@@ -41,9 +41,10 @@ def public_objects(tree):
 
 def public_bases(cls, objects):
     """Return the ancestors that users can name: our public classes, and those of other packages."""
-    public_paths = {target.path: path for path, target in objects.items() if target is not None}
     ancestors = cls.mro()
-    ours = {public_paths[base.path] for base in ancestors if base.path in public_paths}
+    defined_at = {base.path for base in ancestors}
+    # A class can have several public paths.
+    ours = {path for path, own in objects.items() if own is not None and own.path in defined_at}
     declared = {base.canonical_path for each in [cls, *ancestors] for base in each.bases}
     return ours | {path for path in declared if not path.startswith((f"{PACKAGE}.", "abc."))}
 

@@ -25,7 +25,7 @@ from grpc._server import _Server
 listen = _Server.add_insecure_port
 _Server.add_insecure_port = lambda self, to: listen(self, "127.0.0.1:" + to.rpartition(":")[2])
 """
-NEVER_ANSWER = {"empty", "nan"}
+LEFT_OUT = {"empty", "nan", "mixed_agents"}  # two never answer, and one observes its process id
 HALF_A_LEVEL = 0.5 / 255
 
 
@@ -73,7 +73,7 @@ def compare(theirs, ours):
 def main(python, *builds):
     """Print a line for each build, and fail if any differs."""
     folder = Path(os.environ.get("UNITY_GYM_REAL_PLAYER") or ROOT / "build" / "mono")
-    scenes = [build for build in folder.glob("*/*.x86_64") if build.stem not in NEVER_ANSWER]
+    scenes = [build for build in folder.glob("*/*.x86_64") if build.stem not in LEFT_OUT]
     failed = not (builds or scenes)
     for build in builds or sorted(scenes):
         theirs, ours = lines_of(python, THEIRS, build), lines_of(sys.executable, OURS, build)

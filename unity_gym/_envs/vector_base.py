@@ -13,6 +13,8 @@ from unity_gym._envs.rendering import RENDER_FPS, FrameRecorder
 class VectorBase(BaseEnv, VectorEnv[Any, Any, Any]):
     """Resets, rendering and closing, as Gymnasium asks for them."""
 
+    autoreset_mode: AutoresetMode
+    render_mode: str | None
     metadata = {  # noqa: RUF012
         "render_modes": ["human", "rgb_array"],
         "render_fps": RENDER_FPS,
