@@ -1,5 +1,6 @@
 """One client in a process of its own. For each line of input, it times that many steps.
 
+A step is a round of decisions, with all the ticks in between that only end episodes.
 Imports are local, because the peer's environment has no unity_gym and ours has no peer.
 """
 
@@ -23,28 +24,10 @@ def peer(build, args):
     def step():
         env.set_actions(name, actions)
         env.step()
-        env.get_steps(name)
+        while not len(env.get_steps(name)[0]):
+            env.step()
 
     return step, env.close
-
-
-def floor(build, args):
-    """An exchange with nothing decoded, checked or encoded."""
-    from unity_gym import Simulation
-    from unity_gym._transport import SocketSelector
-
-    simulation = Simulation(build, args=args, graphics=False)
-    session, replies, selector = simulation._driver._session, [], SocketSelector()
-    endpoint = session.endpoint
-    session.codec._send = lambda reply: (replies.append(reply), endpoint.send(reply))
-    simulation.step()
-
-    def step():
-        endpoint.send(replies[0])
-        while endpoint.read(selector.wait(endpoint.sockets(), 1)) is None:
-            pass
-
-    return step, simulation.close
 
 
 def vector(build, args):
@@ -56,8 +39,16 @@ def vector(build, args):
     return lambda: env.step(actions), env.close
 
 
+def group(build, args):
+    from unity_gym import UnityGroupEnv
+
+    env = UnityGroupEnv(build, args=args, graphics=False)
+    env.reset()
+    actions = env.action_space.sample()
+    return lambda: env.step(actions), env.close
+
+
 def asynchronous(build, args):
-    """A step is a decision of every agent, as in the vector env."""
     from gymnasium.vector.utils import batch_space
 
     from unity_gym import UnityAsyncEnv

@@ -42,7 +42,7 @@ PLAYS = {UnityParallelEnv: play_parallel, UnityAECEnv: play_aec}
 
 
 def started(kind, build, agents, episode_steps):
-    args = ["--agents", str(agents), "--maxstep", str(episode_steps)]
+    args = ["--agents", str(agents), "--maxstep", str(episode_steps), "--period", "1"]
     env = kind(build, args=args, respawn="join", graphics=False)
     env.reset()
     return env

@@ -16,15 +16,16 @@ PLAYERS, STALL_MS, BLOCK_SECONDS, BLOCKS = 4, 40, 4, 5
 
 
 def started(build, min_players):
-    options = {"args": ["--stall", STALL_MS], "graphics": False, "max_restarts": BLOCKS, "seed": 0}
+    args = ["--stall", STALL_MS, "--period", 1]
+    options = {"args": args, "graphics": False, "max_restarts": BLOCKS, "seed": 0}
     env = UnityAsyncEnv(build, PLAYERS, min_players=min_players, **options)
     env.async_reset()
     return env
 
 
 def step(env):
-    batch = env.recv()["Bench"]
-    env.send({"Bench": np.zeros((len(batch), 2), np.float32)})
+    batch = env.recv()["Live"]
+    env.send({"Live": np.zeros((len(batch), 2), np.float32)})
     return batch
 
 

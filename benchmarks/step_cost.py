@@ -16,16 +16,16 @@ from contextlib import ExitStack
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
-# The scene's arguments, and the steps in a block. Episodes last 100 steps, so each has its endings.
+# The scene's arguments, and the steps in a block.
 WORKLOADS = {
     "1-agent": ("--agents 1 --obs 8", 500),
     "12-agents": ("--agents 12 --obs 8", 300),
     "64-crawlers": ("--agents 64 --obs 158 --continuous 20", 100),
-    "512-agents": ("--agents 512 --obs 216 --branches 3,3,3", 100),
-    "16-cameras": ("--agents 16 --pixels 84 --branches 5", 100),
+    "512-agents": ("--agents 512 --obs 216 --branches 3,3,3", 30),
+    "16-cameras": ("--agents 16 --pixels 84 --branches 5", 50),
 }
 MONO_PLAYERS = Path(__file__).resolve().parents[1] / "build" / "mono"
-CLIENTS = ["vector", "floor", "async", "single", "sb3", "parallel", "aec"]  # in clients.py
+CLIENTS = ["vector", "async", "group", "single", "sb3", "parallel", "aec"]  # in clients.py
 
 
 def peer_python(folder):
@@ -41,12 +41,12 @@ def peer_python(folder):
     return python
 
 
-def scene_build(scratch, scene="bench"):
+def scene_build(scratch, scene="live"):
     players = Path(os.environ.get("UNITY_GYM_REAL_PLAYER") or MONO_PLAYERS).absolute()
     if players != MONO_PLAYERS or (players / "4.0.0").exists():
         return players / "4.0.0" / f"{scene}.x86_64"
     print("The Mono players are not built, so the scene runs on the built-in player.")
-    build = scratch / "bench.x86_64"
+    build = scratch / "live.x86_64"
     command = shlex.join([sys.executable, str(HERE / "stand_in_scene.py")])
     build.write_text(f'#!/bin/sh\nexec {command} "$@"\n')
     build.chmod(0o755)
@@ -79,8 +79,9 @@ def measure(pythons, build, arguments, steps, blocks):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=list(WORKLOADS))
-    parser.add_argument("--clients", nargs="+", default=CLIENTS[:2], choices=CLIENTS)
+    parser.add_argument("--clients", nargs="+", default=CLIENTS[:1], choices=CLIENTS)
     parser.add_argument("--blocks", type=int, default=7)
+    parser.add_argument("--group", type=int, default=0, help="agents that end together, as a group")
     parser.add_argument("--peer", type=Path, default=HERE.parent / "build" / "peer")
     options = parser.parse_args()
     pythons = {"peer": peer_python(options.peer), **dict.fromkeys(options.clients, sys.executable)}
@@ -91,7 +92,9 @@ def main():
         )
         for name in options.workloads:
             fitting = {c: p for c, p in pythons.items() if c != "single" or name == "1-agent"}
-            medians = measure(fitting, build, *WORKLOADS[name], options.blocks)
+            arguments, steps = WORKLOADS[name]
+            arguments += f" --group {options.group}"
+            medians = measure(fitting, build, arguments, steps, options.blocks)
             peer_cpu, peer_wall = medians["peer"]
             for client, (cpu, wall) in medians.items():
                 figures = f"{cpu:8.0f} {peer_cpu / cpu:6.1f} {wall:8.0f} {peer_wall / wall:6.1f}"
