@@ -5,8 +5,9 @@ import reprlib
 import struct
 import zlib
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -24,7 +25,7 @@ _MODES = {1: "L", 2: "LA", 3: "RGB", 4: "RGBA"}
 _MOST_AVERAGED = 12  # gray is the mean of 3; the bound keeps a small file from costing much
 _UNWRITTEN = (1, 254, 3)  # any colour will do, but one that pictures end in costs time
 _TOO_LARGE = (Image.DecompressionBombError, Image.DecompressionBombWarning)  # under `-W error`
-_DECODING_ERRORS = (OSError, SyntaxError, ValueError, zlib.error, *_TOO_LARGE)
+_DECODING_ERRORS = (OSError, SyntaxError, ValueError, struct.error, zlib.error, *_TOO_LARGE)
 
 
 class BadImageError(Exception):
@@ -126,11 +127,34 @@ def _split(data: bytes) -> list[bytes]:
 def decode_rgb_fast(files: Sequence[bytes], height: int, width: int) -> NDArray[np.uint8] | None:
     """Return the pixels of single PNGs of Unity's own kind, or None if any is something else.
 
-    It does without `Image.open`, which costs as much as the pixels do.
+    Whatever it declines goes through `Image.open`, which also says what is wrong with a file.
     """
     head = _USUAL_HEAD.pack(PNG_SIGNATURE, 13, b"IHDR", width, height, 8, 2)
     if not all(file.startswith(head) and png_length(file) == len(file) for file in files):
         return None
+    if (decode_png := _kornia_decoder()) is None:
+        return _rgb_by_pillow(files, height, width)
+    try:
+        return np.array([decode_png(file, (height, width), "rgb") for file in files])
+    except Exception as error:  # it has no class of its own
+        if raised_by_caller(error):
+            raise
+        return None
+
+
+@cache
+def _kornia_decoder() -> Callable[..., NDArray[np.uint8]] | None:
+    """Return the decoder of the `cameras` extra, which takes a third of Pillow's time."""
+    try:
+        import kornia_rs
+    except ImportError:
+        return None
+    # Another package may have installed a version that we have not compared with Pillow.
+    return kornia_rs.io.decode_image_png_u8 if kornia_rs.__version__.startswith("0.2.") else None
+
+
+def _rgb_by_pillow(files: Sequence[bytes], height: int, width: int) -> NDArray[np.uint8] | None:
+    """Do without `Image.open`, which costs as much as the pixels do."""
     image, pixels = Image.new("RGB", (width, height)), bytearray()
     corner: Any = image.load()
     for file in files:

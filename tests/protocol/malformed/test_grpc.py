@@ -36,6 +36,11 @@ def without_last_row(mode):
     return png_of([header, (kind, zlib.compress(rows[: len(rows) * 5 // 6])), end])
 
 
+def with_short_gamma_at_the_end():
+    *chunks, end = png_chunks(samples.image_file(mode="RGBA"))
+    return png_of([*chunks, (b"gAMA", b"\0"), end])
+
+
 def crowd_with_a_mistyped_reward():
     """Only the second parse, which many records get, takes this field for packed floats."""
     message = schema.UnityMessage.FromString(tick(map(asks, range(9)), [brain()]))
@@ -70,6 +75,7 @@ REFUSALS = {
     ],
     "PNG is cut short": [seeing(camera(samples.image_file()[:-1]))],
     "cannot be decoded": [seeing(camera(samples.image_file("JPEG")[:-30]))],
+    "it cannot be decoded": [seeing(camera(with_short_gamma_at_the_end()))],
     "too few for a message": [tick([], side_channel=b"abc")],
 }
 
