@@ -42,7 +42,8 @@ class DecisionBatch:
     reported_group_rewards: NDArray[np.float64]  # as Unity sent them, also at an episode's start
     masks: NDArray[np.bool_]
     starts: list[int]  # the rows that open an episode
-    record_rows: Index  # where they are among the behavior's records in the tick
+    # Where they are among the behavior's records in the tick. A slice has all that are not done.
+    record_rows: Index
 
     @classmethod
     def empty(cls, behavior: BehaviorSpec) -> "DecisionBatch":
@@ -54,7 +55,9 @@ class DecisionBatch:
 
     def take(self, rows: list[int]) -> "DecisionBatch":
         """Return some of the rows, in new arrays."""
-        starts = set(self.starts)
+        starts, places = set(self.starts), self.record_rows
+        if isinstance(places, slice):
+            places = np.arange(len(self.slots)) + (places.start or 0)
         return DecisionBatch(
             self.behavior,
             [self.slots[row] for row in rows],
@@ -65,7 +68,7 @@ class DecisionBatch:
             self.reported_group_rewards[rows],
             self.masks[rows],
             [place for place, row in enumerate(rows) if row in starts],
-            rows if isinstance(self.record_rows, slice) else np.take(self.record_rows, rows),
+            np.take(places, rows),
         )
 
 
@@ -203,11 +206,12 @@ class Episodes:
 
     def _assign_slots(self, requests: list[_Requests], reassigned: set[int]) -> None:
         """Give a slot to every agent that is opening an episode."""
+        playing = self._playing
         states = [
             SlotState(agent_id, records.behavior, group)
             for records, ids, rows in requests
             for agent_id, group in zip(ids, records.group_ids[rows].tolist(), strict=True)
-            if agent_id not in self._playing
+            if agent_id not in playing
         ]
         # Known ids first, or a newcomer would take the slot of an agent that is only restarting.
         states.sort(key=lambda state: state.agent_id not in self._slot_of)
@@ -252,8 +256,12 @@ def _queues(state: SlotState) -> tuple[object, object]:
 def _split_done(records: Records, done: list[_DoneRecord]) -> _Requests:
     """Return the records that request a decision, and add those that end an episode to `done`."""
     ids, flags = records.ids.tolist(), records.done.tolist()
-    if True not in flags and len(set(ids)) == len(ids):
-        return records, ids, ALL_ROWS
+    ends = flags.count(True)
+    deciding = ids[ends:]
+    # As a rule the ends come first. They then cut no decision, and a slice copies nothing.
+    if False not in flags[:ends] and len(set(deciding)) == len(deciding):
+        done += [_DoneRecord(records, row, None) for row in range(ends)]
+        return records, deciding, slice(ends, None) if ends else ALL_ROWS
     requests: dict[int, int] = {}
     for row, (agent_id, ended) in enumerate(zip(ids, flags, strict=True)):
         if ended:
@@ -267,7 +275,7 @@ def _decisions(records: Records, rows: Index, slots: list[int], starts: list[int
     observations, masks = records.observations, records.masks
     rewards, group_rewards, groups = records.rewards, records.group_rewards, records.group_ids
     if rows is not ALL_ROWS:
-        observations, masks = tuple(sensor[rows] for sensor in observations), masks[rows]
+        observations, masks = tuple([sensor[rows] for sensor in observations]), masks[rows]
         rewards, group_rewards, groups = rewards[rows], group_rewards[rows], groups[rows]
     reported = group_rewards
     rewards, group_rewards = rewards + reported, reported.copy()

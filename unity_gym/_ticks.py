@@ -91,6 +91,18 @@ class Actions:
         return Actions(self.continuous[rows], self.discrete[rows], extras)
 
 
+def all_true(shape: int | tuple[int, ...]) -> NDArray[np.bool_]:
+    """Return what `np.ones` does, several times faster for the few rows of a step."""
+    flags = np.empty(shape, np.bool_)
+    flags.fill(True)
+    return flags
+
+
+def joined_rows(parts: Sequence[NDArray[Any]]) -> NDArray[Any]:
+    """Return the rows of several arrays, one after another. A single array is not copied."""
+    return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+
 def joined_actions(parts: Sequence[Actions]) -> Actions:
     """Return the rows of several `Actions`, one after another, without their extras."""
     continuous, discrete = zip(*[(part.continuous, part.discrete) for part in parts], strict=True)

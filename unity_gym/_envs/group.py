@@ -14,6 +14,7 @@ from typing_extensions import Unpack
 from unity_gym._envs.base import AgentInfo, Chooser, PendingDecisions
 from unity_gym._envs.owner import check_options
 from unity_gym._envs.rendering import FrameRecorder
+from unity_gym._envs.rows import restarted_rows
 from unity_gym._envs.vector_base import VectorBase
 from unity_gym._options import Build, EnvKeywords, checked_choice, optional_integer
 from unity_gym._runner.batches import unique_groups, unique_slots
@@ -25,7 +26,7 @@ from unity_gym._runner.pool import PlayerPool
 from unity_gym._runner.rows import check_equal_spaces
 from unity_gym._spaces import batched_space, no_op, stacked_space
 from unity_gym._spaces.numbers import as_numbers
-from unity_gym._ticks import Observations
+from unity_gym._ticks import Observations, all_true, joined_rows
 
 _Stepped = tuple[Any, NDArray[np.float64], NDArray[np.bool_], NDArray[np.bool_], dict[str, Any]]
 
@@ -92,14 +93,16 @@ class UnityGroupEnv(VectorBase, public=True):
         self._pool.check_can_step()
         collectors = self._pool.collectors
         requests = [(p, each) for p, own in enumerate(collectors) for each in own.requests]
-        rows = np.concatenate([each.rows + self._first_rows[p] for p, each in requests])
-        columns = np.concatenate([each.columns for _, each in requests])
+        places = [
+            each.places + self._first_rows[p] * self.max_members if p else each.places
+            for p, each in requests
+        ]
         # Only those that count are checked: a policy may well give NaN for an absent member.
-        deciding = _picked(actions, self.action_space, (rows, columns))
-        checked, first = self._spaces.actions.from_batch(deciding, len(rows)), 0
+        deciding = _picked(actions, self.action_space, joined_rows(places))
+        checked, first = self._spaces.actions.from_batch(deciding, sum(map(len, places))), 0
         answers: dict[int, Answer] = {player: [] for player in range(len(collectors))}
-        for player, (batch, picks, own_rows, _) in requests:
-            own = checked.take(slice(first, first := first + len(own_rows)))
+        for player, (batch, picks, own_places) in requests:
+            own = checked.take(slice(first, first := first + len(own_places)))
             answers[player].append(RowActions(batch, picks, own))
         self._pool.send(answers)
 
@@ -151,10 +154,10 @@ class UnityGroupEnv(VectorBase, public=True):
         spec, size = self._spaces.actions.spec, self.num_envs * self.max_members
         actions = no_op(spec, np.ones((size, sum(spec.branches)), np.bool_))
         for collector, first_row in zip(self._pool.collectors, self._first_rows, strict=True):
-            for batch, picks, rows, columns in collector.requests:
+            for batch, picks, own_places in collector.requests:
                 own = batch if isinstance(picks, slice) else batch.take(list(picks))
                 chosen = choose(PendingDecisions.of(collector.agents, own))
-                places = (first_row + rows) * self.max_members + columns
+                places = first_row * self.max_members + own_places
                 actions.continuous[places], actions.discrete[places] = (
                     chosen.continuous,
                     chosen.discrete,
@@ -189,11 +192,11 @@ class UnityGroupEnv(VectorBase, public=True):
         if self.render_mode == "rgb_array":
             first_alive = np.arange(self.num_envs), step.alive.argmax(axis=1)
             self._frames.show(tuple(sensor[first_alive] for sensor in step.observations))
-        info = self._info(step, self._masks, np.ones(self.num_envs, bool))
+        info = self._info(step, self._masks, all_true(self.num_envs))
         return self._observation(step.observations, step.alive), info
 
     def _observation(self, sensors: Observations, alive: NDArray[np.bool_]) -> dict[str, Any]:
-        flat = tuple(s.reshape(alive.size, *s.shape[alive.ndim :]) for s in sensors)
+        flat = tuple([s.reshape(alive.size, *s.shape[alive.ndim :]) for s in sensors])
         agents = self._spaces.observations.batch(flat, alive.size)
         return {"agents": _unflattened(agents, alive.shape), "alive": alive}
 
@@ -205,23 +208,23 @@ class UnityGroupEnv(VectorBase, public=True):
             "agent_rewards": step.agent_rewards,
             "agent_starts": step.starts,
             "deciding": step.deciding,
-            "restarted": np.repeat(self._pool.restarted(), self._sizes),
+            "restarted": restarted_rows(self._pool, self._sizes),
         }
         if self._spaces.actions.spec.branches:
             info["action_mask"] = masks.astype(np.int8)
         return info | {f"_{key}": present.copy() for key in info}
 
     def _finals(self, step: GroupStep, ended: NDArray[np.bool_]) -> dict[str, Any]:
-        observations = np.full(self.num_envs, None, object)
+        observations = np.empty(self.num_envs, object)  # all None
         for row, end in step.ends.items():
             observations[row] = self._final_observation(end)
-        nobody = np.zeros_like(step.alive)
+        nobody = np.zeros(self._shape, np.bool_)
         rewards = step.agent_rewards * ended[:, None], step.group_rewards * ended
         last = GroupStep((), nobody, nobody, nobody, nobody.copy(), *rewards)
         return {
             "final_obs": observations,
             "_final_obs": ended.copy(),
-            "final_info": self._info(last, np.ones_like(self._masks), ended),
+            "final_info": self._info(last, all_true(self._masks.shape), ended),
             "_final_info": ended,
         }
 
@@ -238,8 +241,8 @@ class UnityGroupEnv(VectorBase, public=True):
         return self._observation(sensors, alive)
 
 
-def _picked(actions: Any, space: spaces.Space[Any], places: tuple[Any, Any]) -> Any:
-    """Return the actions at some (rows, columns), as a batch."""
+def _picked(actions: Any, space: spaces.Space[Any], places: NDArray[np.intp]) -> Any:
+    """Return the actions at some places (row * members + column), as a batch."""
     if isinstance(space, spaces.Dict):
         if not isinstance(actions, Mapping) or actions.keys() != space.keys():
             return actions  # for the check of all actions to refuse
@@ -250,11 +253,11 @@ def _picked(actions: Any, space: spaces.Space[Any], places: tuple[Any, Any]) -> 
             f"Expected actions of shape {space.shape}, with a row for each group and a column for "
             f"each member, got shape {array.shape}."
         )
-    return array[places]
+    return array.reshape(-1, *array.shape[2:]).take(places, axis=0)
 
 
 def _unflattened(batch: Any, shape: tuple[int, ...]) -> Any:
     """Return a batch with `shape` in place of its first axis."""
-    if isinstance(batch, Mapping):
+    if isinstance(batch, dict):
         return {key: _unflattened(part, shape) for key, part in batch.items()}
     return batch.reshape(*shape, *batch.shape[1:])

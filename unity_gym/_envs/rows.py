@@ -83,10 +83,7 @@ class RowEnv(BaseEnv):
 
     def _restarted(self) -> NDArray[np.bool_]:
         """Return which rows' player was replaced in the latest step or reset."""
-        players = self._pool.restarted()
-        return (
-            np.repeat(players, self._sizes) if True in players else np.zeros(self._size, np.bool_)
-        )
+        return restarted_rows(self._pool, self._sizes)
 
 
 class BatchedRowEnv(RowEnv):
@@ -111,3 +108,9 @@ class BatchedRowEnv(RowEnv):
     def _observations(self, step: Step) -> Any:
         self._frames.show(step.observations)
         return self._spaces.observations.batch(step.observations, self._size)
+
+
+def restarted_rows(pool: PlayerPool[Any], sizes: list[int]) -> NDArray[np.bool_]:
+    """Return which rows' player was just replaced, where the players have `sizes` rows."""
+    players = pool.restarted()
+    return np.repeat(players, sizes) if True in players else np.zeros(sum(sizes), np.bool_)

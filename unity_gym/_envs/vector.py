@@ -16,6 +16,7 @@ from unity_gym._runner.pool import PlayerPool
 from unity_gym._runner.rows import RowCollector
 from unity_gym._runner.steps import Step
 from unity_gym._spaces import batched_space
+from unity_gym._ticks import all_true
 
 _Stepped = tuple[Any, NDArray[np.float64], NDArray[np.bool_], NDArray[np.bool_], dict[str, Any]]
 
@@ -102,10 +103,10 @@ class UnityVectorEnv(BatchedRowEnv, VectorBase, public=True):
         return info
 
     def _finals(self, step: Step, ended: NDArray[np.bool_]) -> dict[str, Any]:
-        observations = np.full(self.num_envs, None, object)
+        observations = np.empty(self.num_envs, object)  # all None
         for row, end in step.ends.items():
             observations[row] = self._spaces.observations.single(end.observation)
-        masks, nobody = np.ones_like(self._masks), np.zeros_like(ended)
+        masks, nobody = all_true(self._masks.shape), np.zeros(self.num_envs, np.bool_)
         return {
             "final_obs": observations,
             "_final_obs": ended.copy(),

@@ -46,11 +46,11 @@ class ColumnReader:
             self._behavior,
             np.array(ids, np.int32),
             tuple(observations),
-            np.array(rewards),
-            np.array(group_rewards),
+            np.array(rewards, np.float64),
+            np.array(group_rewards, np.float64),
             np.array(groups, np.int32),
-            np.array(done),
-            np.array(limit),
+            np.array(done, np.bool_),
+            np.array(limit, np.bool_),
             allowed_choices(records, self._choices),
         )
 
@@ -93,8 +93,10 @@ def allowed_choices(
         return np.zeros(shape, np.bool_)
     check_padded_bytes("action masks", len(records), choices)
     # An agent sends no mask until it first uses one, and one of another length means nothing.
-    masks = map(_mask, records) if any_sent else [unmasked] * len(records)
-    forbidden = bytearray().join([mask if len(mask) == choices else unmasked for mask in masks])
+    masks = list(map(_mask, records)) if any_sent else [unmasked] * len(records)
+    if set(map(len, masks)) != {choices}:
+        masks = [mask if len(mask) == choices else unmasked for mask in masks]
+    forbidden = bytearray().join(masks)
     return np.ndarray(shape, np.bool_, forbidden.translate(_ALLOWED))
 
 

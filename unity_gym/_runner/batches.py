@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from unity_gym._episodes import DecisionBatch, EpisodeEnd
 from unity_gym._spaces import BehaviorSpaces
 from unity_gym._specs import BehaviorSpec
-from unity_gym._ticks import Actions, Observations
+from unity_gym._ticks import Actions, Observations, joined_rows
 
 _Batch = TypeVar("_Batch", bound="PolicyBatch")
 
@@ -24,23 +24,17 @@ class RawDecisions(NamedTuple):
 
     def as_batch(self, kind: type[_Batch], players: int, **more: Any) -> _Batch:
         """Return them in new arrays. `players` is the env's number, and `more` the other fields."""
-        batches = [batch for _, batch in self.parts]
-        sizes = [len(batch.slots) for batch in batches]
-        owners = np.array([player for player, _ in self.parts], np.int64).repeat(sizes)
-        slots = np.array([slot for batch in batches for slot in batch.slots], np.int64)
-        starts, first = np.zeros(len(slots), np.bool_), 0
-        for batch in batches:
-            if batch.starts:
-                starts[first:][batch.starts] = True
-            first += len(batch.slots)
+        slots, starts, owners, teams, groups = map(
+            joined_rows, zip(*[_identities(*part, players) for part in self.parts], strict=True)
+        )
         shown = kind(
             self.spaces.observations.batch(self.observations(), len(slots)),
-            self.spaces.actions.flat_masks(self.masks()),
-            unique_slots(slots, owners, players),
+            self.spaces.actions.flat_masks(joined_rows([batch.masks for _, batch in self.parts])),
+            slots,
             starts,
             players=owners,
-            teams=np.array([batch.behavior.team for batch in batches], np.int64).repeat(sizes),
-            groups=unique_groups(np.concatenate([b.groups for b in batches]), owners, players),
+            teams=teams,
+            groups=groups,
             **more,
         )
         object.__setattr__(shown, "_raw", self)
@@ -61,6 +55,28 @@ class RawDecisions(NamedTuple):
             return [actions]
         ends = np.cumsum([len(batch.slots) for _, batch in self.parts]).tolist()
         return [actions.take(slice(*rows)) for rows in zip([0, *ends], ends, strict=False)]
+
+
+def _identities(player: int, batch: DecisionBatch, players: int) -> tuple[NDArray[Any], ...]:
+    """Return new arrays of a batch's slots, episode starts, players, teams and groups."""
+    size = len(batch.slots)
+    starts, owners, teams = (
+        np.zeros(size, np.bool_),
+        np.empty(size, np.int64),
+        np.empty(size, np.int64),
+    )
+    if batch.starts:
+        starts[batch.starts] = True
+    owners.fill(player)
+    teams.fill(batch.behavior.team)
+    slots = unique_slots(np.array(batch.slots, np.int64), player, players)
+    return (
+        slots,
+        starts,
+        owners,
+        teams,
+        unique_groups(batch.groups.astype(np.int64), player, players),
+    )
 
 
 def _unknown() -> NDArray[np.int64]:
@@ -166,15 +182,13 @@ def episode_ends(
     ends: Sequence[tuple[int, EpisodeEnd]], spaces: BehaviorSpaces, players: int
 ) -> EpisodeEnds:
     """Return a batch of `ends`, each of which comes with its player's index."""
+    raw = [end for _, end in ends]
 
     def column(name: str, dtype: type) -> NDArray[Any]:
-        return np.fromiter(map(attrgetter(name), [end for _, end in ends]), dtype, len(ends))
+        return np.fromiter(map(attrgetter(name), raw), dtype, len(raw))
 
-    owners, truncated = (
-        np.array([player for player, _ in ends], np.int64),
-        column("truncated", bool),
-    )
-    raw = [end for _, end in ends]
+    owners = np.array([player for player, _ in ends], np.int64)
+    truncated = column("truncated", bool)
     shown = EpisodeEnds(
         unique_slots(column("slot", np.int64), owners, players),
         owners,
@@ -210,9 +224,9 @@ def raw_decisions(batch: object) -> RawDecisions | None:
 
 def unique_slots(slots: Any, owners: Any, players: int) -> Any:
     """Return slots that differ between `players`, from each player's own and its index."""
-    return slots * players + owners
+    return slots * players + owners if players > 1 else slots
 
 
 def unique_groups(groups: Any, owners: Any, players: int) -> Any:
     """Return the same for Unity's group ids, where 0 stays 0."""
-    return (groups * np.int64(players) + owners) * (groups != 0)
+    return (groups * np.int64(players) + owners) * (groups != 0) if players > 1 else groups

@@ -29,6 +29,11 @@ class GroupRewardCounter:
     def __len__(self) -> int:
         return len(self._uncounted)
 
+    @property
+    def is_settled(self) -> bool:
+        """Whether decisions of its present members that report no reward would change nothing."""
+        return self._decisions > 1 and not any(self._uncounted.values())
+
     def add_decisions(self, reports: Mapping[int, float]) -> float | None:
         """Take in one tick's decisions, by slot, and return the group's new reward.
 

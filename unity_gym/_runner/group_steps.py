@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from unity_gym._episodes import DecisionBatch
 from unity_gym._specs import BehaviorSpec
-from unity_gym._ticks import Observations
+from unity_gym._ticks import Index, Observations
 
 
 class GroupEnd(NamedTuple):
@@ -22,7 +23,8 @@ class GroupEnd(NamedTuple):
 class GroupStep:
     """What the members see, and what has happened since the caller's last actions.
 
-    The arrays begin with the axes (rows, members). An absent member sees zeros, with no mask.
+    The arrays are contiguous, and begin with the axes (rows, members). An absent member sees zeros,
+    with no mask.
     """
 
     observations: Observations
@@ -71,7 +73,7 @@ class GroupStep:
 
         def padded(array: NDArray[Any], fill: bool = False) -> NDArray[Any]:
             more = np.full((len(array), members - array.shape[1], *array.shape[2:]), fill)
-            return np.concatenate([array, more], axis=1)
+            return np.ascontiguousarray(np.concatenate([array, more], axis=1))
 
         self.observations = tuple(map(padded, self.observations))
         self.masks = padded(self.masks, fill=True)
@@ -84,6 +86,20 @@ class GroupStep:
         for array in (self.deciding, self.starts, self.agent_rewards, self.group_rewards):
             array.fill(0)
         self.ends = {}
+
+    def show_decisions(self, batch: DecisionBatch, picks: Index, places: NDArray[np.intp]) -> None:
+        """Show the agents `picks` of a batch, each at its place: row * members + column."""
+        size = self.alive.size
+        for shown, values in zip(
+            (*self.observations, self.masks), (*batch.observations, batch.masks), strict=True
+        ):
+            if values.size:
+                shown.reshape(size, *values.shape[1:])[places] = values[picks]
+        self.alive.put(places, True)
+        self.deciding.put(places, True)
+        earned = (batch.rewards - batch.group_rewards)[picks]
+        earned[self.starts.take(places)] = 0
+        self.agent_rewards.put(places, self.agent_rewards.take(places) + earned)
 
     def show_absent(self, row: int, column: int) -> None:
         """Take a member out."""

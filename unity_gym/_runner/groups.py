@@ -11,7 +11,7 @@ from unity_gym._runner.collector import Collector, PlayerAgents, Task
 from unity_gym._runner.discovery import Found, await_returning_agents, discover_rows
 from unity_gym._runner.edits import check_unchanged
 from unity_gym._runner.group_rewards import MemberReport
-from unity_gym._runner.group_rows import GroupRow, GroupRows, Member
+from unity_gym._runner.group_rows import GroupRow, GroupRows, Member, Place
 from unity_gym._runner.group_steps import GroupEnd, GroupStep
 from unity_gym._runner.rows import check_equal_spaces
 from unity_gym._specs import BehaviorSpec
@@ -24,8 +24,17 @@ class MemberRequest(NamedTuple):
 
     batch: DecisionBatch
     picks: Index  # in the batch
-    rows: NDArray[np.intp]
-    columns: NDArray[np.intp]
+    places: NDArray[np.intp]  # row * members + column
+
+
+class _Placement(NamedTuple):
+    """Where a batch's agents are shown. It holds for as long as they and their groups stay."""
+
+    places: list[Place | None]
+    groups: bytes
+    picks: Index
+    flat_places: NDArray[np.intp]
+    picks_by_row: dict[GroupRow, list[int]]
 
 
 class GroupCollector(Collector[GroupStep]):
@@ -50,11 +59,17 @@ class GroupCollector(Collector[GroupStep]):
         self._episodes: Episodes | None = None  # whose slots the members are
         self._population = 0  # how many agents discovery has found
         self._without_row: set[int] = set()  # slots
+        self._placements: dict[str, _Placement] = {}  # of each behavior's latest batch
+        self._unsettled: set[GroupRow] = set()  # whose counters need even reports of no reward
 
     def widen(self, members: int) -> None:
         """Give every row room for this many members, as another player's rows have."""
         self.groups.width = members
         self._step.widen(members)
+        self._placements.clear()
+        self.requests = [
+            each._replace(places=self._placement(each.batch).flat_places) for each in self.requests
+        ]
 
     def after_reset(self) -> Task[GroupStep]:
         if self._population:
@@ -138,7 +153,7 @@ class GroupCollector(Collector[GroupStep]):
     def _is_round(self, deciding: list[int]) -> bool:
         """Whether the tick is a round, and not only agents that have just come, between two."""
         alive, events = self.groups.alive, self.agents.events
-        if alive and sum(slot in alive for slot in deciding) == len(alive):
+        if alive and sum(map(alive.__contains__, deciding)) == len(alive):
             return True
         if not set(deciding).difference(events.reassigned, events.added, self._without_row):
             return not alive and len(deciding) >= self._population
@@ -152,6 +167,7 @@ class GroupCollector(Collector[GroupStep]):
         for end in self.agents.events.ends:
             if place := groups.alive.get(end.slot):
                 by_row[place.row][place.column] = end
+        self._unsettled.update(by_row)
         for row, ends in by_row.items():
             reports = [MemberReport(e.slot, e.behavior.key, e.group_reward) for e in ends.values()]
             step.group_rewards[row.index] += row.counter.add_ends(reports) or 0.0
@@ -185,6 +201,7 @@ class GroupCollector(Collector[GroupStep]):
         for _, slot, _, _ in new:
             if place := alive.get(slot):
                 self._without_row.discard(slot)
+                self._unsettled.add(place.row)
                 self._step.starts[place.row.index, place.column] = True
             else:
                 self._without_row.add(slot)
@@ -196,40 +213,50 @@ class GroupCollector(Collector[GroupStep]):
 
     def _take_decisions(self, batches: list[DecisionBatch]) -> bool:
         """Show the decisions of the members that have a place, and say whether there are any."""
-        alive, step = self.groups.alive, self._step
-        reports: defaultdict[GroupRow, dict[int, float]] = defaultdict(dict)
-        self.requests = []
-        for batch in batches:
-            picks, rows, columns = [], [], []
-            groups, rewards = batch.groups.tolist(), batch.reported_group_rewards.tolist()
-            for pick, slot in enumerate(batch.slots):
-                if place := alive.get(slot):
-                    row, column = place
-                    if groups[pick] != row.group:
-                        raise _changed_group_error(row, groups[pick])
-                    reports[row][slot] = rewards[pick]
-                    picks.append(pick)
-                    rows.append(row.index)
-                    columns.append(column)
-            if picks:
-                own = ALL_ROWS if len(picks) == len(batch.slots) else picks
-                self.requests.append(MemberRequest(batch, own, np.array(rows), np.array(columns)))
+        placed = [(batch, self._placement(batch)) for batch in batches]
+        self.requests = [
+            MemberRequest(batch, own.picks, own.flat_places) for batch, own in placed if own.picks
+        ]
         for request in self.requests:
-            self._show(request)
-        for row, own_reports in reports.items():
-            if earned := row.counter.add_decisions(own_reports):
-                step.group_rewards[row.index] += earned
+            self._step.show_decisions(*request)
+        self._count_group_rewards(placed)
         return bool(self.requests)
 
-    def _show(self, request: MemberRequest) -> None:
-        batch, picks, rows, columns = request
-        step, places = self._step, (rows, columns)
-        for sensor, values in zip(step.observations, batch.observations, strict=True):
-            sensor[places] = values[picks]
-        step.masks[places] = batch.masks[picks]
-        step.alive[places] = step.deciding[places] = True
-        earned = (batch.rewards - batch.group_rewards)[picks]
-        step.agent_rewards[places] += np.where(step.starts[places], 0, earned)
+    def _placement(self, batch: DecisionBatch) -> _Placement:
+        places, groups = list(map(self.groups.alive.get, batch.slots)), batch.groups.tobytes()
+        last = self._placements.get(batch.behavior.key)
+        if last and last.places == places and last.groups == groups:
+            return last
+        picks, flat, by_row = [], [], defaultdict(list)
+        for pick, (place, group) in enumerate(zip(places, batch.groups.tolist(), strict=True)):
+            if place:
+                if group != place.row.group:
+                    raise _changed_group_error(place.row, group)
+                picks.append(pick)
+                flat.append(place.row.index * self.groups.width + place.column)
+                by_row[place.row].append(pick)
+        own = ALL_ROWS if len(picks) == len(places) else picks
+        placement = _Placement(places, groups, own, np.array(flat, np.intp), by_row)
+        self._placements[batch.behavior.key] = placement
+        return placement
+
+    def _count_group_rewards(self, placed: list[tuple[DecisionBatch, _Placement]]) -> None:
+        """Give the reports to the counters, but for the many that they would not change."""
+        rows = self._unsettled
+        for batch, placement in placed:
+            for pick in batch.reported_group_rewards.nonzero()[0].tolist():
+                if place := placement.places[pick]:
+                    rows.add(place.row)
+        for row in list(rows):
+            reports = {
+                batch.slots[pick]: batch.reported_group_rewards.item(pick)
+                for batch, placement in placed
+                for pick in placement.picks_by_row.get(row, ())
+            }
+            if reports and (earned := row.counter.add_decisions(reports)):
+                self._step.group_rewards[row.index] += earned
+            if row.counter.is_settled or not row.alive:
+                rows.remove(row)
 
 
 def _out_of_step_error(deciding: int, agents: int) -> SceneError:

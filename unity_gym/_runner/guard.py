@@ -2,6 +2,7 @@
 
 import os
 import threading
+import weakref
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -9,18 +10,17 @@ _T = TypeVar("_T")
 
 
 class CallGuard:
-    """Makes `close` safe at any moment: from another thread, a signal handler or a callback."""
+    """Makes `close` safe at any moment: from another thread, a signal handler or a callback.
+
+    Attributes:
+        is_forked: Whether this is a child's copy of an env, whose players belong to the parent.
+    """
 
     def __init__(self) -> None:
-        self.is_closed = False
-        self._process = os.getpid()
+        self.is_closed = self.is_forked = False
         self._one_thread = threading.RLock()
         self._in_call = threading.Lock()
-
-    @property
-    def is_forked(self) -> bool:
-        """Whether this is a child's copy of an env, whose players belong to the parent."""
-        return os.getpid() != self._process
+        _guards.add(self)
 
     def check_open(self) -> None:
         """Raise `ValueError` after `close`, and in a forked child."""
@@ -64,3 +64,14 @@ class CallGuard:
             if not self._in_call.locked():
                 with self._in_call:
                     shut_down()
+
+
+def _note_fork() -> None:
+    for guard in _guards:
+        guard.is_forked = True
+
+
+# A hook, because asking for the process id is a system call, and a step has many checks.
+_guards: weakref.WeakSet[CallGuard] = weakref.WeakSet()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_note_fork)

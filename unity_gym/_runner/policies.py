@@ -114,10 +114,10 @@ def reply_to(tick: Tick, answer: Answer) -> dict[str, Actions]:
     reply = {
         batch.behavior.key: actions
         for batch, rows, actions in answer
-        if actions and rows is ALL_ROWS and batch.record_rows is ALL_ROWS
+        if actions and rows is ALL_ROWS and isinstance(batch.record_rows, slice)
     }
     for key, records in tick.records.items():
-        if key not in reply and not records.done.all():
+        if key not in reply and False in records.done.tolist():
             # A decision that the same tick ends is in no batch, and keeps the no-op.
             mixed = no_op(records.behavior.actions, records.masks)
             for batch, rows, actions in answer:

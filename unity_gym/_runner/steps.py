@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from unity_gym._episodes import DecisionBatch, EpisodeEnd
 from unity_gym._specs import BehaviorSpec
-from unity_gym._ticks import Index, Observations
+from unity_gym._ticks import Index, Observations, all_true
 
 
 @dataclass(eq=False, slots=True)
@@ -44,7 +44,7 @@ class Step:
             batch.masks.copy(),
             batch.rewards.copy(),
             batch.group_rewards.copy(),
-            np.ones(len(batch.slots), np.bool_),
+            all_true(len(batch.slots)),
         )
 
     @classmethod

@@ -6,7 +6,6 @@ import socket
 import time
 from collections.abc import Collection
 from contextlib import ExitStack
-from typing import cast
 
 from unity_gym.errors import LaunchError
 
@@ -32,9 +31,9 @@ class SocketSelector:
         if sockets != self._registered:
             self._registered, self._selector = {}, _Selector()
             for each, events in sockets.items():
-                self._selector.register(each, events)
+                self._selector.register(each, events, data=each)
             self._registered = sockets
-        return {cast(socket.socket, key.fileobj) for key, _ in self._selector.select(seconds)}
+        return {key.data for key, _ in self._selector.select(seconds)}
 
 
 def listen(host: str | None, port: int | None) -> list[socket.socket]:
