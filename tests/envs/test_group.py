@@ -207,6 +207,36 @@ def test_idle_members_repeat_themselves_and_a_groups_reward_counts_once(scripted
     assert script.sent() == [[[1], [2]], [[1]], [[2]], [[1]]]
 
 
+def test_places_follow_when_two_rows_are_widened(scripted):
+    def scene():
+        size = next(sizes)
+        return itertools.repeat([member(n, 1 + n // size) for n in range(2 * size)])
+
+    sizes = iter([1, 2])
+    env, script = started(scripted, lambda: (t for t in scene()), players=2)
+
+    assert step(env)["sees"] == [[10, 0], [11, 0], [10, 11], [12, 13]]
+    assert [player.replies[-1].actions[KEY] for player in script.players] == [
+        [[1], [3]],
+        [[5], [6], [7], [8]],
+    ]
+
+
+def test_a_reward_after_quiet_steps_counts_once_whoever_reports_it_first(scripted):
+    turns = [[member(1, 1, 3)], [member(0, 1, 3)], PAIR, [member(0, 1, 2)], [member(1, 1, 2)], PAIR]
+    env, _ = started(scripted, [PAIR] * 5 + turns, idle="repeat")
+
+    assert [step(env)["reward"][0] for _ in range(10)] == [0, 0, 0, 0, 0, 3, 0, 2, 0, 0]
+
+
+def test_a_move_to_another_group_is_noticed_after_quiet_steps(scripted):
+    env, _ = started(scripted, [PAIR] * 3 + [[member(0), member(1, 2)]])
+    step(env), step(env)
+
+    with pytest.raises(SceneError, match="moved from group 1 to group 2"):
+        step(env)
+
+
 def test_a_restart_truncates_the_rows_that_had_not_ended(scripted):
     def scene():
         tick = [*PAIR, member(2, 2)]
