@@ -1,5 +1,6 @@
 """The reader of demonstrations as a target for fuzzing. A sample is a brain, and its records."""
 
+import copy
 import tempfile
 import warnings
 from pathlib import Path
@@ -16,7 +17,9 @@ def fuzz_samples():
     old = [bare([step], [step], id=-7, done=step == 2) for step in range(4)]
     for record in old:
         record.visual_observations.append(png(noise(2, 3, 3), shape=())["compressed_data"])
-    files = [file_of(old, BARE_BRAIN), file_of([pair(n, n) for n in range(4)], BRAIN)]
+    brain = copy.deepcopy(BARE_BRAIN)
+    brain.camera_resolutions.add(width=3, height=2)
+    files = [file_of(old, brain), file_of([pair(n, n) for n in range(4)], BRAIN)]
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "a.demo"
         for demo in sample_demo(), sample_demo(image(2, 3, 5)):

@@ -81,7 +81,8 @@ def declaring(**constants):
 
 ENDLESS = """start = Constant <value = float {0}> ()
     yes = Constant <value = bool {1}> ()
-    zero = Loop ("", yes, start) <body = turn (int64 i, bool go, float a) => (bool on, float b) {
+    many = Constant <value = int64 {9000000000000}> ()
+    zero = Loop (many, yes, start) <body = turn (int64 i, bool go, float a) => (bool on, float b) {
         on = Identity (go)
         b = Identity (a)
     }>"""

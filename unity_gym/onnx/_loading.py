@@ -109,7 +109,12 @@ def _unbounded_features(nodes: Sequence[onnx.NodeProto], graph: onnx.GraphProto)
 def _load_weights(model: onnx.ModelProto, label: str, folder: Path) -> None:
     try:
         parts = [ExternalDataInfo(t) for t in model.graph.initializer if uses_external_data(t)]
-        size = sum(part.length or (folder / part.location).stat().st_size for part in parts)
+        size = 0
+        for part in parts:
+            stored = (folder / part.location).stat().st_size - (part.offset or 0)
+            if stored < (part.length or 0):
+                raise ValueError(f"{part.location!r} is cut short.")
+            size += part.length or stored
         if size > _MAX_WEIGHT_BYTES:
             raise ValueError(f"They take {size:,} bytes, and the most is {_MAX_WEIGHT_BYTES:,}.")
         onnx.load_external_data_for_model(model, str(folder))
