@@ -1,5 +1,9 @@
 """`unity-gym train`."""
 
+import gc
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Any
@@ -77,8 +81,8 @@ def train(
         behaviors = {name: {"steps": own["steps"]} for name, own in folder.behaviors.items()}
         signal, failure = 0, None
     else:
-        from unity_gym._train import run  # torch takes seconds to load, so only after the checks
-
+        with _without_garbage_collection():  # torch takes seconds to load, so only after the checks
+            from unity_gym._train import run
         # A terminal has the progress bars. A log file gets a line at each summary.
         outcome = run.train(plan, _say, (lambda line: None) if err.is_terminal else _say)
         behaviors, data["lessons"], signal, failure = outcome
@@ -90,6 +94,19 @@ def train(
         lines += [f"Model for Unity: {status['model']}"] if status["model"] else []
     data |= {"behaviors": behaviors, "complete": not (signal or failure)}
     return CommandResult(data, list(map(plain_line, lines)), failure, stopped_by=signal)
+
+
+@contextmanager
+def _without_garbage_collection() -> Iterator[None]:
+    """Loading torch makes a million objects that stay. Each collection would go through them."""
+    is_loading = "torch" not in sys.modules
+    gc.disable()
+    try:
+        yield
+    finally:
+        if is_loading:
+            gc.freeze()
+        gc.enable()
 
 
 def _say(line: str) -> None:

@@ -1,5 +1,6 @@
 """A behavior's settings, as the arguments of a Stable-Baselines3 model."""
 
+import math
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
@@ -124,6 +125,7 @@ def _ppo_plan(numbers: PpoHyperparameters, network: Network, shared: dict[str, A
             numbers.epsilon_schedule or schedule, numbers.epsilon, _LAST_EPSILON
         ),
         "ent_coef": numbers.beta,
+        "max_grad_norm": math.inf,  # Unity does not clip gradients
         "policy_kwargs": policy_arguments,
     }
     beta = _schedule(numbers.beta_schedule or schedule, numbers.beta, _LAST_BETA)
