@@ -195,6 +195,12 @@ class ScriptedPlayer:
     def has_exited(self):
         return False
 
+    def gave_up_error(self, stage):
+        return None
+
+    def repeated_exception(self):
+        return None
+
     def exited_error(self, stage):
         return PlayerExitedError("The scripted player left.")
 

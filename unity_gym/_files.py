@@ -5,12 +5,13 @@ import os
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
+
+from unity_gym._paths import absolute_path
 
 BARRACUDA_HEAD = (16).to_bytes(8, "little")  # the version of its format
 BARRACUDA_MODEL = (
@@ -28,7 +29,7 @@ def write_atomic(path: str | os.PathLike[str], pieces: Iterable[bytes]) -> None:
 @contextmanager
 def open_atomic(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     """Yield a file that replaces `path` once the block has ended without an error."""
-    target = Path(path).expanduser().resolve()
+    target = absolute_path(path).resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
     draft = target.with_name(f".{uuid.uuid4().hex}.tmp")
     try:

@@ -9,11 +9,11 @@ import math
 import numbers
 import os
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from pathlib import Path
 from typing import Any, Literal, TypeAlias, TypeVar
 
 from typing_extensions import TypedDict
 
+from unity_gym._paths import absolute_path
 from unity_gym.side_channels import SideChannel
 from unity_gym.side_channels._parameters import Parameter, checked_parameters
 
@@ -71,7 +71,7 @@ class PlayerOptions:
         self.side_channels = channels if callable(channels) else list(channels)
         self.num_areas = optional_integer("num_areas", given.get("num_areas"), 1, 2**31 - 1) or 1
         log_dir = given.get("log_dir")
-        self.log_dir = None if log_dir is None else Path(log_dir).expanduser().absolute()
+        self.log_dir = None if log_dir is None else absolute_path(log_dir)
         timeout = given.get("timeout", default_timeout)
         self.timeout = None if timeout == math.inf else _optional_positive("timeout", timeout)
         self.port = optional_integer("port", given.get("port"), 1, 65535)

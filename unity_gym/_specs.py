@@ -129,6 +129,11 @@ class BehaviorSpec:
         return tuple((s.shape, s.dtype, s.states) for s in self.sensors), self.actions
 
 
+def observes_nothing(behavior: BehaviorSpec) -> bool:
+    """Tell whether it has no decoded sensor, or only sensors of size 0."""
+    return all(0 in sensor.shape for sensor in behavior.sensors)
+
+
 def split_key(key: str) -> tuple[str, int]:
     """Return the behavior's name and team from a key such as `"Striker?team=1"`."""
     with_team = re.fullmatch(r"(.*)\?team=(-?\d{1,10})", key, re.DOTALL)

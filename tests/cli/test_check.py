@@ -43,6 +43,8 @@ CASES = {
     "NaN seen": (scene(sees=once(math.nan, float)), [("nan", "vector")]),
     "infinity seen": (scene(sees=once(-math.inf, float)), [("nan", "vector")]),
     "NaN reward": (scene(reward=once(math.nan, bool)), [("nan", None)]),
+    "no sensor": (scene(sees=lambda t: []), [("no-sensor", None)]),
+    "empty sensor": (scene(sees=lambda t: [floats([])]), [("no-sensor", None)]),
     "zeros": (scene(sees=lambda t: 0), [("blank", "vector")]),
     "gray camera": (scene(sees=lambda t: picture(0.5)), [("blank", "camera")]),
     "frozen camera": (scene(sees=lambda t: picture([0, 1])), [("constant", "camera")]),
@@ -125,3 +127,10 @@ def test_the_editor_is_asked_to_play_only_once(scripted):
     script = scripted(scene(), continuous=0, branches=(2, 2))
     code, data = reported("check", "editor", "--ticks", 30)
     assert (code, data["checked"], len(script.players)) == (0, ["30 ticks of random play"], 1)
+
+
+def test_an_exception_in_every_step_is_the_finding_and_not_what_it_cuts_off(real_player):
+    code, data = reported("check", real_player("throws"), "--ticks", 30)
+    (finding,) = data["findings"]
+    assert (code, finding["code"]) == (3, "exception")
+    assert "IndexOutOfRangeException" in finding["problem"]

@@ -7,6 +7,11 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import unity_gym
+
+# Before the import below, since a module that has skipped stays half made.
+pytest.importorskip("onnx")
+pytest.importorskip("sb3_contrib")
+
 from tests.onnx.test_export import (
     BOX,
     BRANCHED,

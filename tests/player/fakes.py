@@ -11,7 +11,9 @@ import psutil
 import pytest
 
 IDLE = "exec sleep 120"
+BALANCE = f'exec "{sys.executable}" -m unity_gym._builtin balance "$@"'
 
+needs_a_shell = pytest.mark.skipif(sys.platform == "win32", reason="needs a shell and its signals")
 needs_xvfb = pytest.mark.skipif(
     sys.platform != "linux" or not shutil.which("Xvfb"), reason="needs Xvfb on Linux"
 )
@@ -19,6 +21,8 @@ needs_xvfb = pytest.mark.skipif(
 
 def write_script(path, body):
     """Write a player whose `body` finds the value of -logFile in `$log`."""
+    if sys.platform == "win32":
+        pytest.skip("the player is a shell script")
     path.parent.mkdir(parents=True, exist_ok=True)
     find_log = 'for arg; do [ "$previous" = -logFile ] && log=$arg; previous=$arg; done'
     path.write_text(f"#!/bin/sh\n{find_log}\n{body}\n")

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import unity_gym
-from tests.player.fakes import finished
+from tests.player.fakes import finished, needs_a_shell
 from unity_gym._player import Stage, is_builtin
 from unity_gym._player.command import bypass_proxy
 
@@ -102,10 +102,12 @@ def test_an_unknown_builtin_scene_lists_the_known_ones(launch):
     assert "balance" in message
 
 
+@needs_a_shell
 def test_a_builtin_scene_imports_the_parents_copy_of_the_package(tmp_path):
     source, copy = Path(unity_gym.__file__).parent, tmp_path / "vendored" / "unity_gym"
     shutil.copytree(source / "_player", copy / "_player")
-    shutil.copy(source / "errors.py", copy)
+    for name in ("errors", "_machine", "_paths", "_reporting"):
+        shutil.copy(source / f"{name}.py", copy)
     (copy / "__init__.py").touch()
     (copy / "_builtin.py").write_text("import sys; print(__file__, *sys.argv[1:3])")
     if sys.version_info >= (3, 11):  # Before, nothing keeps -m out of the working directory.

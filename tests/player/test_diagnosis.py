@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import pytest
 
 from tests.player.fakes import IDLE, eventually, finished, write_script
@@ -115,3 +117,63 @@ def test_a_file_that_cannot_run_is_explained(launch, tmp_path, temp_folder, cont
     with pytest.raises(LaunchError, match=cause):
         launch(build=build)
     assert list(temp_folder.iterdir()) == []
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "No supported renderers found, exiting",
+        "Unable to find a supported OpenGL core profile",
+        "Desktop is 0 x 0 @ 0 Hz",
+    ],
+)
+def test_a_player_with_nothing_to_draw_with_is_told_of_mesa(launch, monkeypatch, line):
+    monkeypatch.setenv("DISPLAY", "unused")
+    assert "Install Mesa and Xvfb" in last_words(launch(f'echo "{line}"; exit 1', graphics=True))
+
+
+def test_an_empty_desktop_is_no_fault_without_graphics(launch):
+    assert "Mesa" not in last_words(launch('echo "Desktop is 0 x 0 @ 0 Hz"; exit 1'))
+
+
+@pytest.mark.parametrize("stage", Stage)
+@pytest.mark.parametrize("graphics", [False, True])
+def test_only_a_silent_window_is_told_of_run_in_background(launch, monkeypatch, stage, graphics):
+    monkeypatch.setenv("DISPLAY", "unused")
+    assert (
+        "Run In Background" in str(launch(graphics=graphics).timeout_error(stage, 1))
+    ) == graphics
+
+
+def test_on_macos_a_kill_before_connecting_suggests_quarantine(launch, tmp_path, monkeypatch):
+    player = finished(
+        launch(build=write_script(tmp_path / "A B.app/Contents/MacOS/G", "kill -9 $$"))
+    )
+    monkeypatch.setattr("sys.platform", "darwin")
+    message = last_words(player)
+    assert f"xattr -dr com.apple.quarantine '{tmp_path}/A B.app'\n" in message
+    assert "memory" not in message
+    assert "ran out of memory" in last_words(player, Stage.RUNNING)
+
+
+def test_on_macos_a_build_for_intel_needs_rosetta(launch, monkeypatch):
+    def refuse(command, **more):
+        raise OSError(86, "Bad CPU type in executable", command[0])
+
+    monkeypatch.setattr("unity_gym._player.player.ProcessTree", refuse)
+    monkeypatch.setattr("sys.platform", "darwin")
+    with pytest.raises(LaunchError, match="softwareupdate --install-rosetta"):
+        launch()
+
+
+def test_a_server_build_for_macos_is_not_told_to_rename_its_data(launch, tmp_path):
+    build = write_script(tmp_path / "Game", "exit 1")
+    (tmp_path / "Data").mkdir()
+    assert "no Game_Data folder" in last_words(launch(build=build))
+    (tmp_path / "UnityPlayer.dylib").touch()
+    assert "\n- " not in last_words(launch(build=build))
+
+
+def test_a_full_disk_is_named(launch, monkeypatch):
+    monkeypatch.setattr("shutil.disk_usage", lambda folder: SimpleNamespace(total=10**9, free=0))
+    assert "\n- The log's disk is full" in last_words(launch("exit 1"))

@@ -1,3 +1,4 @@
+import shutil
 import subprocess
 
 import pytest
@@ -148,3 +149,35 @@ def test_a_build_for_another_system_says_so(tmp_path, made_for, platform):
     expected = f"is a build for {SYSTEMS[made_for]}, and this is {SYSTEMS[platform]}"
     for spelling in (executable, tmp_path / NAME, tmp_path):
         assert expected in refusal(spelling, platform)
+
+
+def test_a_server_build_for_macos_is_found_in_its_folder(tmp_path):
+    executable = write(tmp_path / "Game", MACH_O)
+    write(tmp_path / "UnityPlayer.dylib", MACH_O)
+    write(tmp_path / "notes.txt", b"notes")
+    (tmp_path / "Data").mkdir()
+    assert find_executable(tmp_path, "darwin") == executable
+
+
+@pytest.mark.parametrize(
+    ("kernel", "is_wsl"), [("5.15.1-microsoft-standard", True), ("6.1", False)]
+)
+def test_an_exe_under_wsl_is_told_of_python_for_windows(tmp_path, monkeypatch, kernel, is_wsl):
+    monkeypatch.setattr("platform.release", lambda: kernel)
+    assert ("Use Python for Windows" in refusal(make_build(tmp_path, "win32"))) == is_wsl
+
+
+@pytest.mark.parametrize("platform", LAYOUTS)
+@pytest.mark.parametrize("kind", ["zip", "tar", "gztar"])
+def test_an_archive_is_told_to_be_unpacked(tmp_path, platform, kind):
+    make_build(tmp_path / "build", platform)
+    archive = shutil.make_archive(tmp_path / "Game", kind, tmp_path / "build")
+    assert refusal(archive, platform) == (
+        f"{archive} is an archive. Unpack it, and give the folder that it holds."
+    )
+
+
+def test_a_zip_that_was_meant_is_pointed_out(tmp_path):
+    archive = write(tmp_path / "Game.zip", b"PK\x03\x04")
+    for spelling in (tmp_path, tmp_path / "Game"):
+        assert refusal(spelling).endswith(f"unpack first:\n  {archive}")

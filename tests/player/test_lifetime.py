@@ -17,12 +17,14 @@ from tests.player.fakes import (
     eventually,
     finished,
     is_running,
+    needs_a_shell,
     needs_xvfb,
     write_script,
 )
 from unity_gym._player import Player, Stage
-from unity_gym._player.watchdog import Watchdog
 from unity_gym.errors import LaunchError
+
+pytestmark = needs_a_shell
 
 # Starts the game without exec, and both ignore a polite request to leave.
 WRAPPER = "trap '' TERM HUP; sleep 120 & echo $!; wait"
@@ -132,6 +134,8 @@ def test_launches_leak_no_process_descriptor_thread_or_file(launch, tmp_path, te
 
 
 def test_a_stranger_that_got_the_players_id_is_left_alone():
+    from unity_gym._player.watchdog import Watchdog
+
     with subprocess.Popen(["cat"], stdin=subprocess.PIPE, start_new_session=True) as stranger:
         child = subprocess.Popen(["true"])
         child.wait()
@@ -204,3 +208,24 @@ def test_xvfb_does_not_outlive_a_killed_python(start_owner):
     assert "Xvfb" in [process.name() for process in family]
     owner.kill()
     assert all_end(family)
+
+
+@pytest.mark.parametrize("name", ["SIGUSR1", "SIGUSR2", "SIGXCPU", "SIGTERM"])
+def test_the_watchdog_survives_a_signal_to_the_whole_job(start_owner, name):
+    owner, player, _ = start_owner("plain")
+    family = owner.children(recursive=True)
+    (watchdog,) = set(owner.children()) - {player}
+    eventually(lambda: watchdog.status() == psutil.STATUS_SLEEPING)  # and so past its first line
+    watchdog.send_signal(getattr(signal, name))
+    owner.kill()
+    assert all_end(family)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="descendants are found through /proc")
+def test_a_daemon_ends_with_its_own_player_and_no_other(launch):
+    players = [launch(f"(setsid sleep 120 & echo $!); {IDLE}") for _ in range(2)]
+    first, second = map(announced_process, players)
+    eventually(lambda: not psutil.Process(players[0].pid).children())
+    players[0].close()
+    assert all_end([first])
+    assert is_running(second)

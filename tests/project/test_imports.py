@@ -19,8 +19,9 @@ import unity_gym
 public = [getattr(unity_gym, name) for name in unity_gym.__all__]
 heavy = {"torch", "stable_baselines3", "typer", "rich", "h2", "grpc"} & sys.modules.keys()
 assert not heavy, heavy
+of_another_system = "watchdog" if sys.platform == "win32" else "job"
 for module in pkgutil.walk_packages(unity_gym.__path__, "unity_gym."):
-    if {"__main__", *unity_gym._EXTRAS}.isdisjoint(module.name.split(".")):
+    if {"__main__", of_another_system, *unity_gym._EXTRAS}.isdisjoint(module.name.split(".")):
         importlib.import_module(module.name)
         print(module.name)
 """

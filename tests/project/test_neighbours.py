@@ -13,11 +13,11 @@ with unity_gym.UnityEnv("builtin:balance") as env:
 
 # The same file and message names with other contents, which one pool would refuse.
 CLAIM_OUR_NAMES = """
-import importlib.util, pathlib
+import importlib.util, pathlib, runpy
 from google.protobuf import descriptor_pb2, descriptor_pool
 
 package = pathlib.Path(importlib.util.find_spec("unity_gym").origin).parent
-ours = (package / "_schema" / "descriptors.binpb").read_bytes()
+ours = runpy.run_path(str(package / "_schema" / "descriptors.py"))["DESCRIPTOR_SET"]
 for file in descriptor_pb2.FileDescriptorSet.FromString(ours).file:
     rival = descriptor_pb2.FileDescriptorProto(name=file.name, package=file.package)
     for message in file.message_type:

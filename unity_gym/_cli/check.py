@@ -17,9 +17,16 @@ from unity_gym._cli.target import Target
 from unity_gym._cli.terminal import counted, err, out, plain
 from unity_gym._envs.base import random_chooser
 from unity_gym._episodes import TickEvents
-from unity_gym.errors import UnityError
+from unity_gym._player import is_builtin, read_contents
+from unity_gym.errors import LaunchError, PlayerExitedError, PlayerTimeoutError, UnityError
 
 _REPLAYED_TICKS = 200
+_UNKNOWN = "cannot tell"
+_ML_AGENTS = {
+    True: "yes",
+    False: "no, so it can never connect. Add the package to the Unity project, and build again.",
+    None: _UNKNOWN,
+}
 
 
 def check(
@@ -27,7 +34,34 @@ def check(
     ticks: Annotated[int, typer.Option(min=20, help="How long to play.")] = 2000,
 ) -> CommandResult:
     """Look for what spoils training, and run the API checker that fits. Findings exit with 3."""
-    target = replace(target, seed=target.seed or 0)
+    try:
+        return _check_play(replace(target, seed=target.seed or 0), ticks)
+    except (LaunchError, PlayerExitedError, PlayerTimeoutError) as error:
+        return _check_files(target.env_build(), error)
+
+
+def _check_files(build: str | None, failure: UnityError) -> CommandResult:
+    """Report what can be said of a build that has not started."""
+    if build is None or is_builtin(build):
+        raise failure
+    try:
+        contents = read_contents(build)
+    except LaunchError:
+        raise failure from None
+    if not (contents.platform or contents.scripting_backend):  # a wrapper script
+        raise failure
+    processors = f" ({', '.join(contents.processors)})" if contents.processors else ""
+    lines = [
+        "The build did not start here. From its files:",
+        f"  Platform: {contents.platform or _UNKNOWN}{processors}",
+        f"  Unity: {contents.unity_version or _UNKNOWN}",
+        f"  Scripting backend: {contents.scripting_backend or _UNKNOWN}",
+        f"  ML-Agents: {_ML_AGENTS[contents.has_ml_agents]}",
+    ]
+    return CommandResult({"files": asdict(contents)}, list(map(plain, lines)), failure)
+
+
+def _check_play(target: Target, ticks: int) -> CommandResult:
     audit, pattern = Audit(), DecisionPattern()
     fingerprints: list[bytes] = []
     with err.status("Playing at random"), launched(target) as game:
@@ -36,8 +70,12 @@ def check(
             pattern.add_tick(events)
             if game.ticks <= _REPLAYED_TICKS:
                 fingerprints.append(_fingerprint(events))
+        exception = game.repeated_exception()
     failure = game.failure
-    findings = list(audit.findings(is_complete=not failure))
+    # What never happened may be only what the exception has cut off.
+    findings = list(audit.findings(is_complete=not (failure or exception)))
+    if exception:
+        findings.insert(0, Finding("exception", f"The game keeps throwing {exception}"))
     checked = [f"{counted(game.ticks, 'tick')} of random play"]
     if game.can_relaunch and not failure:  # the rest needs new players
         checker = CHECKERS[pattern.fitting_env()[0]]

@@ -13,7 +13,7 @@ from rich.text import Text
 
 from unity_gym._cli.advice import with_flags
 from unity_gym._cli.target import Target
-from unity_gym._cli.terminal import out, show_error, warnings_as_messages
+from unity_gym._cli.terminal import out, show_error, tolerate_any_encoding, warnings_as_messages
 from unity_gym.errors import UnityError
 
 _UNITYS_FAILURE, _CALLERS_MISTAKE, _FINDINGS = 1, 2, 3
@@ -52,6 +52,7 @@ def as_command(action: Callable[..., CommandResult]) -> Callable[..., None]:
 
     @wraps(action)
     def command(*, as_json: bool, **flags: Any) -> None:
+        tolerate_any_encoding()
         target = Target(**{name: flags.pop(name) for name in shared})
         reword = partial(with_flags, paths=target.paths())
         try:

@@ -9,12 +9,17 @@ from numpy.typing import NDArray
 
 from unity_gym._cli.terminal import counted
 from unity_gym._episodes import TickEvents
-from unity_gym._specs import BehaviorSpec, SensorSpec
+from unity_gym._specs import BehaviorSpec, SensorSpec, observes_nothing
 from unity_gym._ticks import Observations
 
 _HUGE_OBSERVATION, _HUGE_REWARD = 1000, 100
 _ENOUGH_DECISIONS = 10  # before it means anything that something never happened
 _ADVICE = {
+    "exception": "Unity logs it and plays on, but the rest of that method does not run, so "
+    "actions, rewards or endings may be lost. For its whole stack, keep the log with --log-dir. If "
+    "an index is out of range, compare the code with the sizes in Behavior Parameters.",
+    "no-sensor": "There is nothing to base an action on. Give the agent a sensor component, or a "
+    "Vector Observation Space Size in Behavior Parameters and a CollectObservations method.",
     "nan": "One such value ruins a network's weights. Look in the game for a division by zero, or "
     "for physics that blows up at a high --time-scale.",
     "blank": "A camera needs --graphics (on a server, Xvfb) and something in its view. For another "
@@ -113,6 +118,7 @@ class _BehaviorStats:
         self.has_ended = False
         self.fully_masked_branches: set[int] = set()
         self._key = behavior.key
+        self._is_blind = observes_nothing(behavior)
         self._sensors = {sensor: _ValueStats(sensor) for sensor in behavior.sensors}
         self._rewards = _ValueStats()
 
@@ -122,6 +128,8 @@ class _BehaviorStats:
         self._rewards.add(rewards)
 
     def bad_values(self) -> Iterator[Finding]:
+        if self._is_blind:
+            yield self._of_agents("no-sensor", "has no sensor that sends anything")
         for sensor, values in self._sensors.items():
             if not values.is_finite:
                 yield self._of_sensor("nan", sensor, "sent NaN or infinity")
@@ -136,7 +144,7 @@ class _BehaviorStats:
 
     def missing_events(self) -> Iterator[Finding]:
         span = f"in {counted(self.decisions, 'decision')}"
-        for sensor, values in self._sensors.items():
+        for sensor, values in () if self._is_blind else self._sensors.items():
             if values.is_zero:
                 yield self._of_sensor("blank", sensor, f"sent only zeros {span}")
             elif values.is_one_colour and values.is_constant:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from unity_gym._envs.rendering import RENDER_FPS, camera_of, picture
 from unity_gym._episodes import TickEvents
 from unity_gym._files import gif_bytes, write_atomic
+from unity_gym._paths import expanded_path
 from unity_gym._specs import BehaviorSpec
 
 _MOST_FRAMES = 60 * RENDER_FPS
@@ -19,7 +20,7 @@ class GifRecorder:
 
     def __init__(self, path: Path, behaviors: Sequence[BehaviorSpec]) -> None:
         """Raise `ValueError` now, rather than after the run, if there can be no GIF."""
-        self.path = path.expanduser()
+        self.path = expanded_path(path)
         if not self.path.parent.is_dir():
             raise ValueError(f"--gif: there is no folder {str(self.path.parent)!r}.")
         cameras = {b: index for b in behaviors if (index := camera_of(b.sensors)) is not None}

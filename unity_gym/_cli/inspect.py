@@ -1,6 +1,5 @@
 """`unity-gym inspect`."""
 
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -13,6 +12,7 @@ from unity_gym._cli.play import launched
 from unity_gym._cli.target import Target
 from unity_gym._cli.terminal import counted, err, plain
 from unity_gym._envs.base import random_chooser
+from unity_gym._paths import expanded_path
 from unity_gym._reporting import one_line
 from unity_gym._spaces import BehaviorSpaces
 
@@ -33,7 +33,7 @@ def inspect(
 
     A .demo or an .onnx file is described too.
     """
-    path = Path(target.build).expanduser()
+    path = expanded_path(target.build)
     if inspect_file := _FILES.get(path.suffix.lower()):
         return inspect_file(path)
     return _inspect_build(target, ticks)

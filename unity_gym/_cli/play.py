@@ -45,6 +45,10 @@ class Game:
         controlled = filter(agents.router.controls, agents.behaviors.values())
         return {behavior.key: agents.spaces_of(behavior) for behavior in controlled}
 
+    def repeated_exception(self) -> str | None:
+        """Return a C# exception that keeps coming in the player's log."""
+        return self._pool.drivers[0].repeated_exception()
+
     def summary(self, title: str) -> Summary:
         """Return what the scene has shown so far."""
         return summary_of(self._pool, title)

@@ -1,6 +1,7 @@
 """The build and the options that every command takes, declared once."""
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
@@ -56,7 +57,10 @@ class Target:
 
     def paths(self) -> list[str]:
         """Return the paths that a message may repeat."""
-        return [str(Path(path).absolute()) for path in (self.build, self.log_dir) if path]
+        typed = [path for path in (self.build, self.log_dir) if path]
+        with suppress(FileNotFoundError):  # the working directory was deleted
+            return [str(Path(path).absolute()) for path in typed]
+        return typed
 
     def env_build(self) -> str | None:
         """Return the build as an env takes it."""

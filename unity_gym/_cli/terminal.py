@@ -1,5 +1,9 @@
 """Writing to the terminal, where text from a game must stay text."""
 
+import codecs
+import io
+import re
+import sys
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -13,6 +17,20 @@ from unity_gym._reporting import one_line, printable
 
 out = Console(highlight=False)
 err = Console(highlight=False, stderr=True)
+
+
+def tolerate_any_encoding() -> None:
+    """Have stdout spell out what its encoding lacks, as stderr does, where it would raise."""
+    codecs.register_error("unity_gym", _spelt_out)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="unity_gym")
+
+
+def _spelt_out(error: UnicodeError) -> tuple[str | bytes, int]:
+    assert isinstance(error, UnicodeEncodeError)
+    if re.fullmatch(r"\d×\d", error.object[error.start - 1 : error.end + 1]):
+        return "x", error.end  # as wide, so that a table of shapes stays straight
+    return codecs.backslashreplace_errors(error)
 
 
 def plain(text: object, style: str = "") -> Text:

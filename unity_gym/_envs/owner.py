@@ -5,6 +5,7 @@ from abc import ABC
 from collections import Counter
 from collections.abc import Mapping
 from functools import partial
+from pathlib import Path
 from typing import Any, Literal
 
 from typing_extensions import Self
@@ -39,6 +40,14 @@ class PlayerOwner(ABC):
 
     def __reduce__(self) -> tuple[Any, ...]:
         args, kwargs = self._arguments
+        if hasattr(self, "_pool"):  # The copy may be opened in another working directory.
+            build, log_dir = self._pool.source.build, self._pool.options.player.log_dir
+            if args and args[0] is self._pool.given_build:
+                args = (_unless_relative(args[0], build), *args[1:])
+            elif "build" in kwargs and kwargs["build"] is self._pool.given_build:
+                kwargs = {**kwargs, "build": _unless_relative(kwargs["build"], build)}
+            if "log_dir" in kwargs:
+                kwargs = {**kwargs, "log_dir": _unless_relative(kwargs["log_dir"], log_dir)}
         return partial(type(self), *args, **kwargs), ()
 
     def __enter__(self) -> Self:
@@ -84,6 +93,13 @@ class PlayerOwner(ABC):
         if not hasattr(self, "_pool") or self._pool.state is PoolState.OPENING:
             return None
         return summary_of(self._pool, type(self).__name__)
+
+
+def _unless_relative(given: Any, absolute: object) -> Any:
+    """Return a path as it was given, unless it depends on the working directory."""
+    if given is None or absolute is None or Path(given).is_absolute() or str(given).startswith("~"):
+        return given
+    return str(absolute)
 
 
 def check_options(constructor: Any, options: Mapping[str, Any], keywords: type) -> None:

@@ -6,6 +6,8 @@ import sysconfig
 from collections.abc import Mapping
 from pathlib import Path
 
+from unity_gym.errors import LaunchError
+
 _BUILTIN_PREFIX = "builtin:"
 _PROXY_VARIABLES = ("grpc_proxy", "https_proxy", "http_proxy", "all_proxy")
 _LOOPBACK = "localhost,127.0.0.1"
@@ -18,6 +20,12 @@ def is_builtin(build: object) -> bool:
 
 def builtin_program(build: str) -> list[str]:
     """Return the start of the command that plays `"builtin:NAME"`."""
+    # In a packed app, sys.executable is the app, which would start itself without end.
+    if getattr(sys, "frozen", False) or "__compiled__" in globals() or not sys.executable:
+        raise LaunchError(
+            f"{build} needs a Python interpreter to run in, and a packed app has none. Give the "
+            "path of a Unity build."
+        )
     return [sys.executable, "-m", "unity_gym._builtin", build.removeprefix(_BUILTIN_PREFIX)]
 
 

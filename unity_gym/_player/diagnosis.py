@@ -1,7 +1,6 @@
 """The words for a player that did not start, died or fell silent."""
 
 import errno
-import re
 import shlex
 import signal
 import subprocess
@@ -11,8 +10,16 @@ from dataclasses import dataclass
 from enum import Enum
 from pathlib import Path
 
-from unity_gym._player.display import XVFB_ADVICE
-from unity_gym._player.executable import data_folder
+from unity_gym._machine import shortage
+from unity_gym._player.hints import (
+    RUN_IN_BACKGROUND,
+    data_folder_hints,
+    disk_hints,
+    exit_hints,
+    is_code_lost,
+    log_hints,
+    screen_hints,
+)
 from unity_gym._player.logs import Logs
 from unity_gym.errors import LaunchError, PlayerExitedError, PlayerTimeoutError
 
@@ -53,17 +60,16 @@ _START_FAILURES = {
     "line endings too), or the loader of a 32-bit build.",
     errno.EACCES: "You may not execute it, or its file system is mounted noexec.",
 }
-_MISSING_LIBRARY = re.compile(
-    r"(?:error while loading shared libraries|Library not loaded|DllNotFoundException): "
-    r"(?:Unable to load DLL )?'?([^\s:']+)"
+_WINDOWS_START_FAILURES = {
+    5: "You may not run it, or a virus scanner has blocked it.",
+    193: "It is made for another processor, is damaged, or is no program.",
+    216: "It is made for another processor, is damaged, or is no program.",
+}
+_BAD_CPU_TYPE = 86  # on macOS
+_NO_ROSETTA = (
+    "It is made for another processor. On Apple silicon, an Intel build needs Rosetta: run "
+    "`softwareupdate --install-rosetta`."
 )
-_NO_DISPLAY = re.compile(
-    r"(can't|cannot|could not|couldn't|unable to|failed to) open (X11 |X )?display"
-    r"|No available video device|video driver did not add any displays",
-    re.IGNORECASE,
-)
-# Not the bare word, with which an old player's log heads the entry.
-_CSHARP_EXCEPTION = re.compile(r"^([\w.]*Exception:|[\w.]+Exception$)")
 
 
 @dataclass(frozen=True)
@@ -75,59 +81,65 @@ class Diagnosis:
     executable: Path | None  # None for a built-in scene
     logs: Logs
     proxies: Sequence[str]  # the proxy variables that the player inherited
+    graphics: bool
     lacks_screen: bool  # started with graphics, and nothing to show them on
 
     def not_started(self, error: OSError) -> LaunchError:
         """Explain why the system refused to run the command."""
-        is_about_player = error.filename == self.command[0]
-        cause = _START_FAILURES.get(error.errno or 0, "") if is_about_player else ""
+        cause = shortage(error) or self._start_failure(error) or ""
         message = f"Cannot start {self.command[0]}: {error.strerror or error}. {cause}"
         return LaunchError(message.rstrip())
 
     def exited(self, stage: Stage, code: int | None) -> PlayerExitedError:
         """Explain an exit; `code` is `None` if the process has only hung up so far."""
-        hints = list(self._hints(stage))
-        if code == -9:
-            hints.append("Unless someone killed it, the machine probably ran out of memory.")
-        if code == 0 and stage is Stage.CONNECTING:
-            hints.append("A wrapper script must wait for the game, not leave it in the background.")
+        has_connected = stage is not Stage.CONNECTING
+        hints = [
+            *self._hints(stage),
+            *exit_hints(code, self.executable, has_connected=has_connected),
+        ]
         return PlayerExitedError(self._report(f"{_ending(code)} {stage.value}", hints))
+
+    def gave_up(self, stage: Stage) -> PlayerExitedError:
+        """Explain a player that runs on, but has logged that it will not play with us."""
+        hints = list(log_hints(self.logs.recent_lines())) or [
+            "It could not reach Python on localhost. Look for a firewall, or for a wrapper script "
+            "that changes the port or runs the game in a container.",
+            *self._proxy_hints(),
+        ]
+        return PlayerExitedError(self._report(f"gave up {stage.value}", hints))
 
     def timed_out(self, stage: Stage, seconds: float, hint: str) -> PlayerTimeoutError:
         """Explain a silence, with the evidence first and the stage's usual causes last."""
         silence, usual_causes = _SILENCES[stage]
         hints = [*self._hints(stage), hint, usual_causes]
-        if stage is Stage.CONNECTING and self.proxies:
-            hints.append(
-                f"A proxy is set ({', '.join(self.proxies)}). The player was told to bypass it "
-                "for localhost; a wrapper script that resets no_proxy would undo that."
-            )
+        if self.graphics:
+            hints.append(RUN_IN_BACKGROUND)
+        if stage is Stage.CONNECTING:
+            hints += self._proxy_hints()
         return PlayerTimeoutError(self._report(f"{silence} within {seconds:g} s", hints))
 
+    def _start_failure(self, error: OSError) -> str | None:
+        if sys.platform == "win32":
+            return _WINDOWS_START_FAILURES.get(error.winerror)
+        if sys.platform == "darwin" and error.errno == _BAD_CPU_TYPE:
+            return _NO_ROSETTA
+        return _START_FAILURES.get(error.errno or 0) if error.filename == self.command[0] else None
+
     def _hints(self, stage: Stage) -> Iterator[str]:
+        yield from disk_hints(self.logs.path)
         if not self.executable:
             return
         lines = self.logs.recent_lines()
-        if library := _first_match(_MISSING_LIBRARY, lines):
+        yield from log_hints(lines)
+        if stage is Stage.CONNECTING:
+            yield from screen_hints(lines, graphics=self.graphics, lacks_screen=self.lacks_screen)
+            yield from data_folder_hints(self.executable)
+
+    def _proxy_hints(self) -> Iterator[str]:
+        if self.proxies:
             yield (
-                f"The library {library[1]} could not be loaded. If it is part of the build, copy "
-                "the build's whole folder; otherwise install the package that provides it."
-            )
-        elif exception := _first_match(_CSHARP_EXCEPTION, lines):
-            yield f"The game threw a C# exception: {exception.string}"
-        if stage is not Stage.CONNECTING:
-            return
-        if self.lacks_screen:
-            yield f"There is no display to draw on. {XVFB_ADVICE} Or pass graphics=False."
-        elif _first_match(_NO_DISPLAY, lines):
-            yield (
-                "It could not open the display. Correct DISPLAY, unset it to have Xvfb started, "
-                "or pass graphics=False."
-            )
-        if folder := _missing_data_folder(self.executable):
-            yield (
-                f"There is no {folder.name} folder beside it. Unless it is a wrapper script, it "
-                "needs one: copy the build's whole folder, and rename both or neither."
+                f"A proxy is set ({', '.join(self.proxies)}). The player was told to bypass it "
+                "for localhost; a wrapper script that resets no_proxy would undo that."
             )
 
     def _report(self, event: str, hints: Sequence[str]) -> str:
@@ -147,18 +159,10 @@ class Diagnosis:
 def _ending(code: int | None) -> str:
     if code is None:
         return "closed the connection"
+    if is_code_lost(code):
+        return "ended with an unknown status"
     if code < 0:
         names = {number.value: number.name for number in signal.Signals}
         return f"was killed by {names.get(-code, f'signal {-code}')}"
     # Windows reports a crash as a status, which is known by its hexadecimal form.
     return f"exited with code {code}" + (f" (0x{code:08X})" if code > 0xFFFF else "")
-
-
-def _first_match(pattern: re.Pattern[str], lines: Sequence[str]) -> re.Match[str] | None:
-    return next(filter(None, map(pattern.search, lines)), None)
-
-
-def _missing_data_folder(executable: Path) -> Path | None:
-    folder = data_folder(executable.resolve())
-    is_in_bundle = folder.parent.name == "MacOS"
-    return None if is_in_bundle or folder.is_dir() else folder

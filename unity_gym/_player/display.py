@@ -12,6 +12,8 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+from unity_gym._machine import shortage
+from unity_gym._player.logs import remove_scratch
 from unity_gym._player.process import Cleanup, ProcessTree
 from unity_gym.errors import LaunchError
 
@@ -44,7 +46,11 @@ def display_variables() -> Iterator[dict[str, str]]:
         return
     server = _servers.get(os.getpid())
     if server is None or server.process.exit_code() is not None:
-        server = _servers[os.getpid()] = _Xvfb()
+        try:
+            server = _servers[os.getpid()] = _Xvfb()
+        except OSError as error:
+            cure = shortage(error) or "Set DISPLAY, or pass graphics=False."
+            raise LaunchError(f"Xvfb did not start: {error}. {cure}") from error
     # This frame's reference is what keeps the server alive.
     yield {"DISPLAY": f":{server.number}", "XAUTHORITY": str(server.authority)}
 
@@ -53,7 +59,7 @@ class _Xvfb:
     def __init__(self) -> None:
         with ExitStack() as stack:
             folder = Path(tempfile.mkdtemp(prefix="unity_gym-"))  # which only we can read
-            stack.callback(shutil.rmtree, folder, ignore_errors=True)
+            stack.callback(remove_scratch, folder, ["Xauthority"])
             # Without a cookie, every user of the machine could watch the screen and type on it.
             self.authority = folder / "Xauthority"
             self.authority.write_bytes(_new_authority())

@@ -1,12 +1,15 @@
 """From the path that a user has at hand to the file that must be run."""
 
 import os
+import platform as host
 import re
 import shlex
 import sys
 from pathlib import Path
 
 from unity_gym._files import BARRACUDA_HEAD, BARRACUDA_MODEL
+from unity_gym._machine import shortage
+from unity_gym._paths import absolute_path
 from unity_gym.errors import LaunchError
 
 _SYSTEM_BY_SUFFIX = {".x86_64": "Linux", ".x86": "Linux", ".app": "macOS", ".exe": "Windows"}
@@ -22,7 +25,19 @@ _DATA_BY_SUFFIX = {
     ".pt": "a trainer's checkpoint",
     ".demo": "a demonstration",
 }
+_ARCHIVE_MAGICS = (b"PK\x03\x04", b"\x1f\x8b", b"7z\xbc\xaf", b"Rar!", b"\xfd7zXZ")
+_TAR_MAGIC_AT = 257
 _NEVER_A_PLAYER = re.compile(r"^(\.|UnityCrashHandler)|\.(so(\.\d+)*|dylib|dll)$", re.IGNORECASE)
+
+
+def build_path(build: str | os.PathLike[str]) -> Path:
+    """Return the absolute path, or raise `LaunchError` if there can be none."""
+    if not os.fspath(build):  # which Path would take for the working directory
+        raise LaunchError("The build's path is empty. Give its file, its folder or its .app.")
+    try:
+        return absolute_path(build)
+    except ValueError as error:
+        raise LaunchError(f"Cannot read the build. {error}") from None
 
 
 def find_executable(build: str | os.PathLike[str], platform: str = sys.platform) -> Path:
@@ -31,24 +46,74 @@ def find_executable(build: str | os.PathLike[str], platform: str = sys.platform)
     `platform` is a value of `sys.platform`. Raises `LaunchError` unless there is exactly one such
     program and that platform can run it.
     """
-    if not os.fspath(build):
-        raise LaunchError("The build's path is empty. Give its file, its folder or its .app.")
-    system = {"darwin": "macOS", "win32": "Windows"}.get(platform, "Linux")
+    path = build_path(build)
+    system = _system_of(platform)
     try:
-        found = _locate(Path(build).expanduser().absolute(), system)
+        found = _locate(path, system)
         if _is_bundle(found):
             _require_system(found, "macOS", system)
             found = _inside_bundle(found)
         _refuse_data_file(found)
-        _require_system(found, _system_by_content(found) or system, system)
-    except (OSError, RuntimeError) as error:  # RuntimeError is an unknown ~user.
-        raise LaunchError(f"Cannot read the build {os.fspath(build)}: {error}") from error
+        _require_system(found, made_for(found) or system, system)
+    except OSError as error:
+        raise _unreadable(path, error) from error
     if system != "Windows" and not found.stat().st_mode & 0o111:
         raise LaunchError(
             f"{found} is not executable; archives often lose that permission. Run:\n"
             f"  chmod +x {shlex.quote(str(found))}"
         )
     return found
+
+
+def find_any_executable(build: str | os.PathLike[str]) -> Path:
+    """Do as `find_executable` does, but accept a program that cannot run here."""
+    path = build_path(build)
+    endings = [Path(f"{path}{suffix}") for suffix in _SYSTEM_BY_SUFFIX]
+    try:
+        try:
+            found = _locate(path, _system_of(sys.platform))
+        except LaunchError:
+            if not (foreign := [name for name in endings if name.exists()]):
+                raise
+            found = foreign[0]
+        return _inside_bundle(found) if _is_bundle(found) else found
+    except OSError as error:
+        raise _unreadable(path, error) from error
+
+
+def made_for(file: Path) -> str | None:
+    """Return the system that a binary was made for, or `None` for a script.
+
+    Raises `LaunchError` for an archive, and for a file that cannot be read.
+    """
+    try:
+        with file.open("rb") as stream:
+            head = stream.read(_TAR_MAGIC_AT + 5)
+    except OSError as error:
+        raise _unreadable(file, error) from error
+    system = next(
+        (name for magic, name in _SYSTEM_BY_MAGIC.items() if head.startswith(magic)), None
+    )
+    if not system and (head.startswith(_ARCHIVE_MAGICS) or head[_TAR_MAGIC_AT:] == b"ustar"):
+        raise LaunchError(f"{file} is an archive. Unpack it, and give the folder that it holds.")
+    return system
+
+
+def bundle_of(executable: Path) -> Path | None:
+    """Return the `.app` that a program is part of."""
+    is_inside = executable.parts[-3:-1] == ("Contents", "MacOS")
+    return executable.parents[2] if is_inside else None
+
+
+def find_data_folder(executable: Path) -> Path | None:
+    """Return the folder with a player's assets, if it is there."""
+    if bundle := bundle_of(executable):
+        folders = [bundle / "Contents" / "Resources" / "Data"]
+    elif executable.with_name("UnityPlayer.dylib").exists():  # a server build for macOS
+        folders = [data_folder(executable), executable.with_name("Data")]
+    else:
+        folders = [data_folder(executable)]
+    return next(filter(Path.is_dir, folders), None)
 
 
 def data_folder(executable: Path) -> Path:
@@ -78,6 +143,10 @@ def _locate(path: Path, system: str) -> Path:
         nearby = _builds_in(path.parent)
     if nearby:
         message += f"\nBuilds nearby:{_listed(nearby)}"
+    elif archives := [
+        zip_ for zip_ in (Path(f"{path}.zip"), *path.glob("*.zip")) if zip_.is_file()
+    ]:
+        message += f"\nArchives nearby, which you must unpack first:{_listed(archives)}"
     raise LaunchError(message)
 
 
@@ -88,9 +157,20 @@ def _builds_in(folder: Path) -> list[Path]:
         if _is_bundle(entry)
         or (
             entry.is_file()
-            and (entry.suffix.lower() in _SYSTEM_BY_SUFFIX or data_folder(entry).is_dir())
+            and (entry.suffix.lower() in _SYSTEM_BY_SUFFIX or _has_data_folder(entry))
         )
     ]
+
+
+def _has_data_folder(file: Path) -> bool:
+    folder = find_data_folder(file)
+    # A folder called Data does not say which of the files beside it is the player.
+    return folder is not None and (folder == data_folder(file) or _is_mach_o(file))
+
+
+def _is_mach_o(file: Path) -> bool:
+    with file.open("rb") as stream:
+        return _SYSTEM_BY_MAGIC.get(stream.read(4)) == "macOS"
 
 
 def _possible_players(folder: Path) -> list[Path]:
@@ -138,19 +218,21 @@ def _refuse_data_file(file: Path) -> None:
         raise LaunchError(f"{file} is {kind}, not a build. Give the game that Unity built.")
 
 
-def _system_by_content(file: Path) -> str | None:
-    """Return the system that a binary was made for, or `None` for a script."""
-    with file.open("rb") as stream:
-        head = stream.read(4)
-    return next((name for magic, name in _SYSTEM_BY_MAGIC.items() if head.startswith(magic)), None)
+def _system_of(platform: str) -> str:
+    return {"darwin": "macOS", "win32": "Windows"}.get(platform, "Linux")
 
 
-def _require_system(build: Path, made_for: str, system: str) -> None:
-    if made_for != system:
-        raise LaunchError(
-            f"{build} is a build for {made_for}, and this is {system}. "
-            f"Build the game for {system} in Unity's build settings."
-        )
+def _require_system(build: Path, needed: str, system: str) -> None:
+    if needed == system:
+        return
+    cure = f"Build the game for {system} in Unity's build settings."
+    if (needed, system) == ("Windows", "Linux") and "microsoft" in host.release().lower():
+        cure = "Under WSL, Python is a Linux program. Use Python for Windows, or build for Linux."
+    raise LaunchError(f"{build} is a build for {needed}, and this is {system}. {cure}")
+
+
+def _unreadable(path: Path, error: OSError) -> LaunchError:
+    return LaunchError(f"Cannot read the build {path}: {error}. {shortage(error) or ''}".rstrip())
 
 
 def _listed(paths: list[Path]) -> str:

@@ -9,6 +9,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from unity_gym._machine import shortage
+from unity_gym._paths import absolute_path
 from unity_gym.errors import LaunchError
 
 _READ_BYTES = 64 * 1024
@@ -35,7 +37,7 @@ class Logs:
             if log_dir is None:
                 folder = self.scratch = Path(tempfile.mkdtemp(prefix="unity_gym-"))
             else:
-                folder = Path(log_dir).expanduser().absolute()
+                folder = absolute_path(log_dir)
                 folder.mkdir(parents=True, exist_ok=True)
             self.output_path = _claim_output(folder, index)
             chosen = _log_named_in(args, self.output_path)
@@ -43,9 +45,10 @@ class Logs:
             if not chosen:
                 self.path.touch()
         except OSError as error:
-            raise LaunchError(
-                f"Cannot create the player's log: {error}. Give a writable folder as log_dir."
-            ) from error
+            if self.scratch:
+                remove_scratch(self.scratch, [f"Player-{index}.out"])
+            cure = shortage(error) or "Give a writable folder as log_dir."
+            raise LaunchError(f"Cannot create the player's log: {error}. {cure}") from error
         self.flags = [] if chosen else ["-logFile", str(self.path)]
         self._old_paths = []
         with suppress(FileNotFoundError):  # the working directory was removed
@@ -74,7 +77,8 @@ class Logs:
     def close(self) -> None:
         """Remove temporary logs, and an output file that holds nothing."""
         if self.scratch:
-            shutil.rmtree(self.scratch, ignore_errors=True)
+            log = self.output_path.with_suffix(".log")
+            remove_scratch(self.scratch, [self.output_path.name, log.name])
         with suppress(OSError):
             if self.output_path != self.path and not self.output_path.stat().st_size:
                 self.output_path.unlink()
@@ -99,8 +103,23 @@ def last_lines(path: Path) -> list[str]:
             text = file.read(_READ_BYTES).decode(errors="replace")
     except OSError:
         return []
+    return printable_lines(text)
+
+
+def printable_lines(text: str) -> list[str]:
+    """Return the non-blank lines of a log's text, shortened and without terminal controls."""
     lines = (line.rstrip() for line in _TERMINAL_CONTROL.sub("", text).splitlines())
     return [_shortened(line) for line in lines if line]
+
+
+def remove_scratch(folder: Path, names: Sequence[str]) -> None:
+    """Remove a temporary folder. If it holds only these files, that needs no free descriptor."""
+    try:
+        for name in names:
+            (folder / name).unlink(missing_ok=True)
+        folder.rmdir()
+    except OSError:
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 def _shortened(line: str) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
+from unity_gym._machine import require_localhost
 from unity_gym._player.command import (
     builtin_program,
     builtin_variables,
@@ -16,6 +17,7 @@ from unity_gym._player.command import (
 from unity_gym._player.diagnosis import Diagnosis, Stage
 from unity_gym._player.display import can_show_graphics, display_variables
 from unity_gym._player.executable import find_executable
+from unity_gym._player.log_watcher import LogWatcher
 from unity_gym._player.logs import Logs
 from unity_gym._player.process import Cleanup, ProcessTree
 from unity_gym.errors import PlayerExitedError, PlayerTimeoutError
@@ -52,6 +54,7 @@ class Player:
         args = [str(arg) for arg in args]
         flags = player_flags(port=port, seed=seed, graphics=graphics, legacy_flags=legacy_flags)
         environment = bypass_proxy(os.environ)
+        require_localhost()
         if is_builtin(build):
             executable, program = None, builtin_program(str(build))
             environment |= builtin_variables()
@@ -66,12 +69,14 @@ class Player:
         try:
             self._logs = Logs(log_dir, index, args)
             stack.callback(self._logs.close)
+            self._watcher = LogWatcher(self._logs.path)
             self._diagnosis = Diagnosis(
                 name=executable.name if executable else str(build),
                 command=[*program, *flags, *self._logs.flags, *args],
                 executable=executable,
                 logs=self._logs,
                 proxies=proxy_variables(environment),
+                graphics=needs_screen,
                 lacks_screen=needs_screen and not can_show_graphics(),
             )
             if needs_screen:
@@ -98,6 +103,19 @@ class Player:
         self._keep_logs()
         return self._diagnosis.timed_out(stage, seconds, hint)
 
+    def gave_up_error(self, stage: Stage) -> PlayerExitedError | None:
+        """Describe a starting player, if it has logged that it will not play with us."""
+        self._watcher.update()
+        if not self._watcher.has_given_up:
+            return None
+        self._keep_logs()
+        return self._diagnosis.gave_up(stage)
+
+    def repeated_exception(self) -> str | None:
+        """Return a C# exception that the log has shown several times, safe to print."""
+        self._watcher.update()
+        return self._watcher.repeated_exception
+
     def log_tail(self) -> str:
         """Return the last lines of the log and of the player's output, safe to print."""
         return self._logs.tail()
@@ -118,6 +136,7 @@ class Player:
                     stdout=output.fileno(),
                     stderr=output.fileno(),
                     scratch=self._logs.scratch,
+                    folder=None if _has_working_directory() else self._logs.output_path.parent,
                 )
         except OSError as error:
             raise self._diagnosis.not_started(error) from error
@@ -125,3 +144,11 @@ class Player:
     def _keep_logs(self) -> None:
         self._logs.keep()
         self._process.spare_scratch()
+
+
+def _has_working_directory() -> bool:
+    try:
+        Path.cwd()
+    except FileNotFoundError:  # It was removed, and many programs cannot start in such a place.
+        return False
+    return True

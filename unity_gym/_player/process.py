@@ -11,14 +11,11 @@ from pathlib import Path
 from unity_gym._player.signals import signals_deferred
 
 if sys.platform == "win32":
-    import ctypes
-
+    from unity_gym._player.job import CREATION_FLAGS as _CREATION_FLAGS
     from unity_gym._player.job import Job
 
-    _CREATION_FLAGS = subprocess.CREATE_NEW_PROCESS_GROUP
-
     def _start_guard(scratch: Path | None, *, gentle: bool) -> Job:
-        return Job(ctypes.WinDLL("kernel32"))
+        return Job()
 
 else:
     from unity_gym._player.watchdog import Watchdog as _start_guard
@@ -59,7 +56,8 @@ class Cleanup:
 class ProcessTree:
     """Runs `command` out of reach of the terminal's Ctrl-C, or raises `OSError`.
 
-    `stdout` and `stderr` are descriptors. For `scratch` and `gentle`, see `Watchdog`.
+    `stdout` and `stderr` are descriptors, and `folder` is where it starts. For `scratch` and
+    `gentle`, see `Watchdog`.
     """
 
     def __init__(
@@ -71,13 +69,15 @@ class ProcessTree:
         stderr: int,
         scratch: Path | None = None,
         gentle: bool = False,
+        folder: Path | None = None,
     ) -> None:
         with ExitStack() as stack:
             self._guard = _start_guard(scratch, gentle=gentle)
             stack.callback(self._guard.close)
             self._child = subprocess.Popen(
                 command,
-                env=environment,
+                cwd=folder,
+                env={**environment, **self._guard.variables},
                 stdin=subprocess.DEVNULL,
                 stdout=stdout,
                 stderr=stderr,

@@ -1,6 +1,7 @@
 """POSIX: a process that ends a child's whole family on request, or when Python dies."""
 
 import os
+import secrets
 import signal
 import subprocess
 import sys
@@ -14,10 +15,11 @@ assert sys.platform != "win32"
 # Python holds the only writing end of the script's input, and the kernel closes it however Python
 # dies. It is a shell because that starts in a millisecond and outlives `killall python`.
 # Walking /proc finds descendants that left the group, as `timeout` and `setsid` do; each is
-# stopped first, so that it starts no more.
+# stopped first, so that it starts no more. Those that have lost their parent too are known by a
+# variable that they inherited. A scheduler's signals to the whole job are ignored.
 _SCRIPT = """
-trap '' HUP INT TERM
-signal=$1 scratch=$2
+trap '' HUP INT QUIT TERM USR1 USR2 ALRM XCPU
+signal=$1 scratch=$2 mark=$3
 end() {
     kill -s STOP "$1"
     for thread in /proc/"$1"/task/*; do
@@ -31,13 +33,18 @@ end() {
 if read -r leader; then
     while read -r order; do
         scratch=
-        [ "$order" = end ] && break
+        case $order in reaped) leader= ;; end) break ;; esac
     done
-    end "$leader"
+    [ -z "$leader" ] || end "$leader"
+    for file in $(command -p grep -lsxzF -- "$mark" /proc/[0-9]*/environ); do
+        file=${file#/proc/}
+        end "${file%/environ}"
+    done
 fi
 [ -z "$scratch" ] || command -p rm -rf -- "$scratch"
 """
 _PATIENCE = 2.0
+_MARK = "UNITY_GYM_PROCESS_TREE"
 
 _lifelines: "weakref.WeakSet[IO[bytes]]" = weakref.WeakSet()
 
@@ -52,15 +59,18 @@ os.register_at_fork(after_in_child=_drop_lifelines)
 
 
 class Watchdog:
-    """Guards one child, which must lead a session of its own.
+    """Guards one child, which must lead a session of its own and be started with `variables`.
 
     If Python dies, the folder `scratch` is removed too. `gentle` sends SIGTERM in place of SIGKILL,
     for a program that can be trusted to leave and has files to remove.
     """
 
     def __init__(self, scratch: Path | None, *, gentle: bool) -> None:
+        token = secrets.token_hex(8)
+        self.variables = {_MARK: token}
+        arguments = "TERM" if gentle else "KILL", str(scratch or ""), f"{_MARK}={token}"
         self._shell = subprocess.Popen(
-            ["/bin/sh", "-c", _SCRIPT, "watchdog", "TERM" if gentle else "KILL", scratch or ""],
+            ["/bin/sh", "-c", _SCRIPT, "watchdog", *arguments],
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
@@ -83,11 +93,10 @@ class Watchdog:
 
     def end(self, child: "subprocess.Popen[bytes]") -> None:
         """End `child` and its descendants, or those that it left behind."""
-        if child.poll() is None:
-            self._send("end")
-            with suppress(subprocess.TimeoutExpired):
-                if self._shell.wait(_PATIENCE) >= 0:
-                    child.wait(_PATIENCE)
+        self._send("end" if child.poll() is None else "reaped\nend")
+        with suppress(subprocess.TimeoutExpired):
+            if self._shell.wait(_PATIENCE) >= 0:
+                child.wait(_PATIENCE)
         # The kernel reuses no id while its group has members. So if the child is gone and some
         # process has its id, the group is a stranger's.
         if child.returncode is None or not _exists(child.pid):

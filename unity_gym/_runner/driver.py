@@ -22,12 +22,19 @@ from unity_gym._runner.edits import FirstBehaviors
 from unity_gym._runner.reset import PlayerStatus, Progress, ResetKind
 from unity_gym._session import PlayerSettings, PlayerSource, Session
 from unity_gym._ticks import Actions, DisconnectedError, Tick
-from unity_gym.errors import PlayerExitedError, PlayerTimeoutError, SceneError, UnityError
+from unity_gym.errors import (
+    LaunchError,
+    PlayerExitedError,
+    PlayerTimeoutError,
+    SceneError,
+    UnityError,
+)
 from unity_gym.side_channels import EngineConfig
 
 PlayerLoss: TypeAlias = PlayerExitedError | PlayerTimeoutError  # what `max_restarts` covers
 
 _FINISH_SECONDS = 2.0
+_FIRST_LOG_TICK, _LOG_TICKS = 4, 256  # The log is read at doubling intervals between the two.
 _NO_RESTART_HINT = (
     'The game did not restart its agents by itself: pass scene_reset="always" to reset the scene '
     "after every episode."
@@ -80,6 +87,8 @@ class PlayerDriver:
         if self._graphics is None and options.player.render_mode == "human":
             self._graphics = True
         self._next_config: InitConfig | None = None  # to launch with, once this player has stopped
+        self._headless_loss: PlayerLoss | None = None  # while graphics are being tried for it
+        self._ticks, self._next_log_tick = 0, _FIRST_LOG_TICK
         self._step_seconds = 0.0  # spent RUNNING since the caller's last step or reset
         self._timeout_hint = ""
         self._enter(PlayerState.STOPPED)
@@ -210,7 +219,14 @@ class PlayerDriver:
                 self.settings.channels.deliver(messages)
             graphics_off = self._source.controls_graphics and not self._graphics
             self.agents.checker.check(self.agents.events, graphics_off)
+            self._ticks += 1
+            if self._ticks == self._next_log_tick:
+                self._read_log()
         return None
+
+    def repeated_exception(self) -> str | None:
+        """Return a C# exception that keeps coming in the latest player's log."""
+        return self._session.endpoint.repeated_exception()
 
     def count_time(self, seconds: float) -> PlayerLoss | None:
         """Note time that the pool has waited for this player. Return the error past `timeout`."""
@@ -230,7 +246,12 @@ class PlayerDriver:
         return self._lose(has_exited=self._session.endpoint.has_exited()) if is_late else None
 
     def check_alive(self) -> PlayerLoss | None:
-        """Return the error if the process has ended. Its socket may not exist yet, or stay open."""
+        """Return the error if the process has ended. Its socket may not exist yet, or stay open.
+
+        A player that has failed to connect runs on, and only its log tells.
+        """
+        if self._state is PlayerState.STARTING and (loss := self._lose_if_given_up()):
+            return loss
         is_alive = self._state in (PlayerState.STARTING, PlayerState.RUNNING, PlayerState.WAITING)
         has_exited = is_alive and self._session.endpoint.has_exited()
         return self._lose(has_exited=True) if has_exited else None
@@ -269,6 +290,8 @@ class PlayerDriver:
                 self._start_next()
                 return
             self.codec = self._session.codec
+            if self._headless_loss:
+                self._warn_of_headless_loss()
             self.agents.note_launch(self.codec.behaviors, self.codec.capabilities)
             self.begin_step()
         self.agents.note_tick(tick, follows_episodes=self._follows_episodes)
@@ -310,7 +333,31 @@ class PlayerDriver:
         self.codec.quit()
         self._enter(PlayerState.QUITTING)
 
-    def _lose(self, has_exited: bool) -> PlayerLoss:
+    def _read_log(self) -> None:
+        self._next_log_tick += min(self._ticks, _LOG_TICKS)
+        if "exception" not in self.agents.warnings and (exception := self.repeated_exception()):
+            self.agents.warnings.once(
+                "exception",
+                "The game's code keeps failing, so actions, rewards or endings may be lost. "
+                f"The game threw a C# exception: {exception}",
+            )
+
+    def _warn_of_headless_loss(self) -> None:
+        loss, self._headless_loss = self._headless_loss, None
+        self.agents.warnings.once(
+            "headless",
+            "The player died without graphics, and now runs with them. To save that first launch, "
+            f"pass graphics=True, which on a server needs Xvfb. {loss}",
+        )
+
+    def _lose_if_given_up(self) -> PlayerLoss | None:
+        with signals_deferred():
+            if error := self._session.endpoint.gave_up_error(self._session.stage):
+                self.close()
+        return error
+
+    def _lose(self, has_exited: bool) -> PlayerLoss | None:
+        """End the player and return the error, unless another launch may do better."""
         endpoint, stage = self._session.endpoint, self._session.stage
         with signals_deferred():
             self._state = PlayerState.BROKEN
@@ -320,4 +367,23 @@ class PlayerDriver:
                 else endpoint.timeout_error(stage, self._timeout, self._timeout_hint)
             )
             self.close()
-        return error
+        if self._headless_loss:
+            return _failed_both_ways(self._headless_loss, error)
+        return self._try_graphics(error) if has_exited else error
+
+    def _try_graphics(self, loss: PlayerLoss) -> PlayerLoss | None:
+        """Launch again if a camera may have crashed the first launch. Otherwise return `loss`."""
+        is_undecided = self._graphics is None and self._source.controls_graphics
+        if hasattr(self, "codec") or not (is_undecided and can_show_graphics()):
+            return loss
+        self._graphics, self._next_config, self._headless_loss = True, self._session.config, loss
+        try:
+            self._start_next()
+        except LaunchError as error:
+            return _failed_both_ways(loss, error)
+        return None
+
+
+def _failed_both_ways(headless: PlayerLoss, with_graphics: UnityError) -> PlayerLoss:
+    # The first error leads: on a server, graphics often fail for reasons of their own.
+    return type(headless)(f"{headless}\n\nWith graphics it failed too. {with_graphics}")

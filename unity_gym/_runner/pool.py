@@ -71,6 +71,7 @@ class PlayerPool(Generic[_C]):
 
     def __init__(self, build: Build, keywords: EnvKeywords, players: int = 1) -> None:
         """Check the arguments. `opened` starts the players."""
+        self.given_build = build
         self.source = source_for(build)
         self.options = options = Options(keywords, self.source.default_timeout)
         self.size = checked_integer("num_processes", players, 1)

@@ -1,20 +1,19 @@
 """Message classes for the `.proto` files beside this module.
 
 They come from a compiled descriptor set in a private pool. Unlike generated code, that works with
-any protobuf release, and cannot clash with `mlagents_envs` in the same process. After editing a
-source, run this in this folder:
+any protobuf release, and cannot clash with `mlagents_envs` in the same process. The set is a
+module, since tools that pack an app leave data files behind. After editing a source, run:
 
-    python -m grpc_tools.protoc -I. --descriptor_set_out=descriptors.binpb *.proto
+    python -m tools.compile_schema
 """
 
-from importlib.resources import files
 from typing import Any
 
 from google.protobuf import descriptor_pb2, message_factory
 
-_descriptors = descriptor_pb2.FileDescriptorSet.FromString(
-    (files(__name__) / "descriptors.binpb").read_bytes()
-)
+from unity_gym._schema.descriptors import DESCRIPTOR_SET
+
+_descriptors = descriptor_pb2.FileDescriptorSet.FromString(DESCRIPTOR_SET)
 _classes: dict[str, Any] = message_factory.GetMessages(list(_descriptors.file))
 
 UnityMessage = _classes["unity_gym.current.UnityMessage"]

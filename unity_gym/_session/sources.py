@@ -7,11 +7,17 @@ import weakref
 from abc import ABC, abstractmethod
 from collections.abc import Collection
 from contextlib import ExitStack
-from pathlib import Path
 from typing import Protocol
 
 from unity_gym._options import Build, Options
-from unity_gym._player import Player, Stage, is_builtin, signals_deferred
+from unity_gym._player import (
+    RUN_IN_BACKGROUND,
+    Player,
+    Stage,
+    build_path,
+    is_builtin,
+    signals_deferred,
+)
 from unity_gym._protocol import GRPC_PATHS
 from unity_gym._transport import Connection, Listener
 from unity_gym.errors import LaunchError, PlayerExitedError, PlayerTimeoutError
@@ -46,6 +52,12 @@ class PlayerEndpoint(Protocol):
 
     def has_quit(self) -> bool:
         """Whether a player that was asked to quit needs no more time."""
+
+    def gave_up_error(self, stage: Stage) -> PlayerExitedError | None:
+        """Describe a starting player, if its log says that it will not play with us."""
+
+    def repeated_exception(self) -> str | None:
+        """Return a C# exception that keeps coming in the player's log. It reads the file."""
 
     def exited_error(self, stage: Stage) -> PlayerExitedError:
         """Describe a player that has left."""
@@ -86,7 +98,7 @@ class BuildSource(PlayerSource):
     def __init__(self, build: str | os.PathLike[str]) -> None:
         self.controls_graphics = not is_builtin(name := os.fspath(build))
         # Absolute, since a relaunch may come after a chdir.
-        self.build = str(Path(name).expanduser().absolute()) if self.controls_graphics else name
+        self.build = str(build_path(name)) if self.controls_graphics else name
 
     def open(self, options: Options, *, index: int, seed: int, graphics: bool) -> PlayerEndpoint:
         return _LaunchedEndpoint(self.build, options, index, seed, graphics)
@@ -185,6 +197,12 @@ class _LaunchedEndpoint(_SocketEndpoint):
     def has_quit(self) -> bool:
         return not self._release.alive or self.has_exited()
 
+    def gave_up_error(self, stage: Stage) -> PlayerExitedError | None:
+        return self._player.gave_up_error(stage)
+
+    def repeated_exception(self) -> str | None:
+        return self._player.repeated_exception()
+
     def exited_error(self, stage: Stage) -> PlayerExitedError:
         return self._player.exited_error(stage)
 
@@ -207,13 +225,19 @@ class _AttachedEndpoint(_SocketEndpoint):
                 note = f" ML-Agents 0.4 to 0.10 cannot connect: port {_OLD_EDITOR_PORT} is in use."
         print(
             f"unity_gym is listening on port {port}. Press Play in the Unity Editor, or start a "
-            f"player with --mlagents-port {port}.{note}",
+            f"player with --mlagents-port {port}.{note} {RUN_IN_BACKGROUND}",
             file=sys.stderr,
             flush=True,
         )
 
     def has_exited(self) -> bool:
         return False
+
+    def gave_up_error(self, stage: Stage) -> None:
+        return None  # We do not know where its log is.
+
+    def repeated_exception(self) -> None:
+        return None
 
     def has_quit(self) -> bool:
         return self._connection is None or self._connection.hang_up()
@@ -232,5 +256,5 @@ class _AttachedEndpoint(_SocketEndpoint):
             )
         return PlayerTimeoutError(
             f"The player sent nothing for {seconds:g} s. It may be paused, or have no enabled "
-            f"agent that asks for decisions. {hint}".rstrip()
+            f"agent that asks for decisions. {RUN_IN_BACKGROUND} {hint}".rstrip()
         )

@@ -5,11 +5,13 @@ import socket
 from collections.abc import Collection
 from dataclasses import dataclass
 
+from unity_gym._machine import shortage
+from unity_gym._reporting import raised_by_caller
 from unity_gym._transport.connection import Connection
 from unity_gym._transport.http2 import Http2Server
 from unity_gym._transport.plain import PlainStream
 from unity_gym._transport.sockets import listen
-from unity_gym.errors import ProtocolError
+from unity_gym.errors import LaunchError, ProtocolError
 
 _MAX_CANDIDATES = 32
 _MAX_FIRST_CALL_BYTES = 2**20  # A player's first call holds versions and names.
@@ -79,6 +81,10 @@ class Listener:
             peer, _ = server.accept()
         except (BlockingIOError, ConnectionError):
             return  # It has given up already.
+        except OSError as error:
+            if raised_by_caller(error) or not (cure := shortage(error)):
+                raise
+            raise LaunchError(f"Cannot accept the player's connection. {cure}") from error
         if len(self._candidates) == _MAX_CANDIDATES:
             oldest = next(iter(self._candidates))
             _hang_up(oldest, self._candidates.pop(oldest))

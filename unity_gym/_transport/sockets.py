@@ -3,10 +3,12 @@
 import errno
 import selectors
 import socket
+import sys
 import time
 from collections.abc import Collection
 from contextlib import ExitStack
 
+from unity_gym._machine import LOOPBACK_DOWN, fill_standard_descriptors, shortage
 from unity_gym.errors import LaunchError
 
 # Unity dials "localhost", and its resolver may put either address first.
@@ -45,12 +47,15 @@ def listen(host: str | None, port: int | None) -> list[socket.socket]:
     while True:
         attempts_left -= 1
         try:
+            fill_standard_descriptors()
+            if port and sys.platform != "linux":
+                _refuse_if_held_on_wildcard(port)
             return _listen_on_all(host, port or 0)
         except OSError as error:
             if error.errno != errno.EADDRINUSE:
                 raise LaunchError(
                     f"Cannot listen on {host or 'loopback'}, port {port or 'any'}: {error}. "
-                    "`host` must be an address of this machine, and `port` one that you may open."
+                    + (shortage(error) or _cure(host, error))
                 ) from error
             if not attempts_left:
                 raise LaunchError(
@@ -61,6 +66,25 @@ def listen(host: str | None, port: int | None) -> list[socket.socket]:
                 ) from error
 
 
+def _cure(host: str | None, error: OSError) -> str:
+    if host is None and error.errno == errno.EADDRNOTAVAIL:
+        return LOOPBACK_DOWN
+    return "`host` must be an address of this machine, and `port` one that you may open."
+
+
+def _refuse_if_held_on_wildcard(port: int) -> None:
+    """Windows and macOS let us bind loopback beside `mlagents-learn`, and take its Editor."""
+    for family in (socket.AF_INET, socket.AF_INET6):
+        try:
+            with socket.socket(family) as probe:  # It never listens, so nothing can connect.
+                if sys.platform != "win32":  # or a closed connection would count for a while
+                    probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, True)
+                probe.bind(("", port))
+        except OSError as error:
+            if error.errno == errno.EADDRINUSE:
+                raise
+
+
 def _listen_on_all(host: str | None, port: int) -> list[socket.socket]:
     servers: list[socket.socket] = []
     with ExitStack() as undo:
@@ -68,7 +92,7 @@ def _listen_on_all(host: str | None, port: int) -> list[socket.socket]:
             try:
                 server = socket.create_server((address, port), family=family)
             except OSError as error:
-                if not servers or error.errno == errno.EADDRINUSE:
+                if not servers or error.errno in (errno.EADDRINUSE, errno.EMFILE):
                     raise
                 continue  # Many containers have no IPv6.
             servers.append(undo.enter_context(server))

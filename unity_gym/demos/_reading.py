@@ -11,6 +11,7 @@ import numpy as np
 from gymnasium import spaces
 
 from unity_gym._options import DecodingOptions, checked_choice, checked_integer
+from unity_gym._paths import expanded_path
 from unity_gym._protocol.records import action_spec_of
 from unity_gym._spaces import ActionFormat, ObservationFormat
 from unity_gym._specs import ActionSpec, BehaviorSpec
@@ -64,7 +65,7 @@ def read(
     episodes: list[Episode] = []
     shape_order: ImageOrder = "chw"
     guessed: list[Path] = []
-    for file in _files(Path(path).expanduser()):
+    for file in _files(expanded_path(path)):
         try:
             Budget(max_bytes).check(file.stat().st_size)
             container = Container(file.read_bytes())

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from unity_gym._paths import expanded_path
 from unity_gym._specs import ActionSpec, BehaviorSpec, SensorSpec
 from unity_gym._ticks import Actions, Observations
 from unity_gym.onnx import _format2
@@ -83,7 +84,7 @@ class Model:
     @classmethod
     def read(cls, path: str | os.PathLike[str]) -> "Model":
         """Load a file, and the file of weights beside it if it has one."""
-        file = Path(path).expanduser()
+        file = expanded_path(path)
         return cls(file.read_bytes(), repr(str(file)), file.resolve().parent)
 
     @property

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Hashable, Mapping, Sequence
 from functools import partial
-from pathlib import Path
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -13,6 +12,7 @@ from numpy.typing import NDArray
 
 from unity_gym._envs.base import BaseEnv, Chooser
 from unity_gym._episodes import DecisionBatch
+from unity_gym._paths import absolute_path
 from unity_gym._runner.batches import PolicyBatch, raw_decisions
 from unity_gym._spaces import ActionFormat, no_op
 from unity_gym._specs import ActionSpec
@@ -41,7 +41,7 @@ class OnnxPolicy:
     """
 
     def __init__(self, path: str | os.PathLike[str], *, deterministic: bool = True) -> None:
-        self._path = Path(path).expanduser().absolute()
+        self._path = absolute_path(path)
         self._deterministic = deterministic
         self._model = Model.read(self._path)
         self._model.check_playable()

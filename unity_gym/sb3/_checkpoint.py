@@ -4,7 +4,6 @@ import os
 import pickle
 from collections import deque
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ import torch
 from stable_baselines3.common.save_util import recursive_getattr
 
 from unity_gym._files import open_atomic
+from unity_gym._paths import expanded_path
 from unity_gym.sb3._learners import Learner
 from unity_gym.sb3._model_env import by_key
 
@@ -28,7 +28,7 @@ def write_checkpoint(path: str | os.PathLike[str], state: Mapping[str, Any]) -> 
 
 def read_checkpoint(path: str | os.PathLike[str]) -> dict[str, Any]:
     """Return what was written, or raise `ValueError`."""
-    with Path(path).expanduser().open("rb") as file:
+    with expanded_path(path).open("rb") as file:
         try:
             state = torch.load(file, map_location="cpu", weights_only=True)
         except (RuntimeError, EOFError, OSError, pickle.UnpicklingError):

@@ -18,7 +18,7 @@ from unity_gym._options import EnvOptions
 from unity_gym._reporting import Warnings
 from unity_gym.sb3._model_env import keep_normalizer_in_archive, model_env, normalizer_of
 from unity_gym.sb3._policy import UnityPolicy, unity_policy_for
-from unity_gym.sb3._spaces import OBSERVATION_KEY, sb3_spaces, warn_of_float_cameras
+from unity_gym.sb3._spaces import OBSERVATION_KEY, require_observations, sb3_spaces, warn_of_float_cameras
 
 Normalize: TypeAlias = bool | Mapping[str, Any] | VecNormalize | None
 
@@ -33,6 +33,7 @@ def new_model(
 ) -> BaseAlgorithm:
     """Return `algorithm(policy, env, **arguments)`, with spaces that suit the policy."""
     behavior, arguments = info.spaces.behavior, dict(arguments)
+    require_observations(behavior)
     # A copy, since some algorithms write into it, and the caller may give it to the next model.
     arguments["policy_kwargs"] = dict(arguments.get("policy_kwargs") or {})
     kind: Any = unity_policy_for(algorithm) if policy == "UnityPolicy" else policy

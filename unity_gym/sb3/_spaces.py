@@ -10,7 +10,8 @@ from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper
 from unity_gym._options import EnvOptions
 from unity_gym._reporting import Warnings
 from unity_gym._spaces import ActionFormat, BehaviorSpaces, ObservationFormat
-from unity_gym._specs import BehaviorSpec, SensorSpec
+from unity_gym._specs import BehaviorSpec, SensorSpec, observes_nothing
+from unity_gym.errors import SceneError
 
 MASK_KEY, OBSERVATION_KEY = "action_mask", "observation"
 _SMALLEST_IMAGE = 36  # the side below which the default CNN crashes
@@ -52,6 +53,15 @@ def warn_of_float_cameras(behavior: BehaviorSpec, options: EnvOptions, warnings:
 def _is_image(sensor: SensorSpec) -> bool:
     shape = sensor.shape
     return len(shape) == 3 and min(shape[:2]) >= _SMALLEST_IMAGE and shape[2] > 0
+
+
+def require_observations(behavior: BehaviorSpec) -> None:
+    """Raise `SceneError` if there is nothing for a network to take in."""
+    if observes_nothing(behavior):
+        raise SceneError(
+            f"{behavior.key!r} has no sensor that sends anything, so Stable-Baselines3 has nothing "
+            "to learn from. In Unity, give the agent a sensor or a Vector Observation Space Size."
+        )
 
 
 class VecMaskObservation(VecEnvWrapper):

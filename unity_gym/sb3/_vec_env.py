@@ -21,7 +21,8 @@ from unity_gym._runner.rows import RowCollector
 from unity_gym._runner.steps import Step
 from unity_gym._spaces import BehaviorSpaces
 from unity_gym._specs import BehaviorSpec
-from unity_gym.sb3._spaces import sb3_spaces, warn_of_float_cameras
+from unity_gym.errors import SceneError
+from unity_gym.sb3._spaces import require_observations, sb3_spaces, warn_of_float_cameras
 
 
 class UnityVecEnv(BatchedRowEnv, VecEnv):
@@ -45,6 +46,11 @@ class UnityVecEnv(BatchedRowEnv, VecEnv):
         repeats = checked_choice("idle", idle, "error", "repeat") == "repeat"
         pool = PlayerPool[RowCollector](build, options, num_processes)
         self._open(pool, partial(RowCollector, repeats_idle=repeats), _spaces_for)
+        try:
+            require_observations(self._spaces.behavior)
+        except SceneError:
+            self.close()
+            raise
         self.render_mode = pool.options.player.render_mode
         super().__init__(self._size, self._spaces.observations.space, self._spaces.actions.space)
         self.metadata = self._frames.metadata()

@@ -11,9 +11,7 @@ from unity_gym import _schema
 _, _HEADING, *_LINES = (Path(__file__).parent / "fields.txt").read_text().splitlines()
 RELEASES = _HEADING.split()[1:]
 
-FILES = FileDescriptorSet.FromString(
-    (Path(_schema.__file__).parent / "descriptors.binpb").read_bytes()
-).file
+FILES = FileDescriptorSet.FromString(_schema.DESCRIPTOR_SET).file
 MESSAGES = {f".{file.package}.{own.name}": own for file in FILES for own in file.message_type}
 ENUMS = {f".{file.package}.{own.name}": own for file in FILES for own in file.enum_type}
 OLD, CURRENT = ".unity_gym.old.", ".unity_gym.current."

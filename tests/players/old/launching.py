@@ -8,6 +8,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
+from unittest import SkipTest
 
 from tests.players.old.generations import CURRENT, GENERATIONS
 from tests.players.old.player import play, play_current
@@ -17,6 +18,8 @@ ROOT = Path(__file__).parents[3]
 
 def executable(folder, version, scene, **options):
     """Write a build and return its path. The options are `areas=N` and `fault="kind:point"`."""
+    if sys.platform == "win32":
+        raise SkipTest("the player is a shell script")  # not pytest's, which players would import
     build = Path(folder).absolute() / f"{scene}-{version.replace('.', '_')}.x86_64"
     command = [sys.executable, "-m", "tests.players.old", version, scene]
     for name, value in {"journal": build.with_suffix(".jsonl"), **options}.items():

@@ -1,0 +1,95 @@
+"""Faults of this machine or this process, which must not be blamed on a build."""
+
+import errno
+import os
+import socket
+import struct
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+from unity_gym.errors import LaunchError
+
+if sys.platform != "win32":
+    import fcntl
+    import resource
+
+LOOPBACK_DOWN = (
+    "The loopback interface is down, so no player can reach Python. Bring it up, on Linux with "
+    "`ip link set lo up`."
+)
+_GET_INTERFACE_FLAGS, _UP = 0x8913, 1  # SIOCGIFFLAGS and IFF_UP
+_INTERFACE = struct.Struct("16sH22x")  # a name and its flags
+_CONTAINERS_PROCESS_LIMITS = ("/sys/fs/cgroup/pids.max", "/sys/fs/cgroup/pids/pids.max")
+
+
+def shortage(error: OSError) -> str | None:
+    """Return what has run out and what to do, if that is why a system call failed."""
+    if error.errno == errno.EMFILE or not _can_open_a_file():  # tempfile hides the real error
+        return (
+            f"Python has reached its limit of open files{_limit('NOFILE', '-n')}. Raise the limit, "
+            "or run fewer players."
+        )
+    if error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return "The disk is full. Free some space, or give another disk's folder as log_dir."
+    return process_shortage() if error.errno in (errno.EAGAIN, errno.ENOMEM) else None
+
+
+def process_shortage() -> str:
+    """Return the words for a thread or a process that could not be made."""
+    container = ""
+    for file in _CONTAINERS_PROCESS_LIMITS:
+        with suppress(OSError, ValueError):
+            container = f", or the container's limit of {int(Path(file).read_text())}"
+    return (
+        "The machine has run out of memory, or reached its limit of processes and threads"
+        f"{_limit('NPROC', '-u')}{container}. Raise the limit, or run fewer players."
+    )
+
+
+def require_localhost() -> None:
+    """Raise `LaunchError` if it is plain that no player can dial `localhost`."""
+    if _is_loopback_down():
+        raise LaunchError(LOOPBACK_DOWN)
+    try:
+        socket.getaddrinfo("localhost", None)
+    except OSError as error:
+        cure = shortage(error) or "Add the line `127.0.0.1 localhost` to the hosts file."
+        raise LaunchError(
+            f"Players dial localhost, and that name cannot be resolved: {error}. {cure}"
+        ) from error
+
+
+def fill_standard_descriptors() -> None:
+    """Open those of descriptors 0 to 2 that are closed, so that none of ours gets their number.
+
+    Libraries write to descriptor 2 whatever it is, and a player's socket must not get that text.
+    """
+    if sys.platform != "win32":  # where a socket is no descriptor
+        while (descriptor := os.open(os.devnull, os.O_RDWR)) <= 2:
+            os.set_inheritable(descriptor, True)
+        os.close(descriptor)
+
+
+def _is_loopback_down() -> bool:
+    if sys.platform == "linux":
+        # A sandbox may forbid the question, and still allow players.
+        with suppress(OSError), socket.socket() as probe:
+            answer = fcntl.ioctl(probe, _GET_INTERFACE_FLAGS, _INTERFACE.pack(b"lo", 0))
+            return not _INTERFACE.unpack(answer)[1] & _UP
+    return False
+
+
+def _can_open_a_file() -> bool:
+    try:
+        os.close(os.open(os.devnull, os.O_RDONLY))
+    except OSError as error:
+        return error.errno != errno.EMFILE
+    return True
+
+
+def _limit(name: str, flag: str) -> str:
+    if sys.platform != "win32":
+        value, _ = resource.getrlimit(getattr(resource, f"RLIMIT_{name}"))
+        return f" (`ulimit {flag}` is {'unlimited' if value == resource.RLIM_INFINITY else value})"
+    return ""
