@@ -1,33 +1,11 @@
 """A whole run with real processes, on any system. `.ci/wine-check` runs it under Wine."""
 
-import time
-
 import numpy as np
-import psutil
 import pytest
 
+from tests.player.fakes import eventually, is_running
 from unity_gym import UnityAsyncEnv, UnityVectorEnv
 from unity_gym.errors import PlayerExitedError, UnityWarning
-
-
-@pytest.fixture
-def new_processes():
-    """A function that returns the running processes that this test has started."""
-    before, seen = set(psutil.Process().children(recursive=True)), set()
-
-    def running():
-        # An orphan is no longer a descendant, so each one is remembered.
-        seen.update(set(psutil.Process().children(recursive=True)) - before)
-        return {process for process in seen if is_running(process)}
-
-    return running
-
-
-def is_running(process):
-    try:
-        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False
 
 
 def players_of(processes):
@@ -36,16 +14,9 @@ def players_of(processes):
     return players - {process.parent() for process in players}
 
 
-def wait_until(condition):
-    deadline = time.monotonic() + 20
-    while not condition() and time.monotonic() < deadline:
-        time.sleep(0.05)
-    return condition()
-
-
 def kill(player):
     player.kill()
-    assert wait_until(lambda: not is_running(player))
+    assert eventually(lambda: not is_running(player))
 
 
 def test_two_players_launch_step_restart_reset_and_close(new_processes):
@@ -76,7 +47,7 @@ def test_two_players_launch_step_restart_reset_and_close(new_processes):
         kill(relaunched.pop())
         with pytest.raises(PlayerExitedError, match="max_restarts"):
             env.step(actions)
-    assert wait_until(lambda: not new_processes())
+    assert eventually(lambda: not new_processes())
 
 
 def test_an_async_env_restarts_one_player_and_closes_with_ticks_in_flight(new_processes):
@@ -115,4 +86,4 @@ def test_an_async_env_restarts_one_player_and_closes_with_ticks_in_flight(new_pr
         relaunched = players_of(new_processes())
         assert len(relaunched) == 2
         assert not relaunched & restarted
-    assert wait_until(lambda: not new_processes())
+    assert eventually(lambda: not new_processes())
