@@ -106,7 +106,7 @@ def test_an_unknown_builtin_scene_lists_the_known_ones(launch):
 def test_a_builtin_scene_imports_the_parents_copy_of_the_package(tmp_path):
     source, copy = Path(unity_gym.__file__).parent, tmp_path / "vendored" / "unity_gym"
     shutil.copytree(source / "_player", copy / "_player")
-    for name in ("errors", "_machine", "_paths", "_reporting"):
+    for name in ("errors", "_files", "_machine", "_paths", "_reporting"):
         shutil.copy(source / f"{name}.py", copy)
     (copy / "__init__.py").touch()
     (copy / "_builtin.py").write_text("import sys; print(__file__, *sys.argv[1:3])")

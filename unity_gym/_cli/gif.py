@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from unity_gym._envs.rendering import RENDER_FPS, camera_of, picture
 from unity_gym._episodes import TickEvents
-from unity_gym._files import gif_bytes, write_atomic
+from unity_gym._files import write_atomic
+from unity_gym._gif import gif_bytes
 from unity_gym._paths import expanded_path
 from unity_gym._specs import BehaviorSpec
 

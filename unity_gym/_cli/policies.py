@@ -4,13 +4,13 @@ import difflib
 import re
 from collections.abc import Iterable
 from contextlib import suppress
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from unity_gym._envs.base import Chooser, PendingDecisions, random_chooser
 from unity_gym._episodes import TickEvents
+from unity_gym._paths import expanded_path
 from unity_gym._specs import for_behavior, split_key
 from unity_gym._ticks import Actions
 
@@ -78,7 +78,7 @@ def _behavior_and_file(word: str) -> tuple[str, str]:
     readings = [("", word), *((word[:at], word[at + 1 :]) for at in signs)]
     for behavior, file in readings:
         with suppress(OSError, RuntimeError):  # too long for a name, or an unknown ~user
-            path = Path(file) if Path(file).exists() else Path(file).expanduser()
+            path = expanded_path(file)
             if path.exists() and not path.is_dir():
                 return behavior, str(path)
     tried = " or ".join(repr(file) for _, file in reversed(readings))

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from unity_gym._paths import expanded_path
 from unity_gym._train.config import Config
 from unity_gym._train.parameters import ParameterSettings
 from unity_gym._train.settings import EngineSettings
@@ -35,7 +36,7 @@ def run_path(config: Config, flags: Flags) -> Path:
     """Return the run's folder. By default a run has the name of its build."""
     settings = config.checkpoint_settings
     build = Path((flags.build or "editor").removeprefix("builtin:")).absolute().stem
-    results = Path(flags.results_dir or settings.results_dir).expanduser()
+    results = expanded_path(flags.results_dir or settings.results_dir)
     return results / (flags.run_id or settings.run_id or build)
 
 

@@ -11,6 +11,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from unity_gym._files import write_atomic
+from unity_gym._paths import expanded_path
 
 _FORMAT = 1
 _STATUS, _LOCK = "unity_gym_run.json", ".lock"
@@ -114,7 +115,7 @@ class RunFolder:
 
 def initial_checkpoint(place: str, results: Path) -> Path:
     """Return the checkpoint that `--initialize-from` or a behavior's `init_path` names."""
-    given = Path(place).expanduser()
+    given = expanded_path(place)
     if given.suffix in (".pt", ".onnx", ".nn"):
         raise ValueError(
             f"Training cannot start from {place!r}: unity-gym does not read Unity's {given.suffix} "

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from unity_gym._paths import expanded_path
 from unity_gym._train.config import Config, read_config
 from unity_gym._train.flags import Flags, run_path, with_flags
 from unity_gym._train.results import RunFolder, initial_checkpoint
@@ -46,7 +47,7 @@ def plan_run(flags: Flags, say: Callable[[str], None]) -> RunPlan:
         raise ValueError(f"--resume goes on with a run, and {other} starts one. Pass only one.")
     support, config = Support(say, flags.ignore_unsupported), Config()
     if flags.config:
-        config, repeated_keys = read_config(flags.config.expanduser())
+        config, repeated_keys = read_config(expanded_path(flags.config))
         support.check(config, repeated_keys)
     folder = RunFolder(run_path(config, flags))
     exists, place = folder.checkpoint.exists(), repr(str(folder.path))

@@ -14,7 +14,8 @@ from PIL import Image
 
 from unity_gym._envs.base import Agent
 from unity_gym._envs.rendering import RENDER_FPS
-from unity_gym._files import gif_bytes, write_atomic
+from unity_gym._files import write_atomic
+from unity_gym._gif import gif_bytes
 from unity_gym.notebook._adapters import adapter_for, fits
 from unity_gym.notebook._controls import Controls, flat_mask
 from unity_gym.notebook._rollout import Rollout, Timestep

@@ -18,7 +18,12 @@ from unity_gym._options import EnvOptions
 from unity_gym._reporting import Warnings
 from unity_gym.sb3._model_env import keep_normalizer_in_archive, model_env, normalizer_of
 from unity_gym.sb3._policy import UnityPolicy, unity_policy_for
-from unity_gym.sb3._spaces import OBSERVATION_KEY, require_observations, sb3_spaces, warn_of_float_cameras
+from unity_gym.sb3._spaces import (
+    OBSERVATION_KEY,
+    require_observations,
+    sb3_spaces,
+    warn_of_float_cameras,
+)
 
 Normalize: TypeAlias = bool | Mapping[str, Any] | VecNormalize | None
 
