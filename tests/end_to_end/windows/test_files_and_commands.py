@@ -24,6 +24,7 @@ def command(*words, encoding):
 
 def test_run_saves_a_gif(tmp_path):
     gif = tmp_path / "mes vidéos" / "été.gif"
+    gif.parent.mkdir()
     done = command("run", "builtin:gridworld", "--episodes", 2, "--gif", gif, encoding="cp1252")
     assert done.returncode == 0, done.stderr
     assert "GridWorld?team=0" in done.stdout
