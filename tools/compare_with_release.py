@@ -6,12 +6,15 @@ Both trees play the scenes of `record_random_scenes.py` on their own in-memory p
 call returns is compared, with the types of its errors and all that the players receive during it.
 Messages of errors and warnings are not.
 
-Three differences are intended. Two are with `idle="repeat"`: a returning agent's first decision is
+Four differences are intended. Two are with `idle="repeat"`: a returning agent's first decision is
 shown, and an episode's end is delivered even if its slot does not ask again soon. So with that
 option the agents have different periods, but none is disabled and none gets a new id.
 
 The third is in a PettingZoo env's reset that gave fewer than `expected_agents` in the release: it
 may wait longer, for agents that had only just ended. The scene is compared up to that wait.
+
+The fourth is that a first launch which dies before its first tick is tried again with graphics. So
+such a scene has `graphics=False`.
 
 The order in which several players are served is free. So such a scene stops at its first error
 from a player, and what the players received in that call is not compared.

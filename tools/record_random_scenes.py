@@ -281,7 +281,7 @@ def random_scene(env_name, number):
     dying = rng.randrange(options.get("num_processes", 1))
     dies = rng.random() < (0.9 if "max_restarts" in options else 0.15)
     is_hybrid = actions["continuous"] and "branches" in actions
-    return {
+    scene = {
         "env": env_name,
         "number": number,
         "options": options,
@@ -293,6 +293,9 @@ def random_scene(env_name, number):
             [dying, launch, rng.randint(0, 30)] for launch in range(4 * dies) if rng.random() < 0.6
         ],
     }
+    if [dying, 0, 0] in scene["deaths"]:
+        options["graphics"] = False  # see the intended differences in compare_with_release.py
+    return scene
 
 
 class SinglePlay:

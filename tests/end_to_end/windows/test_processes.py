@@ -38,9 +38,11 @@ env.reset()
 family = psutil.Process().children(recursive=True)
 try:
     threading.Timer(0.2, press_ctrl_c).start()
-    while True:
+    deadline = time.monotonic() + 60
+    while time.monotonic() < deadline:
         if any(env.step([0, 0])[2:4]):
             env.reset()
+    sys.exit("Ctrl-C has not arrived.")
 except KeyboardInterrupt:
     time.sleep(0.5)
     print(all(p.is_running() and p.status() != psutil.STATUS_ZOMBIE for p in family))
