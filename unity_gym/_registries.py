@@ -7,7 +7,6 @@ from types import ModuleType
 from typing import Any
 
 import gymnasium
-import pettingzoo
 
 # Pickles of release 0.1 name these private modules and classes. Each maps to where it is today.
 _MOVED_MODULES = {
@@ -27,6 +26,10 @@ def register_envs() -> None:
         entry_point="unity_gym:UnityEnv",
         vector_entry_point="unity_gym._envs.make_vec:vector_env_of_size",
     )
+    try:
+        import pettingzoo
+    except FileNotFoundError:  # It reads its own source files, which a packed app lacks.
+        return
     if hasattr(pettingzoo, "register"):  # older releases have no registry
         # PettingZoo does not read the module before a colon, so Gymnasium's id is a name there.
         for name in ("Unity-v0", "unity_gym/Unity-v0", "unity_gym:Unity-v0"):

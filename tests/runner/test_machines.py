@@ -128,9 +128,15 @@ def test_a_closed_stderr_does_not_become_a_players_socket():
 
 
 PACKED = """
-import sys, unity_gym
+import sys
 
+def refuse_pettingzoo(event, arguments):
+    if event == "import" and arguments[0] == "pettingzoo":
+        raise FileNotFoundError("As when PettingZoo looks for its source files.")
+
+sys.addaudithook(refuse_pettingzoo)
 sys.frozen = True
+import unity_gym
 try:
     unity_gym.UnityEnv("builtin:balance")
 except unity_gym.errors.LaunchError as error:
