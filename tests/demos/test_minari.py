@@ -8,7 +8,9 @@ from gymnasium import spaces
 from gymnasium.utils.env_checker import data_equivalence
 
 from tests.demos.samples import BRANCHES, image, sample_demo, vector
-from unity_gym import demos
+from tests.scripted import asks
+from unity_gym import UnityEnv, demos
+from unity_gym._envs.base import row_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning:minari")
 
@@ -50,3 +52,27 @@ unity_gym.demos.to_minari(None, "sample-v0")
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert "needs the minari extra" in done.stderr
+
+
+@pytest.mark.parametrize("passes_env", [False, True])
+def test_the_env_is_recovered_with_the_datasets_spaces(minari, passes_env):
+    with demos.Recorder(UnityEnv("builtin:gridworld", seed=3, flatten_observations=True)) as env:
+        _, info = env.reset()
+        env.step(info["action_mask"].argmax())
+    demos.to_minari(env.demo, "walk-v0", **{"env": env} if passes_env else {})
+    dataset = minari.load_dataset("walk-v0")
+    with dataset.recover_environment() as recovered:
+        assert recovered.observation_space == dataset.observation_space
+        assert (recovered.observation_space == env.observation_space) == passes_env
+        first = row_of(dataset[0].observations, 0)
+        assert data_equivalence(recovered.reset()[0], first, exact=True)
+
+
+def test_an_option_that_cannot_be_stored_is_named(minari, scripted):
+    scripted([[asks(1)], [asks(1)]])
+    with demos.Recorder(UnityEnv("game", side_channels=lambda player: [])) as env:
+        env.reset()
+        env.step([0.0])
+    with pytest.raises(ValueError, match="option side_channels"):
+        demos.to_minari(env.demo, "walk-v0", env=env)
+    assert demos.to_minari(env.demo, "walk-v0").total_steps == 1

@@ -32,6 +32,7 @@ class Game:
         self._pool = pool
         self._agents = pool.collectors[0].agents
         self.can_relaunch = pool.source.can_relaunch
+        self.package_version = pool.drivers[0].codec.package_version
         self.ticks = 0
         self.failure: UnityError | None = None
 

@@ -13,6 +13,7 @@ from unity_gym._cli.command import CommandResult
 from unity_gym._cli.gif import GifRecorder
 from unity_gym._cli.play import launched
 from unity_gym._cli.policies import Policies, Policy
+from unity_gym._cli.record import DemoRecorder
 from unity_gym._cli.scores import Scores
 from unity_gym._cli.shares import Shares
 from unity_gym._cli.target import Target
@@ -40,20 +41,26 @@ def run(
     sample: Annotated[
         bool, typer.Option("--sample", help="Sample a model's actions, as a game does by default.")
     ] = False,
+    record: Annotated[
+        Path | None, typer.Option(dir_okay=False, help="Save the episodes to this .demo file.")
+    ] = None,
 ) -> CommandResult:
     """Play random legal actions or models, and print returns, lengths and steps a second."""
     policies = Policies(policy or [], sample=sample, seed=target.seed)
     shares = Shares(episodes, rounds_up=policies.is_match)  # so both sides of each game count
     with launched(target) as game:
         recorder = GifRecorder(gif, game.deciding_behaviors()) if gif else None
+        demos = DemoRecorder(record, policies.choose, game.package_version) if record else None
         with progress_bar() as bar:
             task = bar.add_task("Episodes", total=episodes)
             began = time.perf_counter()
-            for events in game.play(policies.choose, max_ticks):
+            for events in game.play((demos or policies).choose, max_ticks):
                 policies.add_tick(events)
                 shares.add_tick(events)
                 if recorder:
                     recorder.add_tick(events)
+                if demos:
+                    demos.add_tick(events)
                 done, total = shares.progress()
                 bar.update(task, completed=done, total=total)
                 if done == total:
@@ -80,6 +87,15 @@ def run(
             blocks.append(plain(f"Saved {saved}"))
         except OSError as error:
             failure = failure or error  # the scores still count
+    recorded: dict[str, int] = {}
+    if demos:
+        try:
+            # A run that stopped early may have no whole episode, so all of it is kept.
+            recorded = demos.save(shares.counts() if done == total else None)
+            lines = [f"Saved {counted(n, 'episode')} to {file}" for file, n in recorded.items()]
+            blocks += map(plain, lines or ["No step was played, so nothing was recorded."])
+        except OSError as error:
+            failure = failure or error
     data = {
         "behaviors": [own | _as_data(policies.used[own["key"]]) for own in scores.as_data()],
         "episodes": done,
@@ -89,6 +105,7 @@ def run(
         "seconds": seconds,
         "steps_per_second": rate,
         "gif": saved,
+        "recorded": list(recorded),
     }
     return CommandResult(data, blocks, failure)
 

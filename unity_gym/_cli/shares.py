@@ -75,6 +75,11 @@ class Shares:
         """Return those that count."""
         return [each for agent, share in self._shares().items() for each in agent.finished[:share]]
 
+    def counts(self) -> dict[int, int]:
+        """Return each slot's share."""
+        shares = self._shares()
+        return {slot: shares[agent] for slot, agent in self._agents.items()}
+
     def _heard(self, slot: int, key: str) -> _Agent:
         if slot not in self._agents:
             self._agents[slot] = _Agent(self._population[key])

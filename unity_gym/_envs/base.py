@@ -69,6 +69,10 @@ class BaseEnv(PlayerOwner):
         """For unity_gym's own extras: return the env's options."""
         return self._pool.options.env
 
+    def constructor_arguments(self) -> tuple[tuple[Any, ...], dict[str, Any]]:
+        """For unity_gym's own extras: return what the env was made with."""
+        return self._arguments
+
     def listen_to_stats(self, listener: StatsListener | None) -> None:
         """For unity_gym's own extras: pass on each statistic as it comes, beside `pop_stats`."""
         for driver in self._pool.drivers:

@@ -1,5 +1,6 @@
 """Unity's `.demo` recordings as episodes, and episodes as recordings. `docs/demos.md` shows how."""
 
+from unity_gym.demos._batch_recorders import AsyncRecorder, VectorRecorder
 from unity_gym.demos._demo import Demo, Episode
 from unity_gym.demos._minari import to_minari
 from unity_gym.demos._reading import read
@@ -8,10 +9,12 @@ from unity_gym.demos._transitions import Transitions, transitions
 from unity_gym.demos._writing import write
 
 __all__ = [
+    "AsyncRecorder",
     "Demo",
     "Episode",
     "Recorder",
     "Transitions",
+    "VectorRecorder",
     "read",
     "to_minari",
     "transitions",
@@ -20,3 +23,4 @@ __all__ = [
 
 # A pickle names its class's module, and must still open after private modules have moved.
 Demo.__module__ = Episode.__module__ = Recorder.__module__ = Transitions.__module__ = __name__
+AsyncRecorder.__module__ = VectorRecorder.__module__ = __name__

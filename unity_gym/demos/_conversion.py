@@ -1,13 +1,15 @@
 """Between a demo's spaces and Unity's sensors and actions."""
 
+import math
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
+from numpy.typing import NDArray
 
-from unity_gym._spaces import ActionFormat
+from unity_gym._spaces import ActionFormat, ObservationFormat
 from unity_gym._specs import ActionSpec, SensorSpec, sensor_keys
-from unity_gym._ticks import Actions
+from unity_gym._ticks import Actions, Observations
 
 
 def sensors_of(space: spaces.Space[Any]) -> tuple[SensorSpec, ...]:
@@ -63,3 +65,26 @@ def batched(actions: Actions, spec: ActionSpec) -> Any:
     if spec.continuous and spec.branches:
         return {"continuous": actions.continuous, "discrete": choices}
     return actions.continuous if spec.continuous else choices
+
+
+def sensor_values(observation: Any, shown: ObservationFormat) -> Observations:
+    """Return a copy of what each sensor saw, from one agent's observation in a Gymnasium env."""
+    sensors = shown.sensors
+    if not shown.is_flat:
+        parts = [observation] if len(sensors) == 1 else [observation[s.key] for s in sensors]
+        return tuple(np.array(part) for part in parts)
+    ends = np.cumsum([math.prod(sensor.shape) for sensor in sensors], dtype=int)
+    # Rounding undoes the division by 255 exactly, for each of the 256 values.
+    return tuple(
+        (np.rint(part * 255) if s.dtype == np.uint8 else part).astype(s.dtype).reshape(s.shape)
+        for s, part in zip(sensors, np.split(observation, ends), strict=False)
+    )
+
+
+def branch_masks(flat: NDArray[np.bool_], shown: ActionFormat) -> NDArray[np.bool_]:
+    """Return Unity's branches side by side, from one agent's flat mask in an env."""
+    if not shown.joins_branches:
+        return flat
+    joint = flat.reshape(shown.spec.branches)
+    axes = set(range(joint.ndim))
+    return np.concatenate([joint.any(axis=tuple(axes - {axis})) for axis in sorted(axes)])

@@ -6,6 +6,7 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from gymnasium import spaces
+from gymnasium.envs.registration import EnvSpec
 from numpy.typing import NDArray
 
 from unity_gym._options import checked_choice
@@ -76,6 +77,8 @@ class Demo:
         episodes: In the order of their recording. Each has at least one step.
         image_shape_order: How the game declares an image's shape: `"hwc"` in packages below 3, and
             `"chw"` from then on. `write` follows it. The arrays are always height, width, channel.
+        env_spec: How to make an env with these spaces, if a `Recorder` of one agent knew it.
+            `to_minari` stores it, and `write` does not.
     """
 
     behavior_name: str
@@ -83,6 +86,7 @@ class Demo:
     action_space: spaces.Space[Any]
     episodes: list[Episode]
     image_shape_order: ImageOrder = "chw"
+    env_spec: EnvSpec | None = None
 
 
 def action_lag(alignment: Alignment) -> int:

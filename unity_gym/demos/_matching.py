@@ -73,7 +73,7 @@ def _as_sensor(values: NDArray[Any], sensor: SensorSpec) -> NDArray[Any]:
     if values.dtype == sensor.dtype:
         return values
     if values.dtype == np.uint8:
-        return values / np.float32(255)
+        return values.astype(np.float32) / np.float32(255)
     if not ((values >= 0) & (values <= 1)).all():
         raise _MismatchError(
             f"The sensor {sensor.key!r} is an image in the scene, and has values outside 0 to 1 "

@@ -5,19 +5,28 @@ from typing import Any
 
 import numpy as np
 
-from unity_gym._spaces import ObservationFormat
+from unity_gym._envs.base import BaseEnv
+from unity_gym._envs.single import UnityEnv
+from unity_gym._options import EnvOptions
+from unity_gym._spaces import ObservationFormat, default_spaces
 from unity_gym.demos._checks import checked
-from unity_gym.demos._conversion import batched
 from unity_gym.demos._demo import Demo
+from unity_gym.demos._env_spec import spec_of
+from unity_gym.demos._matching import matched
+from unity_gym.demos._transitions import spaces_of
 
 
-def to_minari(demo: Demo, dataset_id: str, **metadata: Any) -> Any:
+def to_minari(demo: Demo, dataset_id: str, *, env: Any = None, **metadata: Any) -> Any:
     """Store the demo as a local Minari dataset, and return the `MinariDataset`.
 
     It needs the `minari` extra. Images are kept lossless. An unfinished episode counts as
     truncated, and a sensor with no values is left out. Infos have a row for each observation:
     `group_reward` and, with discrete actions, a flat `action_mask`. `metadata`, such as `author`
     and `description`, goes to `minari.create_dataset_from_buffers`.
+
+    With an `env` of unity_gym, open or closed, the dataset is in one agent's spaces of that env.
+    If it is a `UnityEnv`, its spec is stored for `recover_environment()`. With no `env`, that is
+    the demo's `env_spec`.
     """
     try:
         minari = importlib.import_module("minari")
@@ -26,23 +35,33 @@ def to_minari(demo: Demo, dataset_id: str, **metadata: Any) -> Any:
         raise ModuleNotFoundError(
             f'to_minari needs the minari extra ({error}): pip install "minari[hdf5]"'
         ) from error
-    behavior, episodes = checked(demo)
+    if isinstance(unity := getattr(env, "unwrapped", env), BaseEnv):
+        spaces = spaces_of(unity, None)
+        behavior, episodes = spaces.behavior, matched(demo, spaces.behavior, "The demo")
+        spec = spec_of(env) if isinstance(unity, UnityEnv) else None
+    else:  # Minari also takes an id or a spec
+        behavior, episodes = checked(demo)
+        spaces, spec = default_spaces(behavior, EnvOptions({})), env or demo.env_spec
     # HDF5 cannot store an array of no values in chunks, as Minari asks it to.
-    if not (sensors := [sensor for sensor in behavior.sensors if all(sensor.shape)]):
+    if not (places := [place for place, s in enumerate(behavior.sensors) if all(s.shape)]):
         raise ValueError("The demo has no observations, and a Minari dataset needs some.")
-    observations, buffers = ObservationFormat(sensors), []
+    observations, buffers = spaces.observations, []
+    if len(places) < len(behavior.sensors):
+        kept = [behavior.sensors[place] for place in places]
+        observations = ObservationFormat(kept, flatten=observations.is_flat)
     for episode in episodes:
         steps = len(episode.rewards)
         is_last = np.arange(steps) == steps - 1
         infos = {"group_reward": np.append(0.0, episode.group_rewards)}
         if behavior.actions.branches:
-            masks = np.pad(episode.masks, ((0, 1), (0, 0)), constant_values=True)
+            masks = spaces.actions.flat_masks(episode.masks)
+            masks = np.pad(masks, ((0, 1), (0, 0)), constant_values=True)
             infos["action_mask"] = masks.astype(np.int8)
-        arrays = tuple(episode.observations[sensor.position] for sensor in sensors)
+        arrays = tuple(episode.observations[place] for place in places)
         buffers.append(
             minari.data_collector.EpisodeBuffer(
                 observations=observations.batch(arrays, steps + 1),
-                actions=batched(episode.actions, behavior.actions),
+                actions=spaces.actions.to_batch(episode.actions),
                 rewards=episode.rewards,
                 terminations=is_last & episode.terminated,
                 truncations=is_last & (not episode.terminated),
@@ -52,8 +71,9 @@ def to_minari(demo: Demo, dataset_id: str, **metadata: Any) -> Any:
     return minari.create_dataset_from_buffers(
         dataset_id,
         buffers,
+        env=spec,
         observation_space=observations.space,
-        action_space=demo.action_space,
+        action_space=spaces.actions.space,
         jpeg_encoding=False,
         **metadata,
     )

@@ -1,29 +1,25 @@
 """A wrapper that keeps an env's episodes as a demo."""
 
-import math
 import os
-from typing import Any, NamedTuple, SupportsFloat
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any, SupportsFloat
 
 import gymnasium
-import numpy as np
-from numpy.typing import NDArray
 
+from unity_gym._envs.asynchronous import UnityAsyncEnv
 from unity_gym._envs.single import UnityEnv
-from unity_gym._protocol.generations import is_before_package_3
-from unity_gym._spaces import ActionFormat, ObservationFormat
-from unity_gym._ticks import Actions, Observations
-from unity_gym.demos._conversion import batched, sensors_of
-from unity_gym.demos._demo import Alignment, Demo, Episode, ImageOrder, action_lag
+from unity_gym._envs.vector import UnityVectorEnv
+from unity_gym._spaces import ObservationFormat
+from unity_gym._ticks import Observations
+from unity_gym.demos._batch_recorders import AsyncRecorder, VectorRecorder
+from unity_gym.demos._conversion import branch_masks, sensor_values, sensors_of
+from unity_gym.demos._demo import Alignment, Demo, Episode, action_lag
+from unity_gym.demos._env_spec import spec_of
+from unity_gym.demos._episode_log import RecordedStep, demo_of, episode_of
 from unity_gym.demos._writing import write
 
-
-# Released pickles name this class, and the attributes of `Recorder`.
-class _Step(NamedTuple):
-    mask: NDArray[np.bool_]
-    continuous: NDArray[np.float32]
-    discrete: NDArray[np.int32]
-    reward: float
-    group_reward: float
+_Step = RecordedStep  # released pickles name this, and the attributes of `Recorder`
 
 
 class Recorder(gymnasium.Wrapper[Any, Any, Any, Any]):
@@ -32,7 +28,18 @@ class Recorder(gymnasium.Wrapper[Any, Any, Any, Any]):
     `demo` holds them. With a `path`, `close` writes them there, if there are any. A reset in the
     middle of an episode leaves that one unfinished. Put wrappers that change observations, actions
     or rewards outside this one.
+
+    For a `UnityVectorEnv` it returns a `VectorRecorder`, and for a `UnityAsyncEnv` an
+    `AsyncRecorder`. Those keep each agent's episodes apart, and write a file for each behavior.
     """
+
+    def __new__(cls, env: Any = None, *args: Any, **keywords: Any) -> Any:
+        """Return the recorder for this kind of env."""
+        if isinstance(getattr(env, "unwrapped", env), UnityVectorEnv):
+            return VectorRecorder(env, *args, **keywords)
+        if isinstance(env, UnityAsyncEnv):
+            return AsyncRecorder(env, *args, **keywords)
+        return super().__new__(cls)
 
     def __init__(
         self,
@@ -41,7 +48,10 @@ class Recorder(gymnasium.Wrapper[Any, Any, Any, Any]):
         alignment: Alignment = "recorder",
     ) -> None:
         if not isinstance(unity := getattr(env, "unwrapped", env), UnityEnv):
-            raise TypeError(f"Recorder takes a UnityEnv, not a {type(unity).__name__}.")
+            raise TypeError(
+                "Recorder takes a UnityEnv, a UnityVectorEnv or a UnityAsyncEnv, not a "
+                f"{type(unity).__name__}."
+            )
         if (env.observation_space, env.action_space) != (
             unity.observation_space,
             unity.action_space,
@@ -50,22 +60,22 @@ class Recorder(gymnasium.Wrapper[Any, Any, Any, Any]):
         super().__init__(env)
         self._unity, self._format = unity, unity.agent_info().spaces
         self._path, self._alignment = path, alignment
-        self._unflattened = ObservationFormat(self._format.behavior.sensors)
         action_lag(alignment)  # these two refuse now what `close` would refuse too late
-        sensors_of(self._unflattened.space)
+        sensors_of(ObservationFormat(self._format.behavior.sensors).space)
         self._episodes: list[Episode] = []
         self._seen: list[Observations] = []
-        self._steps: list[_Step] = []
+        self._steps: list[RecordedStep] = []
 
     @property
     def demo(self) -> Demo:
         """The episodes so far, the one under way included."""
-        behavior = self._format.behavior
         episodes = self._episodes + ([self._episode()] if self._steps else [])
-        action_space = ActionFormat(behavior.actions).space
-        is_old = is_before_package_3(self._unity.agent_info().package_version)
-        order: ImageOrder = "hwc" if is_old else "chw"
-        return Demo(behavior.key, self._unflattened.space, action_space, episodes, order)
+        demo = demo_of(self._format.behavior, episodes, self._unity.agent_info().package_version)
+        with suppress(ValueError):  # an env that no spec describes can still be recorded
+            spec = spec_of(self.env)
+            options = {k: v for k, v in spec.kwargs.items() if not k.startswith("flatten_")}
+            demo.env_spec = replace(spec, kwargs=options)
+        return demo
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -73,19 +83,19 @@ class Recorder(gymnasium.Wrapper[Any, Any, Any, Any]):
         """Reset the env, and begin an episode."""
         observation, info = self.env.reset(seed=seed, options=options)
         self._finish()
-        self._seen = [self._sensors(observation)]
+        self._seen = [sensor_values(observation, self._format.observations)]
         return observation, info
 
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
         """Step the env, and record the step."""
         if not self._seen:
             raise gymnasium.error.ResetNeeded("Call the Recorder's reset() before step().")
-        mask = self._branch_masks(self._unity.action_masks())
+        mask = branch_masks(self._unity.action_masks(), self._format.actions)
         observation, reward, terminated, truncated, info = self.env.step(action)
         sent = self._format.actions.from_single(action)
-        self._seen.append(self._sensors(observation))
+        self._seen.append(sensor_values(observation, self._format.observations))
         self._steps.append(
-            _Step(
+            RecordedStep(
                 mask,
                 sent.continuous[0].copy(),
                 sent.discrete[0],
@@ -112,35 +122,4 @@ class Recorder(gymnasium.Wrapper[Any, Any, Any, Any]):
         self._seen, self._steps = [], []
 
     def _episode(self, terminated: bool = False, truncated: bool = False) -> Episode:
-        spec = self._format.behavior.actions
-        masks, continuous, discrete, rewards, group = map(np.array, zip(*self._steps, strict=True))
-        sensors = tuple(np.stack(sensor) for sensor in zip(*self._seen, strict=True))
-        return Episode(
-            self._unflattened.batch(sensors, len(self._seen)),
-            batched(Actions(continuous, discrete), spec),
-            rewards,
-            terminated,
-            truncated,
-            masks if spec.branches else None,
-            group,
-        )
-
-    def _sensors(self, observation: Any) -> Observations:
-        """Return a copy of what each sensor saw."""
-        sensors = self._format.behavior.sensors
-        if not self._format.observations.is_flat:
-            parts = [observation] if len(sensors) == 1 else [observation[s.key] for s in sensors]
-            return tuple(np.array(part) for part in parts)
-        ends = np.cumsum([math.prod(sensor.shape) for sensor in sensors], dtype=int)
-        # Rounding undoes the division by 255 exactly, for each of the 256 values.
-        return tuple(
-            (np.rint(part * 255) if s.dtype == np.uint8 else part).astype(s.dtype).reshape(s.shape)
-            for s, part in zip(sensors, np.split(observation, ends), strict=False)
-        )
-
-    def _branch_masks(self, flat: NDArray[np.bool_]) -> NDArray[np.bool_]:
-        if not self._format.actions.joins_branches:
-            return flat
-        joint = flat.reshape(self._format.behavior.actions.branches)
-        axes = set(range(joint.ndim))
-        return np.concatenate([joint.any(axis=tuple(axes - {axis})) for axis in sorted(axes)])
+        return episode_of(self._format.behavior, self._seen, self._steps, terminated, truncated)

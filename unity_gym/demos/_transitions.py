@@ -71,14 +71,15 @@ def transitions(
         DemoError: The demo cannot be read, has no steps, or differs from the scene. The message
             names the sensor or the action.
     """
-    spaces, source = _spaces_of(env, agent), "The demo"
+    spaces, source = spaces_of(env, agent), "The demo"
     if not isinstance(demo, Demo):
         source = os.fspath(demo)
         demo = read_for_scene(demo, alignment, spaces.behavior.actions)
     return _joined(matched(demo, spaces.behavior, source), spaces)
 
 
-def _spaces_of(env: Any, agent: int | str | None) -> BehaviorSpaces:
+def spaces_of(env: Any, agent: int | str | None) -> BehaviorSpaces:
+    """Return those of an agent, or of the env's only behavior."""
     # The other extras hold these two in place of an env.
     if isinstance(env, AgentInfo):
         return env.spaces

@@ -2,7 +2,8 @@
 
 import io
 import os
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -58,6 +59,25 @@ def write(
     orders = _Orders(shape_order, float_image_order if shape_order == "chw" else "hwc")
     behavior, episodes = checked(demo)
     write_atomic(path, _pieces(Path(path).stem, behavior, episodes, lag, orders))
+
+
+def write_each(
+    path: str | os.PathLike[str], demos: Mapping[str, Demo], alignment: Alignment
+) -> dict[str, Path]:
+    """Write one behavior's demo to `path`, or several beside it. Return each behavior's file."""
+    files = dict.fromkeys(demos, given := Path(path))
+    if len(demos) > 1:
+        taken: set[str] = set()
+        for name in demos:
+            # A game's name may hold a slash, and a disk may not tell upper case from lower.
+            word = re.sub(r"[^\w-]+", "_", name)[:50]
+            while word.casefold() in taken:
+                word += "_"
+            taken.add(word.casefold())
+            files[name] = given.with_name(f"{given.stem}-{word}{given.suffix}")
+    for name, file in files.items():
+        write(file, demos[name], alignment)
+    return files
 
 
 def _pieces(
