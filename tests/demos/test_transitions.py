@@ -64,7 +64,7 @@ def test_steps_are_what_the_env_gives_and_takes(open_env, file, flatten, sensors
     assert steps.actions["discrete"].tolist() == ([4, 1] if flatten else [[2, 0], [0, 1]])
 
 
-def test_stable_baselines_gets_floats_and_one_box(open_env, file):
+def test_sb3_gets_floats_and_one_box(open_env, file):
     sb3 = pytest.importorskip("unity_gym.sb3", reason="needs the sb3 extra")
     with open_env(sb3.UnityVecEnv, expected_agents=1) as env:
         steps = demos.transitions(file, env)
