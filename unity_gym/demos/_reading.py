@@ -32,7 +32,7 @@ def read(
     action_space: spaces.Space[Any] | None = None,
     float_image_order: Literal["hwc", "chw"] | None = None,
     reset_on_done: bool | None = None,
-    max_bytes: int = _MAX_BYTES,
+    max_bytes: int = 2 * 2**30,
 ) -> Demo:
     """Return the episodes of a `.demo` file, or of a folder's `.demo` files in order of name.
 
