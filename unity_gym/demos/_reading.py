@@ -22,7 +22,7 @@ from unity_gym.demos._demo import Alignment, Demo, Episode, ImageOrder, action_l
 from unity_gym.demos._recording import Budget, Recording, decoded
 from unity_gym.errors import DemoError, ProtocolError, UnityWarning
 
-_MAX_BYTES = 2 * 2**30
+_MAX_BYTES = 2 * 2**30  # as in `read`, whose signature shows the number
 
 
 def read(
