@@ -210,3 +210,10 @@ def test_published_files_are_refused_with_exactly_what_is_unsupported(published)
     ]
     with pytest.raises(ValueError, match="older format"):
         read_config(published / "hk1ll3r_trainer_config_11.yaml")
+
+
+@pytest.mark.parametrize("word", ["010", "1.10", "2024-01-05", "12:30", "no"])
+def test_names_and_arguments_stay_as_they_are_written(word):
+    text = f"env_settings:\n  env_args:\n  - {word}\ncheckpoint_settings:\n  run_id: {word}\n"
+    plan = planned(CLEAN + text)
+    assert (plan.config.env_settings.env_args, plan.folder.path.name) == ([word], word)

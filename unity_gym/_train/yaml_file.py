@@ -7,6 +7,17 @@ from typing import Any
 import yaml
 
 _MAX_BYTES = 2**20
+# Their values are text. YAML would make 8 of `010`, 1.1 of `1.10`, and a date of `2024-01-05`.
+_TEXT_KEYS = {
+    "behavior",
+    "env_args",
+    "init_path",
+    "initialize_from",
+    "name",
+    "results_dir",
+    "run_id",
+}
+_GUESSED_TAGS = {f"tag:yaml.org,2002:{kind}" for kind in ("bool", "float", "int", "timestamp")}
 
 
 class _Loader(yaml.SafeLoader):
@@ -15,10 +26,14 @@ class _Loader(yaml.SafeLoader):
         self.repeated_keys: list[str] = []
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        """Keep keys as they are written: a behavior can be called 2048, or No."""
+        """Keep keys and names as written: a behavior can be called 2048, or No."""
         keys = [key for key, _ in node.value if key.tag != "tag:yaml.org,2002:merge"]
         for key in keys:
             key.tag = "tag:yaml.org,2002:str"
+        for key, value in node.value:
+            if isinstance(key, yaml.ScalarNode) and key.value in _TEXT_KEYS:
+                for text in value.value if isinstance(value, yaml.SequenceNode) else [value]:
+                    text.tag = "tag:yaml.org,2002:str" if text.tag in _GUESSED_TAGS else text.tag
         mapping = super().construct_mapping(node, deep)
         counts = Counter(key.value for key in keys)
         self.repeated_keys += [key for key, count in counts.items() if count > 1]
