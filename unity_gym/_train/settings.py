@@ -45,7 +45,7 @@ class Section(BaseModel):
 
 
 class PpoHyperparameters(Section):
-    """Those of `ppo`. Without a schedule of their own, `beta` and `epsilon` follow the rate's."""
+    """Those of `ppo` and `poca`. `beta` and `epsilon` follow the rate's schedule by default."""
 
     batch_size: Annotated[Count, Field(ge=2)] = 1024
     buffer_size: Annotated[Count, Field(ge=2)] = 10240
@@ -58,12 +58,6 @@ class PpoHyperparameters(Section):
     learning_rate_schedule: Schedule = "linear"
     beta_schedule: Schedule | None = None
     epsilon_schedule: Schedule | None = None
-
-
-class PocaHyperparameters(PpoHyperparameters):
-    """Those of `poca`."""
-
-    learning_rate_schedule: Schedule = "constant"
 
 
 class SacHyperparameters(Section):
@@ -167,7 +161,7 @@ class SelfPlaySettings(Section):
 
 _HYPERPARAMETERS: dict[str, type[Section]] = {
     "ppo": PpoHyperparameters,
-    "poca": PocaHyperparameters,
+    "poca": PpoHyperparameters,
     "sac": SacHyperparameters,
 }
 
