@@ -11,10 +11,12 @@ import numpy as np
 import pytest
 import torch
 
+from tests.cli.commands import invoke
 from tests.scripted import asks, ends
 from tests.train.runs import SMALL, config_file, refusal, scalars, started, status_of, train
 from unity_gym._train.config import read_config
 from unity_gym._train.models import plan_for
+from unity_gym._train.results import RunFolder
 from unity_gym._train.settings import BehaviorSettings
 from unity_gym.onnx import OnnxPolicy
 
@@ -83,6 +85,9 @@ def test_numbers_have_unitys_meaning():
     assert (network["lstm_hidden_size"], network["net_arch"]) == (16, [9, 9])
     assert (plan.arguments["clip_range"](0), plan.beta(0)) == (0.2, 5e-3)
 
+    poca = plan_for(BehaviorSettings(trainer_type="poca"))
+    assert poca.arguments["learning_rate"](0) == pytest.approx(1e-10)
+
     sac = {"trainer_type": "sac", "hyperparameters": {"steps_per_update": 2.5}}
     arguments = plan_for(BehaviorSettings.model_validate(sac)).arguments
     assert (arguments["train_freq"], arguments["gradient_steps"]) == (5, 2)
@@ -125,7 +130,7 @@ def test_changed_sensors_are_named_and_a_start_that_fails_replaces_nothing(scrip
     sac = {"trainer_type": "sac", "hyperparameters": {}}
     assert "SAC takes no discrete actions" in refusal(*small("--force", **sac))
     scripted(episodes(sees=[]))
-    assert "no sensor" in refusal(*small("--force"))
+    assert "no sensor" in train(*small("--force"), code=1)["error"]["message"]
     assert files(RUN) == before
 
     scripted(episodes(), branches=(2,))
@@ -244,3 +249,82 @@ def test_the_rollout_is_longer_for_more_agents(scripted):
         train("scene", "--force")
         stored = read_config(RUN / "configuration.yaml")[0].behaviors["Agent"]
         assert stored.hyperparameters.buffer_size == rollout
+
+
+def test_models_are_not_replaced_when_only_the_big_checkpoint_was_deleted(scripted):
+    scripted(episodes())
+    train(*small("--steps", 64))
+    (RUN / "trainer.ckpt").unlink()
+    before = files(RUN)
+    for words in ([], ["--resume"]):
+        assert "without its trainer.ckpt" in refusal(*small("--steps", 1, *words))
+    assert files(RUN) == before
+    train(*small("--steps", 1, "--force"))
+
+
+@pytest.mark.parametrize("name", ["..", ".", "new/../.."])
+def test_a_run_id_cannot_be_a_folder_above_the_run(name):
+    assert "cannot name a run" in refusal("scene", "--run-id", name)
+    assert not files(".")
+
+
+def test_the_flag_wins_over_init_path_and_a_run_id_can_have_folders(scripted):
+    scripted(episodes())
+    for name in ("tries/1", "tries/2"):
+        train(*small("--steps", 1, "--run-id", name))
+    flags = "--run-id", "tries/3", "--initialize-from", "tries/2"
+    config = config_file(behaviors={"Agent": SMALL | {"init_path": "tries/1"}})
+    train("scene", "--config", config, "--steps", 1, *flags)
+    first, second, third = (
+        state(f"results/tries/{n}/trainer.ckpt")["parameters"]["policy"]["action_net.weight"]
+        for n in "123"
+    )
+    assert (third.equal(first), third.equal(second)) == (False, True)
+
+
+def test_a_resumed_game_starts_in_its_lesson_with_the_behaviors_of_that_lesson(scripted):
+    def scene():
+        replies, is_hard = [script.players[-1].greeting], False
+        while True:
+            sent = [payload for _, payload in replies[-1].messages if b"level" in payload]
+            is_hard = sent[-1].endswith(np.float32(7).tobytes()) if sent else is_hard
+            replies = [(yield [asks(0), asks(1, key="Boss?team=0")][: 1 + is_hard])]
+
+    criteria = {"behavior": "Agent", "measure": "progress", "threshold": 0.5}
+    lessons = [{"value": 1, "completion_criteria": criteria}, {"value": 7}]
+    config = config_file(
+        default_settings=SMALL, environment_parameters={"level": {"curriculum": lessons}}
+    )
+    script = scripted(scene)
+    train("scene", "--config", config, "--steps", 20)
+    assert train("scene", "--resume", "--steps", 30)["behaviors"]["Boss"]["steps"] == 30
+
+
+def test_a_run_of_one_behavior_is_resumed_with_that_flag(scripted):
+    scripted([[asks(0), asks(1, key="Other?team=0")]] * 20)
+    train(*small("--steps", 5, "--behavior", "Other"))
+    assert "--behavior, pass that again" in refusal("scene", "--resume", "--steps", 9)
+    train("scene", "--resume", "--steps", 9, "--behavior", "Other")
+
+
+def test_the_advice_to_resume_leaves_out_the_flags_that_start_a_run(scripted):
+    scripted([[asks(0)]] * 5 + [ConnectionError()])
+    config = config_file(default_settings=SMALL, env_settings={"max_lifetime_restarts": 0})
+    for words, how in [([], "--resume."), (["--force"], "--resume in place of --force.")]:
+        assert how in " ".join(invoke("train", "scene", "--config", config, *words).stdout.split())
+
+
+def test_settings_that_the_editor_cannot_obey_are_reported(scripted):
+    scripted(episodes())
+    config = config_file(default_settings=SMALL, env_settings={"num_envs": 4, "env_args": ["a"]})
+    (note,) = train("editor", "--config", config, "--steps", 64)["notes"]
+    assert note.startswith("num_envs, env_args: not used with the Editor")
+
+
+def test_a_kill_before_a_late_behaviors_first_checkpoint_loses_nothing(scripted):
+    scripted(episodes())
+    train(*small("--steps", 5))
+    RunFolder(RUN).folder("Late")  # which is written down before the checkpoint is
+    scripted([[asks(0), asks(1, key="Late?team=0")]] * 20)
+    behaviors = train("scene", "--resume", "--steps", 9)["behaviors"]
+    assert (behaviors["Agent"]["steps"], behaviors["Late"]["steps"]) == (14, 9)

@@ -88,7 +88,10 @@ def train(
         behaviors, data["lessons"], signal, failure = outcome
         lines = [run.described(name, status) for name, status in behaviors.items()]
         if signal or failure:
-            lines.append("The run has stopped early. To go on, add --resume to the same command.")
+            starts = {"--force": force, "--initialize-from": initialize_from}
+            without = " and ".join(flag for flag, given in starts.items() if given)
+            how = f"with --resume{f' in place of {without}' if without else ''}"
+            lines.append(f"The run has stopped early. To go on, run the same command {how}.")
     for name, status in behaviors.items():
         status["model"] = str(folder.model(name)) if folder.model(name).exists() else None
         lines += [f"Model for Unity: {status['model']}"] if status["model"] else []

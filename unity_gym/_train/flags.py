@@ -1,6 +1,7 @@
 """The command line's part of a run's settings. Flags win over the file."""
 
 import dataclasses
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -35,9 +36,16 @@ class Flags:
 def run_path(config: Config, flags: Flags) -> Path:
     """Return the run's folder. By default a run has the name of its build."""
     settings = config.checkpoint_settings
-    build = Path((flags.build or "editor").removeprefix("builtin:")).absolute().stem
-    results = expanded_path(flags.results_dir or settings.results_dir)
-    return results / (flags.run_id or settings.run_id or build)
+    build = Path(os.path.abspath((flags.build or "editor").removeprefix("builtin:"))).stem  # noqa: PTH100
+    name = flags.run_id or settings.run_id or build
+    if ".." in Path(name).parts or not Path(name).name:
+        raise ValueError(f"{name!r} cannot name a run. Choose another --run-id.")
+    return results_path(config, flags) / name
+
+
+def results_path(config: Config, flags: Flags) -> Path:
+    """Return the folder of all runs."""
+    return expanded_path(flags.results_dir or config.checkpoint_settings.results_dir)
 
 
 def with_flags(config: Config, flags: Flags) -> Config:
@@ -66,6 +74,7 @@ def with_flags(config: Config, flags: Flags) -> Config:
         config.environment_parameters[name] = ParameterSettings.model_validate(value)
     for settings in filter(None, [config.default_settings, *config.behaviors.values()]):
         settings.max_steps = flags.steps or settings.max_steps
+        settings.init_path = None if flags.initialize_from else settings.init_path
     return config
 
 

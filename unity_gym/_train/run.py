@@ -24,6 +24,8 @@ from unity_gym.errors import UnityError
 from unity_gym.onnx import export
 from unity_gym.onnx._export import model_bytes
 from unity_gym.sb3 import Lesson, Trainer
+from unity_gym.sb3._checkpoint import read_checkpoint
+from unity_gym.sb3._curriculum import Curriculum
 from unity_gym.sb3._trainer import BehaviorWithoutModelError, await_behavior
 
 
@@ -41,7 +43,7 @@ def train(plan: RunPlan, say: Callable[[str], None], summarize: Callable[[str], 
     curriculum, settings = _curriculum(plan.config), plan.config.env_settings
     keywords: dict[str, Any] = {"log_dir": plan.folder.logs} | env_keywords(plan.config, plan.flags)
     # From the first tick on: a game can read a parameter as it builds its scene.
-    keywords["parameters"] = {name: lessons[0].value for name, lessons in curriculum.items()}
+    saved, keywords["parameters"] = _starting_point(plan, Curriculum(curriculum))
     if settings.seed >= 0:
         # A resumed run should not play the same episodes again.
         done = sum(own["steps"] for own in plan.folder.behaviors.values()) if plan.resumes else 0
@@ -51,7 +53,7 @@ def train(plan: RunPlan, say: Callable[[str], None], summarize: Callable[[str], 
         env = stack.enter_context(UnityAsyncEnv(plan.flags.build, settings.num_envs, **keywords))
         stack.callback(torch.set_num_threads, torch.get_num_threads())
         run = _Run(plan, Trainer(env, curriculum=curriculum), stack, say, summarize)
-        return run.train(keywords.get("seed"))
+        return run.train(keywords.get("seed"), saved)
 
 
 class _Run:
@@ -70,9 +72,9 @@ class _Run:
         self._stop = StopRequest()
         self._progress: dict[str, BehaviorProgress] = {}
 
-    def train(self, seed: int | None) -> Outcome:
+    def train(self, seed: int | None, saved: list[str]) -> Outcome:
         self._seed, failure = seed and seed % 2**32, None
-        self._begin()
+        self._begin(saved)
         with self._stop.listening():
             try:
                 self._learn()
@@ -85,7 +87,7 @@ class _Run:
         behaviors = {name: self._status(name) for name in self._progress}
         return Outcome(behaviors, self._trainer.lessons, self._stop.signal, failure)
 
-    def _begin(self) -> None:
+    def _begin(self, saved: list[str]) -> None:
         """Make the models. Only then is anything of an earlier run replaced."""
         plan, env = self._plan, self._env
         followed = {
@@ -94,16 +96,22 @@ class _Run:
             for lesson in parameter.curriculum[:-1]
             if lesson.completion_criteria
         }
-        stored = self._folder.behaviors if plan.resumes else ()
-        for name in [*env.action_spaces, *stored, *sorted(followed)]:
+        if plan.resumes:
+            if new := sorted(env.action_spaces.keys() - {*saved, *self._folder.behaviors}):
+                raise ValueError(
+                    f"The run has models for {saved}, and the scene has {new}. If the run was "
+                    "started with --behavior, pass that again. Otherwise start a new run."
+                )
+            for name in saved:
+                self._add_model(await_behavior(env, name))
+            self._trainer.load(self._folder.checkpoint)
+        for name in [*env.action_spaces, *sorted(followed)]:
             if name not in self._progress:
                 self._add_model(await_behavior(env, name))
         seen = {split_key(name)[0] for name in self._progress}
         for name in sorted(plan.config.behaviors.keys() - seen - self._progress.keys()):
             self._support.note(f"No agent of {name!r} has appeared so far.{nearest(name, seen)}")
-        if plan.resumes:
-            self._trainer.load(self._folder.checkpoint)
-        else:
+        if not plan.resumes:
             self._folder.clear()
         self._open_results()
 
@@ -137,7 +145,7 @@ class _Run:
             **plan.arguments,
         )
         initial = self._plan.initial
-        if path := initial.get(behavior.name) or initial.get(None):
+        if path := initial.get(name) or initial.get(behavior.name) or initial.get(None):
             self._trainer.initialize_from(path, name)
         model_bytes(model)  # what cannot be exported must be known before it is trained
         self._progress[name] = BehaviorProgress(
@@ -218,6 +226,14 @@ def described(name: str, status: dict[str, Any]) -> str:
     if status["elo"] is not None:
         parts.append(f"Elo {status['elo']:.0f}")
     return f"{name!r}: {', '.join(parts)}"
+
+
+def _starting_point(plan: RunPlan, curriculum: Curriculum) -> tuple[list[str], dict[str, Any]]:
+    """Return the behaviors that have a saved model, and the parameters of the current lessons."""
+    state = read_checkpoint(plan.folder.checkpoint) if plan.resumes else {}
+    if "curriculum" in state:
+        curriculum.load_state(state["curriculum"])
+    return list(state.get("models", ())), curriculum.values()
 
 
 def _curriculum(config: Config) -> dict[str, list[Lesson]]:

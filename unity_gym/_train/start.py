@@ -6,7 +6,7 @@ from pathlib import Path
 
 from unity_gym._paths import expanded_path
 from unity_gym._train.config import Config, read_config
-from unity_gym._train.flags import Flags, run_path, with_flags
+from unity_gym._train.flags import Flags, results_path, run_path, with_flags
 from unity_gym._train.results import RunFolder, initial_checkpoint
 from unity_gym._train.support import Support
 
@@ -55,6 +55,12 @@ def plan_run(flags: Flags, say: Callable[[str], None]) -> RunPlan:
         raise ValueError(
             f"There is no run to resume in {place}. Check --run-id, or leave --resume out."
         )
+    if not (exists or flags.force) and any(own["steps"] for own in folder.behaviors.values()):
+        raise ValueError(
+            f"{place} has the models of a run, which cannot be resumed without its "
+            f"{folder.checkpoint.name}. Pass another --run-id, or --force to replace it. "
+            "--initialize-from takes one of its other .ckpt files."
+        )
     if exists and not (flags.resume or flags.force):
         raise ValueError(
             f"{place} has a run already. Pass --resume to go on with it, --force to replace it, or "
@@ -67,12 +73,15 @@ def plan_run(flags: Flags, say: Callable[[str], None]) -> RunPlan:
         stored, _ = read_config(folder.config)
         stored.checkpoint_settings = config.checkpoint_settings  # the folder may have been moved
         config = stored
-    config = with_flags(config, flags)
-    return RunPlan(flags, config, folder, support, resumes, {} if resumes else _initial(config))
+    if not flags.build:
+        support.check_for_editor(config)
+    results, config = results_path(config, flags), with_flags(config, flags)
+    initial = {} if resumes else _initial(config, results)
+    return RunPlan(flags, config, folder, support, resumes, initial)
 
 
-def _initial(config: Config) -> dict[str | None, Path]:
-    defaults, results = config.default_settings, Path(config.checkpoint_settings.results_dir)
+def _initial(config: Config, results: Path) -> dict[str | None, Path]:
+    defaults = config.default_settings
     places: dict[str | None, str | None] = {n: own.init_path for n, own in config.behaviors.items()}
     places[None] = config.checkpoint_settings.initialize_from or (
         defaults.init_path if defaults else None

@@ -63,6 +63,18 @@ class Support:
         for text in _not_obeyed_in(config):
             self.note(text)
 
+    def check_for_editor(self, config: Config) -> None:
+        """Report the settings that only a build can obey."""
+        env = config.env_settings
+        given = {
+            "num_envs": env.num_envs > 1,
+            "env_args": env.env_args,
+            "timeout_wait": env.timeout_wait,
+            "no_graphics": config.engine_settings.no_graphics,
+        }
+        if keys := [key for key, value in given.items() if value]:
+            self.note(f"{', '.join(keys)}: not used with the Editor, which you start yourself.")
+
 
 def nearest(name: str, choices: Collection[str]) -> str:
     """Return a sentence that suggests the nearest choice, or nothing if none is near."""
