@@ -39,6 +39,12 @@ def vector(build, args):
     return lambda: env.step(actions), env.close
 
 
+def pillow(build, args):
+    """The vector env without the `cameras` extra."""
+    sys.modules["kornia_rs"] = None
+    return vector(build, args)
+
+
 def group(build, args):
     from unity_gym import UnityGroupEnv
 

@@ -1,4 +1,4 @@
-"""How the vector env scales with processes and with agents, and what importing costs."""
+"""How the envs scale with processes and with agents, and what importing costs."""
 
 import os
 import statistics
@@ -10,12 +10,16 @@ import tracemalloc
 from contextlib import ExitStack
 from pathlib import Path
 
-from step_cost import scene_build
+from gymnasium.vector.utils import batch_space
+from step_cost import medians, scene_build
 
-from unity_gym import UnityVectorEnv
+from unity_gym import UnityAsyncEnv, UnityGroupEnv, UnityVectorEnv
 
 WAIT_SECONDS = 0.05  # as in the scene `slow`
 OBSERVATION_FLOATS = 216
+SCENE = ["--obs", OBSERVATION_FLOATS, "--branches", "3,3,3", "--group", 4]
+TEN_TIMES = {"agents": [(1, 256), (1, 2560)], "players": [(1, 32), (10, 32)]}  # players, agents
+BLOCKS, STEPS = 5, 10
 
 
 def started(build, processes=1, **flags):
@@ -50,23 +54,57 @@ def with_processes(build):
         )
 
 
-def with_agents(build, sizes=(512, 5120)):
-    print(f"Agents with {OBSERVATION_FLOATS} floats and three branches")
+def rounds_of(env):
+    """Return a function that plays until every agent has decided once more."""
+    if not isinstance(env, UnityAsyncEnv):
+        env.reset()
+        actions = env.action_space.sample()
+        return lambda: env.step(actions)
+    env.async_reset()
+    agents = rows = len(env.recv()["Live"])
+    actions = batch_space(env.action_spaces["Live"], agents).sample()
+
+    def play_round():
+        nonlocal rows
+        decisions = 0
+        while decisions < agents:
+            env.send({"Live": actions[:rows]})
+            rows = len(env.recv()["Live"])
+            decisions += rows
+
+    return play_round
+
+
+def cpu_seconds(play_round):
+    began = time.process_time()
+    for _ in range(STEPS):
+        play_round()
+    return (time.process_time() - began) / STEPS
+
+
+def peak_bytes(play_round):
+    tracemalloc.start()
+    cpu_seconds(play_round)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak
+
+
+def with_ten_times(build, kind, what):
     with ExitStack() as stack:
-        scene = {"obs": OBSERVATION_FLOATS, "branches": "3,3,3"}
-        envs = [stack.enter_context(started(build, agents=size, **scene)) for size in sizes]
-        # A block is one episode, so that each has its endings.
-        rounds = [[seconds_a_step(env, 100, time.process_time) for env in envs] for _ in range(3)]
-        costs = [statistics.median(t) / n for n, *t in zip(sizes, *rounds, strict=True)]
-        for env, size, cost in zip(envs, sizes, costs, strict=True):
-            tracemalloc.start()
-            seconds_a_step(env, 100, time.process_time)
-            peak = tracemalloc.get_traced_memory()[1] / (size * OBSERVATION_FLOATS * 4)
-            tracemalloc.stop()
-            print(
-                f"  {size} agents: {cost * 1e6:.2f} µs of CPU each, {cost / costs[0]:.2f}x; "
-                f"peak memory {peak:.1f} times a tick's floats"
-            )
+        plays, sizes = [], []
+        for players, agents in TEN_TIMES[what]:
+            env = kind(build, players, args=["--agents", agents, *SCENE], graphics=False)
+            plays.append(rounds_of(stack.enter_context(env)))
+            sizes.append(players * agents)
+        _warm_up, *blocks = ([cpu_seconds(play) for play in plays] for _ in range(1 + BLOCKS))
+        cpu = [seconds / size for seconds, size in zip(medians(blocks), sizes, strict=True)]
+        memory = [peak_bytes(play) / size for play, size in zip(plays, sizes, strict=True)]
+    print(
+        f"{kind.__name__}, 10 times the {what}: for each agent, {cpu[1] / cpu[0]:.2f}x the CPU and "
+        f"{memory[1] / memory[0]:.2f}x the peak memory, which is "
+        f"{memory[1] / (4 * OBSERVATION_FLOATS):.1f} times its floats"
+    )
 
 
 def of_importing(cache):
@@ -86,5 +124,8 @@ def of_importing(cache):
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
         with_processes(scene_build(Path(folder), "slow"))
-        with_agents(scene_build(Path(folder)))
+        live = scene_build(Path(folder))
+        for kind in (UnityVectorEnv, UnityAsyncEnv, UnityGroupEnv):
+            for what in TEN_TIMES:
+                with_ten_times(live, kind, what)
         of_importing(Path(folder) / "compiled")

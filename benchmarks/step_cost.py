@@ -18,14 +18,14 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 # The scene's arguments, and the steps in a block.
 WORKLOADS = {
-    "1-agent": ("--agents 1 --obs 8", 500),
-    "12-agents": ("--agents 12 --obs 8", 300),
-    "64-crawlers": ("--agents 64 --obs 158 --continuous 20", 100),
-    "512-agents": ("--agents 512 --obs 216 --branches 3,3,3", 30),
-    "16-cameras": ("--agents 16 --pixels 84 --branches 5", 50),
+    "1-agent": ("--agents 1 --obs 8", 200),
+    "12-agents": ("--agents 12 --obs 8", 150),
+    "64-crawlers": ("--agents 64 --obs 158 --continuous 20", 50),
+    "512-agents": ("--agents 512 --obs 216 --branches 3,3,3", 15),
+    "16-cameras": ("--agents 16 --pixels 84 --branches 5", 20),
 }
 MONO_PLAYERS = Path(__file__).resolve().parents[1] / "build" / "mono"
-CLIENTS = ["vector", "async", "group", "single", "sb3", "parallel", "aec"]  # in clients.py
+CLIENTS = ["vector", "pillow", "async", "group", "single", "sb3", "parallel", "aec"]
 
 
 def peer_python(folder):
@@ -60,6 +60,10 @@ def timed(process, steps):
     return tuple(map(float, line.split()[1:]))
 
 
+def medians(rows):
+    return [statistics.median(column) for column in zip(*rows, strict=True)]
+
+
 def measure(pythons, build, arguments, steps, blocks):
     """Return each client's median CPU and wall time."""
     with ExitStack() as stack:
@@ -70,35 +74,59 @@ def measure(pythons, build, arguments, steps, blocks):
             processes[client] = stack.enter_context(subprocess.Popen(command, **pipes))
             timed(processes[client], 20)  # warms both sides up
         rounds = [[timed(process, steps) for process in processes.values()] for _ in range(blocks)]
-    return {
-        client: [statistics.median(column) for column in zip(*times, strict=True)]
-        for client, times in zip(pythons, zip(*rounds, strict=True), strict=True)
-    }
+    return dict(zip(pythons, map(medians, zip(*rounds, strict=True)), strict=True))
+
+
+def fits(client, workload, group):
+    needs = {"single": workload == "1-agent", "pillow": "cameras" in workload, "group": group > 0}
+    return needs.get(client, True)
+
+
+def draw(ratios, path):
+    """Save a bar for each workload."""
+    from matplotlib import pyplot
+
+    figure, axes = pyplot.subplots(figsize=(6.4, 2.4), layout="constrained")
+    bars = axes.barh([name.replace("-", " ") for name in ratios], list(ratios.values()))
+    axes.bar_label(bars, fmt="%.1f×", padding=3)
+    axes.set_xlabel("CPU time of Unity's client ÷ that of UnityVectorEnv")
+    axes.invert_yaxis()
+    axes.margins(x=0.1)
+    axes.spines[["top", "right"]].set_visible(False)
+    figure.savefig(path, dpi=110)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=list(WORKLOADS))
-    parser.add_argument("--clients", nargs="+", default=CLIENTS[:1], choices=CLIENTS)
-    parser.add_argument("--blocks", type=int, default=7)
+    parser.add_argument("--clients", nargs="+", default=CLIENTS[:2], choices=CLIENTS)
+    parser.add_argument("--blocks", type=int, default=9, help="in each run")
+    parser.add_argument("--runs", type=int, default=3, help="each has new processes")
     parser.add_argument("--group", type=int, default=0, help="agents that end together, as a group")
+    parser.add_argument("--chart", type=Path, help="where to save one; it needs matplotlib")
     parser.add_argument("--peer", type=Path, default=HERE.parent / "build" / "peer")
     options = parser.parse_args()
     pythons = {"peer": peer_python(options.peer), **dict.fromkeys(options.clients, sys.executable)}
+    ratios = {}
     with tempfile.TemporaryDirectory() as scratch:
         build = scene_build(Path(scratch))
         print(
             f"{'workload':12} {'client':9} {'CPU µs':>8} {'ratio':>6} {'wall µs':>8} {'ratio':>6}"
         )
         for name in options.workloads:
-            fitting = {c: p for c, p in pythons.items() if c != "single" or name == "1-agent"}
+            fitting = {c: p for c, p in pythons.items() if fits(c, name, options.group)}
             arguments, steps = WORKLOADS[name]
-            arguments += f" --group {options.group}"
-            medians = measure(fitting, build, arguments, steps, options.blocks)
-            peer_cpu, peer_wall = medians["peer"]
-            for client, (cpu, wall) in medians.items():
+            scene = build, f"{arguments} --group {options.group}"
+            runs = [measure(fitting, *scene, steps, options.blocks) for _ in range(options.runs)]
+            times = {client: medians(run[client] for run in runs) for client in fitting}
+            peer_cpu, peer_wall = times["peer"]
+            for client, (cpu, wall) in times.items():
                 figures = f"{cpu:8.0f} {peer_cpu / cpu:6.1f} {wall:8.0f} {peer_wall / wall:6.1f}"
                 print(f"{name:12} {client:9} {figures}", flush=True)
+            if "vector" in times:
+                ratios[name] = peer_cpu / times["vector"][0]
+    if options.chart:
+        draw(ratios, options.chart)
 
 
 if __name__ == "__main__":

@@ -102,7 +102,8 @@ class UnityGroupEnv(VectorBase, public=True):
         checked, first = self._spaces.actions.from_batch(deciding, sum(map(len, places))), 0
         answers: dict[int, Answer] = {player: [] for player in range(len(collectors))}
         for player, (batch, picks, own_places) in requests:
-            own = checked.take(slice(first, first := first + len(own_places)))
+            rows = slice(first, first := first + len(own_places))
+            own = checked if len(requests) == 1 else checked.take(rows)
             answers[player].append(RowActions(batch, picks, own))
         self._pool.send(answers)
 

@@ -53,6 +53,8 @@ class GroupStep:
     @classmethod
     def joined(cls, steps: Sequence["GroupStep"]) -> "GroupStep":
         """Return the rows of several players, one after another, in new arrays."""
+        if len(steps) == 1:
+            return steps[0].copy()
         ends, first_row = {}, 0
         for step in steps:
             ends.update({first_row + row: end for row, end in step.ends.items()})
@@ -66,6 +68,19 @@ class GroupStep:
             np.concatenate([step.agent_rewards for step in steps]),
             np.concatenate([step.group_rewards for step in steps]),
             ends,
+        )
+
+    def copy(self) -> "GroupStep":
+        """Return the same step in new arrays."""
+        return GroupStep(
+            tuple([sensor.copy() for sensor in self.observations]),
+            self.masks.copy(),
+            self.alive.copy(),
+            self.deciding.copy(),
+            self.starts.copy(),
+            self.agent_rewards.copy(),
+            self.group_rewards.copy(),
+            dict(self.ends),
         )
 
     def widen(self, members: int) -> None:
@@ -90,11 +105,10 @@ class GroupStep:
     def show_decisions(self, batch: DecisionBatch, picks: Index, places: NDArray[np.intp]) -> None:
         """Show the agents `picks` of a batch, each at its place: row * members + column."""
         size = self.alive.size
-        for shown, values in zip(
-            (*self.observations, self.masks), (*batch.observations, batch.masks), strict=True
-        ):
-            if values.size:
-                shown.reshape(size, *values.shape[1:])[places] = values[picks]
+        for sensor, values in zip(self.observations, batch.observations, strict=True):
+            sensor.reshape(size, *values.shape[1:])[places] = values[picks]
+        if self.masks.size:
+            self.masks.reshape(size, -1)[places] = batch.masks[picks]
         self.alive.put(places, True)
         self.deciding.put(places, True)
         earned = (batch.rewards - batch.group_rewards)[picks]
