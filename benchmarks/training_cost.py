@@ -44,13 +44,13 @@ def peer_python(folder):
     return python
 
 
-def training_command(trainer, build, peer):
+def training_command(trainer, build, peer, config=CONFIG):
     if trainer == OURS:
-        return [*UNITY_GYM, "train", build, "--config", CONFIG]
+        return [*UNITY_GYM, "train", build, "--config", config]
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     player = ["--env", build, "--no-graphics", f"--base-port={port}"]
-    return [peer_python(peer), HERE / "peer_trainer.py", CONFIG, *player]
+    return [peer_python(peer), HERE / "peer_trainer.py", config, *player]
 
 
 def cpu_seconds(command, log):

@@ -1,6 +1,7 @@
 """Config files as people write them: each is read, or refused with its cause."""
 
 import re
+import shutil
 from pathlib import Path
 
 import pytest
@@ -8,9 +9,12 @@ import pytest
 from tests.conftest import folder_from
 from unity_gym._train.config import read_config, write_config
 from unity_gym._train.flags import Flags, env_keywords
+from unity_gym._train.models import plan_for
 from unity_gym._train.start import plan_run
+from unity_gym.sb3 import RND, Curiosity
 from unity_gym.side_channels import GaussianSampler, MultiRangeSampler, UniformSampler
 
+DEMO = Path(__file__).parents[1] / "demos" / "first_release.demo"
 CLEAN = """\
 behaviors:
   Walker:
@@ -32,12 +36,6 @@ def planned(text, **flags):
     Path("config.yaml").write_bytes(text if isinstance(text, bytes) else text.encode())
     options = flags.pop("player_options", {})
     return plan_run(Flags("game", options, Path("config.yaml"), **flags), lambda line: None)
-
-
-def refused_keys(path):
-    with pytest.raises(ValueError, match="does not support") as error:
-        plan_run(Flags("game", {}, path), print)
-    return re.findall(r"^  ([\w.]+): ", str(error.value), re.MULTILINE)
 
 
 @pytest.mark.parametrize(
@@ -105,6 +103,10 @@ def test_boilerplate_is_taken_without_a_word():
             "  a: {sampler_type: uniform, sampler_parameters: {min_value: 2}}",
             "min_value 2.0 is above max_value 1.0",
         ),
+        (CLEAN + "    reward_signals: {gail: {}}\n", "gail.demo_path: It is missing"),
+        (CLEAN + "    behavioral_cloning: {demo_path: .}\n", "demo_path: .* no .demo file"),
+        (CLEAN + "    behavioral_cloning: {demo_path: config.yaml}\n", "demo_path: Cannot read"),
+        (CLEAN + "    reward_signals: {rnd: {strength: 0}}\n", "no reward to learn from"),
         (CLEAN + "    init_path: old/Walker-500.pt\n", r"does not read Unity's \.pt"),
     ],
     ids=lambda value: str(value)[:30],
@@ -203,11 +205,36 @@ def test_published_files_are_accepted_however_they_are_saved(published, name, no
         assert planned(data).config == plan.config
 
 
-def test_published_files_are_refused_with_exactly_what_is_unsupported(published):
-    assert refused_keys(published / "Cuena_MarioBehaviour.yaml") == [
-        "behaviors.MarioBehaviour.reward_signals.gail",
-        "behaviors.MarioBehaviour.behavioral_cloning",
-    ]
+def test_a_published_file_that_imitates_is_accepted_once_its_demo_is_there(published):
+    text = (published / "Cuena_MarioBehaviour.yaml").read_bytes()
+    with pytest.raises(ValueError, match=r"MarioBehaviour.reward_signals.gail.demo_path: There is"):
+        planned(text)
+    (demo := Path("Assets/Demonstrations/demoman_22.demo")).parent.mkdir(parents=True)
+    shutil.copy(published.parent / "demos" / "v0_12_hallway.demo", demo)
+    words = ["time_horizon", "one value head", "use_recurrent", "last lesson"]
+    assert all(word in note for word, note in zip(words, planned(text).support.notes, strict=True))
+
+
+@pytest.mark.parametrize("given", ["demos/a.demo", "demos", "demos\\a.demo"])
+def test_a_demo_path_is_stored_so_that_a_run_goes_on_from_any_folder(given):
+    Path("demos").mkdir()
+    shutil.copy(DEMO, "demos/a.demo")
+    config = planned(CLEAN + f"    behavioral_cloning: {{demo_path: '{given}'}}\n").config
+    stored = config.behaviors["Walker"].behavioral_cloning.demo_path
+    assert Path(stored) == Path(given.replace("\\", "/")).absolute()
+
+
+def test_signals_without_extrinsic_leave_the_games_reward_out_also_when_stored():
+    signals = "{rnd: {gamma: 0.5, strength: 0.1}, curiosity: {gamma: 0.8, encoding_size: 16}}"
+    config = planned(CLEAN + f"    reward_signals: {signals}\n").config
+    write_config(Path("stored.yaml"), config)
+    for each in (config, read_config(Path("stored.yaml"))[0]):
+        arguments = plan_for(each.behaviors["Walker"]).arguments
+        assert (arguments["reward_strength"], arguments["gamma"]) == (0, 0.8)
+        assert arguments["reward_signals"] == [Curiosity(hidden_units=16), RND(strength=0.1)]
+
+
+def test_a_published_file_of_the_older_format_is_refused(published):
     with pytest.raises(ValueError, match="older format"):
         read_config(published / "hk1ll3r_trainer_config_11.yaml")
 

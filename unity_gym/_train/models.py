@@ -14,14 +14,15 @@ from stable_baselines3.sac.policies import SACPolicy
 from unity_gym._specs import BehaviorSpec
 from unity_gym._train.settings import (
     BehaviorSettings,
+    Gail,
+    LearntSignal,
     Network,
     PpoHyperparameters,
-    RewardSignal,
     SacHyperparameters,
     Schedule,
 )
 from unity_gym._train.support import Support, Unsupported
-from unity_gym.sb3 import SelfPlay
+from unity_gym.sb3 import GAIL, RND, BehavioralCloning, Curiosity, SelfPlay
 from unity_gym.sb3._extractors import SensorExtractor
 
 # Where Unity's linear schedules end, and how far it lets a normalized observation go.
@@ -96,19 +97,34 @@ def device_for(wanted: str | None, behavior: BehaviorSpec, support: Support) -> 
 def plan_for(settings: BehaviorSettings) -> ModelPlan:
     """Return the model that means what the settings mean to Unity's trainer."""
     network, numbers = settings.network_settings, settings.hyperparameters
-    extrinsic = settings.reward_signals.extrinsic or RewardSignal()
-    self_play = settings.self_play
+    signals, self_play, cloning = settings.reward_signals, settings.self_play, settings.cloning
     schedule = numbers.learning_rate_schedule
     shared = {
         "normalize": network.normalize and {"clip_obs": _OBSERVATION_CLIP},
         "self_play": self_play and SelfPlay(**self_play.known_keys()),
-        "reward_strength": extrinsic.strength or 1.0,
-        "gamma": extrinsic.gamma,
+        "reward_strength": 1 if settings.has_nothing_to_learn_from else signals.extrinsic.strength,
+        "reward_signals": [_signal(name, own) for name, own in signals.learnt.items()],
+        "cloning": cloning and BehavioralCloning(**cloning.known_keys()),
+        "gamma": signals.gamma,
         "learning_rate": _schedule(schedule, numbers.learning_rate, _LAST_LEARNING_RATE),
     }
     if isinstance(numbers, SacHyperparameters):
         return _sac_plan(numbers, network, settings.max_steps, shared)
     return _ppo_plan(numbers, network, shared)
+
+
+def _signal(name: str, given: LearntSignal) -> Any:
+    network = given.network_settings or Network(hidden_units=given.encoding_size or 128)
+    arguments: dict[str, Any] = {
+        "strength": given.strength,
+        "hidden_units": network.hidden_units,
+        "num_layers": max(1, network.num_layers),
+    }
+    if given.learning_rate is not None:
+        arguments["learning_rate"] = given.learning_rate
+    if isinstance(given, Gail):
+        return GAIL(str(given.demo_path), given.use_actions, **arguments)
+    return (RND if name == "rnd" else Curiosity)(**arguments)
 
 
 def _ppo_plan(numbers: PpoHyperparameters, network: Network, shared: dict[str, Any]) -> ModelPlan:

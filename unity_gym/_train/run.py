@@ -20,7 +20,7 @@ from unity_gym._train.settings import BehaviorSettings
 from unity_gym._train.start import RunPlan
 from unity_gym._train.stopping import StopRequest
 from unity_gym._train.support import Unsupported, nearest
-from unity_gym.errors import UnityError
+from unity_gym.errors import DemoError, UnityError
 from unity_gym.onnx import export
 from unity_gym.onnx._export import model_bytes
 from unity_gym.sb3 import Lesson, Trainer
@@ -136,14 +136,17 @@ class _Run:
         settings = fitted_settings(self._settings_of(name), behavior, self._support)
         self._config.behaviors[name] = settings
         plan, wanted = plan_for(settings), self._config.torch_settings.device
-        model = self._trainer.add(
-            plan.algorithm,
-            plan.policy,
-            behavior=name,
-            seed=self._seed,
-            device=device_for(wanted, behavior, self._support),
-            **plan.arguments,
-        )
+        try:
+            model = self._trainer.add(
+                plan.algorithm,
+                plan.policy,
+                behavior=name,
+                seed=self._seed,
+                device=device_for(wanted, behavior, self._support),
+                **plan.arguments,
+            )
+        except DemoError as error:  # a wrong setting, like every other refusal
+            raise ValueError(f"demo_path: {error}") from None
         initial = self._plan.initial
         if path := initial.get(name) or initial.get(behavior.name) or initial.get(None):
             self._trainer.initialize_from(path, name)

@@ -120,9 +120,9 @@ class Gail(LearntSignal):
 
 
 class RewardSignals(Section):
-    """`reward_signals`. As in Unity, a list of signals without `extrinsic` leaves that one out."""
+    """`reward_signals`. As in Unity, a list of signals without `extrinsic` gives that no weight."""
 
-    extrinsic: RewardSignal | None = None
+    extrinsic: RewardSignal = RewardSignal()
     curiosity: LearntSignal | None = None
     rnd: LearntSignal | None = None
     gail: Gail | None = None
@@ -132,9 +132,22 @@ class RewardSignals(Section):
     def _without_nulls(cls, given: Any) -> Any:
         if not isinstance(given, dict):
             return given
-        if not given or "extrinsic" in given:
-            given = given | {"extrinsic": given.get("extrinsic") or {}}
-        return {key: value for key, value in given.items() if value is not None}
+        # Written out, since in a stored file a null `extrinsic` would mean the defaults.
+        extrinsic = given.get("extrinsic", {"strength": 0} if given else {}) or {}
+        return {k: v for k, v in (given | {"extrinsic": extrinsic}).items() if v is not None}
+
+    @property
+    def learnt(self) -> dict[str, LearntSignal]:
+        """The signals beside the game's reward that have a strength."""
+        signals = {"curiosity": self.curiosity, "rnd": self.rnd, "gail": self.gail}
+        return {name: signal for name, signal in signals.items() if signal and signal.strength}
+
+    @property
+    def gamma(self) -> float:
+        """The one discount: that of the game's reward, or without that the strongest signal's."""
+        if self.extrinsic.strength or not self.learnt:
+            return self.extrinsic.gamma
+        return max(self.learnt.values(), key=lambda signal: abs(signal.strength)).gamma
 
 
 class BehavioralCloning(Section):
@@ -172,7 +185,7 @@ class BehaviorSettings(Section):
     trainer_type: Literal["ppo", "poca", "sac"] = "ppo"
     hyperparameters: PpoHyperparameters | SacHyperparameters = Field({}, validate_default=True)
     network_settings: Network = Network()
-    reward_signals: RewardSignals = RewardSignals(extrinsic=RewardSignal())
+    reward_signals: RewardSignals = RewardSignals()
     init_path: str | None = None
     keep_checkpoints: Count = 5
     checkpoint_interval: Count = 500_000
@@ -189,6 +202,27 @@ class BehaviorSettings(Section):
     @classmethod
     def _of_the_trainer(cls, given: Any, info: ValidationInfo) -> Section:
         return _HYPERPARAMETERS[info.data.get("trainer_type", "ppo")].model_validate(given)
+
+    @property
+    def cloning(self) -> BehavioralCloning | None:
+        """`behavioral_cloning`, if it has a strength."""
+        cloning = self.behavioral_cloning
+        return cloning if cloning and cloning.strength else None
+
+    @property
+    def imitation(self) -> dict[str, Gail | BehavioralCloning]:
+        """The sections that need a demonstration, by key."""
+        sections = {
+            "reward_signals.gail": self.reward_signals.gail,
+            "behavioral_cloning": self.behavioral_cloning,
+        }
+        return {key: section for key, section in sections.items() if section and section.strength}
+
+    @property
+    def has_nothing_to_learn_from(self) -> bool:
+        """Whether every reward, and cloning, is left out or has no strength."""
+        signals = self.reward_signals
+        return not (signals.extrinsic.strength or signals.learnt or self.cloning)
 
     @property
     def steps_between_checkpoints(self) -> int:

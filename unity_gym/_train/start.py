@@ -6,6 +6,7 @@ from pathlib import Path
 
 from unity_gym._paths import expanded_path
 from unity_gym._train.config import Config, read_config
+from unity_gym._train.demo_paths import resolve_demo_paths
 from unity_gym._train.flags import Flags, results_path, run_path, with_flags
 from unity_gym._train.results import RunFolder, initial_checkpoint
 from unity_gym._train.support import Support
@@ -76,6 +77,7 @@ def plan_run(flags: Flags, say: Callable[[str], None]) -> RunPlan:
     if not flags.build:
         support.check_for_editor(config)
     results, config = results_path(config, flags), with_flags(config, flags)
+    resolve_demo_paths(config)
     initial = {} if resumes else _initial(config, results)
     return RunPlan(flags, config, folder, support, resumes, initial)
 

@@ -97,14 +97,8 @@ def _unknown_keys(value: Any, place: str) -> Iterator[Unsupported]:
 
 
 def _refused_in(settings: BehaviorSettings) -> Iterator[Unsupported]:
-    signals, network = settings.reward_signals, settings.network_settings
-    only_the_game = "Only the game's reward is learnt from."
-    for name in ("curiosity", "rnd", "gail"):
-        if (signal := getattr(signals, name)) and signal.strength:
-            yield Unsupported(f"reward_signals.{name}", "It is not supported.", only_the_game)
-    if settings.behavioral_cloning and settings.behavioral_cloning.strength:
-        yield Unsupported("behavioral_cloning", "It is not supported.", only_the_game)
-    if not (signals.extrinsic and signals.extrinsic.strength):
+    network = settings.network_settings
+    if settings.has_nothing_to_learn_from:
         reason = "Without it there is no reward to learn from."
         yield Unsupported("reward_signals.extrinsic", reason, "It gets a strength of 1.")
     if network.memory and settings.trainer_type == "sac":
@@ -118,6 +112,7 @@ def _approximated_in(settings: BehaviorSettings) -> Iterator[str]:
     network = settings.network_settings
     if settings.time_horizon:
         yield "time_horizon is not used: an episode is cut, and bootstrapped, only at an update."
+    yield from _approximated_signals(settings)
     if settings.trainer_type == "poca":
         yield (
             "poca is approximated by one PPO for all members, without a centralised critic. Each "
@@ -134,6 +129,27 @@ def _approximated_in(settings: BehaviorSettings) -> Iterator[str]:
             f"{', '.join(old)}: directly under network_settings, this has no effect, as in "
             "mlagents-learn. For an LSTM, add a `memory:` section."
         )
+
+
+def _approximated_signals(settings: BehaviorSettings) -> Iterator[str]:
+    signals = settings.reward_signals
+    if signals.learnt:
+        yield (
+            "reward_signals are approximated: their sum has one value head, with the gamma "
+            f"{signals.gamma:g}, where mlagents-learn has a head and a gamma for each."
+        )
+    for name, signal in signals.learnt.items():
+        if (own := signal.network_settings) and (
+            own.normalize != settings.network_settings.normalize
+            or own.vis_encode_type != "simple"
+            or own.memory
+        ):
+            yield (
+                f"{name}.network_settings is approximated: only hidden_units and num_layers count. "
+                "A signal sees observations as the policy does, normalized or not."
+            )
+        if getattr(signal, "use_vail", False):
+            yield "use_vail is approximated by plain GAIL, with a gradient penalty."
 
 
 def _not_obeyed_in(config: Config) -> Iterator[str]:

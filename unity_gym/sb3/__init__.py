@@ -9,8 +9,12 @@ except ModuleNotFoundError as error:
         f"unity_gym.sb3 needs the sb3 extra ({error}): pip install stable-baselines3 sb3-contrib"
     ) from error
 
+from unity_gym.sb3._cloning import BehavioralCloning
+from unity_gym.sb3._curiosity import Curiosity
 from unity_gym.sb3._curriculum import Lesson
+from unity_gym.sb3._gail import GAIL
 from unity_gym.sb3._policy import UnityPolicy
+from unity_gym.sb3._rnd import RND
 from unity_gym.sb3._self_play import SelfPlay
 from unity_gym.sb3._spaces import VecMaskObservation
 from unity_gym.sb3._trainer import Trainer
@@ -28,6 +32,10 @@ else:
 
 
 __all__ = [
+    "GAIL",
+    "RND",
+    "BehavioralCloning",
+    "Curiosity",
     "Lesson",
     "RecurrentUnityPolicy",
     "SelfPlay",
@@ -38,4 +46,5 @@ __all__ = [
 ]
 
 Lesson.__module__ = SelfPlay.__module__ = __name__
+BehavioralCloning.__module__ = Curiosity.__module__ = GAIL.__module__ = RND.__module__ = __name__
 UnityVecEnv.__module__ = __name__  # which its pickles name

@@ -61,6 +61,8 @@ def learner_state(learner: Learner) -> dict[str, Any]:
         "tensors": {name: tensor.detach() for name, tensor in _tensors_of(model).items()},
         "counters": {name: getattr(model, name) for name in _COUNTERS if hasattr(model, name)},
         "episodes": list(model.ep_info_buffer or ()),
+        "signals": learner.signals.state() if learner.signals else {},
+        "cloning": learner.cloner.optimizer.state_dict() if learner.cloner else None,
         "replay": {
             # Oldest first, so that a buffer of another size keeps the newest.
             name: torch.from_numpy(np.roll(rows[: buffer.size()], -buffer.pos, axis=0))
@@ -94,6 +96,10 @@ def load_learner_state(learner: Learner, state: Mapping[str, Any]) -> None:
     model.set_parameters(state["parameters"], device=model.device)
     for name, tensor in _tensors_of(model).items():
         tensor.data.copy_(state["tensors"][name])
+    if learner.signals:
+        learner.signals.load_state(state.get("signals", {}))
+    if learner.cloner and state.get("cloning"):
+        learner.cloner.optimizer.load_state_dict(state["cloning"])
     vars(model).update(state["counters"])
     model.ep_info_buffer = deque(state["episodes"], model._stats_window_size)
     model.ep_success_buffer = deque(maxlen=model._stats_window_size)

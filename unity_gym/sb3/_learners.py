@@ -5,6 +5,7 @@ import time
 from abc import ABC, abstractmethod
 from collections import defaultdict, deque
 from collections.abc import Sequence
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,9 @@ from stable_baselines3.common.utils import configure_logger
 
 from unity_gym._ticks import Observations
 from unity_gym.sb3._actor import Actor, Choice
+from unity_gym.sb3._cloning import Cloner
 from unity_gym.sb3._model_env import ObservationConverter, by_key
+from unity_gym.sb3._signals import Signals
 from unity_gym.sb3._transitions import Episode, Transition
 
 _VALUES_AT_ONCE = 1024
@@ -34,6 +37,8 @@ class Learner(ABC):
         queue: Complete transitions that the model has not been given yet.
         is_done: Whether it has had the steps that the current `learn` asked for.
         reward_strength: What the game's rewards are multiplied by.
+        signals: The rewards that are added to those.
+        cloner: What teaches it a demonstration's actions.
     """
 
     def __init__(self, behavior: str, model: Any) -> None:
@@ -44,6 +49,8 @@ class Learner(ABC):
         self.queue: deque[Transition] = deque()
         self.is_done = False
         self.reward_strength = 1.0
+        self.signals: Signals | None = None
+        self.cloner: Cloner | None = None
         self._callback: BaseCallback | None = None
 
     @property
@@ -169,6 +176,10 @@ class OnPolicyLearner(Learner):
         self._fill_buffer(list(runs.values()))
         self._end_rollout()
         model.train()
+        if self.signals:
+            self.signals.learn_from_rollout(rollout)
+        if self.cloner:
+            self.cloner.update()
         self.is_done |= self.progress == 1
         self._reset_noise()
 
@@ -181,6 +192,8 @@ class OnPolicyLearner(Learner):
         rewards = np.array([transition.reward for transition in transitions])
         if actor.normalizer:
             rewards = actor.normalizer.normalize_reward(rewards)
+        if self.signals:
+            rewards += self.signals.rollout_rewards(transitions)
         if unfinished := [end - 1 for end in ends if not transitions[end - 1].terminated]:
             last = [transitions[place] for place in unfinished]
             following = [(each.next_observation, each.next_memory) for each in last]
@@ -221,6 +234,7 @@ class OffPolicyLearner(Learner):
             )
         super().__init__(behavior, model)
         self._steps = self._episodes = 0  # since the last update
+        self._cloned_at = 0
 
     def act(self, observations: Any, masks: NDArray[np.bool_], episodes: list[Episode]) -> Choice:
         model, rows = self.model, len(episodes)
@@ -258,7 +272,12 @@ class OffPolicyLearner(Learner):
         self._steps = self._episodes = 0
         self._end_rollout()
         if model.num_timesteps > model.learning_starts and gradient_steps:
-            model.train(gradient_steps=gradient_steps, batch_size=model.batch_size)
+            with self.signals.in_replay_samples() if self.signals else nullcontext():
+                model.train(gradient_steps=gradient_steps, batch_size=model.batch_size)
+            # Cloning passes over a whole demonstration, which is too much for every step.
+            if self.cloner and model.num_timesteps >= self._cloned_at + model.batch_size:
+                self._cloned_at = model.num_timesteps
+                self.cloner.update()
         self._reset_noise()
 
 

@@ -114,7 +114,10 @@ class ObservationConverter:
         self.spaces = env.env_method("agent_info")[0].spaces
 
     def __call__(self, sensors: Observations, flat_masks: NDArray[np.bool_]) -> Any:
-        observations = self.spaces.observations.batch(sensors, len(flat_masks))
+        return self.wrapped(self.spaces.observations.batch(sensors, len(flat_masks)), flat_masks)
+
+    def wrapped(self, observations: Any, flat_masks: NDArray[np.bool_]) -> Any:
+        """Do the same with a batch that is in the behavior's space already."""
         for wrapper in self._wrappers:
             if isinstance(wrapper, VecMaskObservation):
                 observations = with_masks(observations, flat_masks)

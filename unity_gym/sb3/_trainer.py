@@ -24,13 +24,16 @@ from unity_gym.sb3._checkpoint import (
     weights_state,
     write_checkpoint,
 )
+from unity_gym.sb3._cloning import BehavioralCloning, Cloner
 from unity_gym.sb3._curriculum import Curriculum, Lesson
 from unity_gym.sb3._experience import Experience
 from unity_gym.sb3._learners import Learner, OffPolicyLearner, OnPolicyLearner
 from unity_gym.sb3._log import TrainingLog
 from unity_gym.sb3._model_policy import ModelPolicy
 from unity_gym.sb3._models import Normalize, fit_model, new_model, prepare_for_trainer
+from unity_gym.sb3._reward_signal import RewardSignal
 from unity_gym.sb3._self_play import League, SelfPlay
+from unity_gym.sb3._signals import Signals
 from unity_gym.side_channels._messages import checked_finite
 
 _Model = TypeVar("_Model", bound=BaseAlgorithm)
@@ -99,6 +102,8 @@ class Trainer:
         normalize: Normalize = None,
         self_play: SelfPlay | None = None,
         reward_strength: float = 1.0,
+        reward_signals: Sequence[RewardSignal] = (),
+        cloning: BehavioralCloning | None = None,
         **arguments: Any,
     ) -> _Model:
         """Give a behavior a model, and return that.
@@ -114,13 +119,21 @@ class Trainer:
             self_play: Let one team learn at a time, against snapshots of the model.
             reward_strength: What the game's rewards are multiplied by for learning. Returns are
                 reported as the game gave them.
+            reward_signals: Any of a `Curiosity`, an `RND` and a `GAIL`. Their rewards are added to
+                the game's for learning only, under the model's one value head and `gamma`.
+            cloning: Teach the policy a demonstration's actions too.
             arguments: For the algorithm. Numbers of steps count the decisions of all agents.
 
         Raises:
-            ValueError: The behavior is unknown or has a model, or the model does not fit it.
+            ValueError: The behavior is unknown or has a model, or the model or a demonstration
+                does not fit it.
         """
         if not isinstance(self_play, SelfPlay | None):
             raise TypeError(f"self_play must be a unity_gym.sb3.SelfPlay, not {self_play!r}.")
+        if not isinstance(cloning, BehavioralCloning | None):
+            raise TypeError(f"cloning must be a unity_gym.sb3.BehavioralCloning, not {cloning!r}.")
+        if not isinstance(reward_signals, list | tuple):
+            raise TypeError(f"reward_signals is a list, as in [Curiosity()]: {reward_signals!r}.")
         model: Any = algorithm
         is_new = isinstance(model, type) and issubclass(model, BaseAlgorithm)
         if not (is_new or isinstance(model, BaseAlgorithm)):
@@ -139,10 +152,13 @@ class Trainer:
             fit_model(model, info, normalize)
         prepare_for_trainer(model, self._warnings)
         kind = OnPolicyLearner if isinstance(model, OnPolicyAlgorithm) else OffPolicyLearner
-        self._learners[name] = kind(name, model)
-        self._learners[name].reward_strength = checked_finite(reward_strength, "reward_strength")
+        learner = kind(name, model)
+        learner.reward_strength = checked_finite(reward_strength, "reward_strength")
+        learner.signals = Signals(reward_signals, model, learner.actor) if reward_signals else None
+        learner.cloner = Cloner(cloning, model, learner.actor) if cloning else None
+        self._learners[name] = learner
         if self_play:
-            self._league.add(self._learners[name], self_play)
+            self._league.add(learner, self_play)
         self._batches = None  # episodes that are under way have no model
         return model  # type: ignore[no-any-return]
 
@@ -214,8 +230,9 @@ class Trainer:
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one file with all that training needs to go on, whole or not at all.
 
-        It has each model's weights, optimizer, counters, normalizer and replay buffer, the state of
-        the curriculum, and self-play's team, ratings and snapshots. A callback may call it.
+        It has each model's weights, optimizer, counters, normalizer, replay buffer and reward
+        signals, the state of the curriculum, and self-play's team, ratings and snapshots. A
+        callback may call it.
         """
         state = {
             "models": {name: learner_state(learner) for name, learner in self._learners.items()},
