@@ -206,9 +206,10 @@ def test_a_player_that_dies_for_good_leaves_a_model(scripted):
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
-def test_a_run_that_diverges_keeps_its_last_good_checkpoint(scripted):
+@pytest.mark.parametrize("steps", [192, 1000], ids=["at its end", "before"])
+def test_a_run_that_diverges_keeps_its_last_good_checkpoint(scripted, steps):
     scripted([[asks(0, reward=1)]] * 140 + [[asks(0, reward=np.inf)]] * 200)
-    report = train(*small(checkpoint_interval=100), code=2)
+    report = train(*small("--steps", steps, checkpoint_interval=100), code=2)
     assert "diverged" in report["notes"][0]
     assert state()["counters"]["num_timesteps"] == status_of(RUN)["Agent"]["steps"] == 100
 

@@ -84,6 +84,10 @@ class _Run:
                 failure = error
             finally:
                 self._save(list(self._progress))
+        if not failure and self._has_diverged():  # in its last update
+            failure = ValueError(
+                "Training has diverged. Check the rewards, or lower learning_rate."
+            )
         behaviors = {name: self._status(name) for name in self._progress}
         return Outcome(behaviors, self._trainer.lessons, self._stop.signal, failure)
 
@@ -190,8 +194,7 @@ class _Run:
     def _save(self, checkpoints: list[str]) -> None:
         """Write the state of the run, and a checkpoint of each of these behaviors."""
         models, folder = self._trainer.models, self._folder
-        weights = [each for model in models.values() for each in model.policy.parameters()]
-        if not all(each.isfinite().all() for each in weights):
+        if self._has_diverged():
             self._support.note("Training has diverged, so the last checkpoint stays as it is.")
             return
         with self._stop.saving():
@@ -206,6 +209,10 @@ class _Run:
                 folder.note_checkpoint(
                     name, steps, score, self._progress[name].settings.keep_checkpoints
                 )
+
+    def _has_diverged(self) -> bool:
+        policies = [model.policy for model in self._trainer.models.values()]
+        return not all(each.isfinite().all() for own in policies for each in own.parameters())
 
     def _status(self, name: str) -> dict[str, Any]:
         model, elo = self._trainer.models[name], self._trainer.elo.get(name)
