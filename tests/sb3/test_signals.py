@@ -144,6 +144,28 @@ def test_each_algorithm_clones_beside_all_signals(trainer_for, algorithm, policy
     assert np.array(actions) == pytest.approx(demo.episodes[0].actions, abs=0.25)
 
 
+@pytest.mark.parametrize(("algorithm", "policy"), [(PPO, "UnityPolicy"), (SAC, "MlpPolicy")])
+def test_hybrid_actions_are_cloned_beside_all_signals(trainer_for, algorithm, policy):
+    space = spaces.Dict(continuous=ONE, discrete=spaces.MultiDiscrete([3, 2]))
+    shown = {"continuous": np.full((3, 1), 0.5, np.float32), "discrete": np.array([[2, 0]] * 3)}
+    demo, trainer = demo_of(space, shown), trainer_for(continuous=1, branches=(3, 2))
+    trainer.add(
+        algorithm,
+        policy,
+        **{"learning_starts": 2} if algorithm is SAC else {"n_steps": 6},
+        batch_size=6,
+        reward_signals=all_signals(demo),
+        cloning=BehavioralCloning(demo, strength=100, num_epoch=30, batch_size=12),
+        **TINY,
+    )
+    trainer.learn(18)
+    trainer.env.async_reset()
+    (batch,) = trainer.env.recv().values()
+    action = trainer.policy()(batch)
+    assert action["discrete"].tolist() == [[2, 0]]
+    assert action["continuous"].item() == pytest.approx(0.5, abs=0.2)
+
+
 def test_cloning_stops_after_its_steps_and_takes_an_action_that_was_masked(trainer_for):
     masks = np.array([[True, True, False]] * 3)
     cloning = BehavioralCloning(demo_of(CHOICES.action_space, np.full(3, 2), masks=masks), steps=18)
