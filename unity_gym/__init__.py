@@ -14,10 +14,12 @@ if TYPE_CHECKING:
     from unity_gym import rllib as rllib
     from unity_gym import sb3 as sb3
     from unity_gym import side_channels
+    from unity_gym import tianshou as tianshou
     from unity_gym import torchrl as torchrl
     from unity_gym._envs.aec import UnityAECEnv, env
     from unity_gym._envs.asynchronous import UnityAsyncEnv
     from unity_gym._envs.group import UnityGroupEnv
+    from unity_gym._envs.ids import register
     from unity_gym._envs.parallel import UnityParallelEnv, parallel_env
     from unity_gym._envs.simulation import Simulation
     from unity_gym._envs.single import UnityEnv
@@ -49,13 +51,15 @@ __all__ = [
     "env",
     "errors",
     "parallel_env",
+    "register",
     "side_channels",
 ]
 
-_EXTRAS = ("demos", "notebook", "onnx", "rllib", "sb3", "torchrl")
+_EXTRAS = ("demos", "notebook", "onnx", "rllib", "sb3", "tianshou", "torchrl")
 _MODULES = [  # where the names of `__all__` are, lightest first
     *("_specs", "_ticks", "_runner.batches", "_runner.names", "_envs.simulation", "_envs.single"),
     *("_envs.vector", "_envs.asynchronous", "_envs.group", "_envs.parallel", "_envs.aec"),
+    "_envs.ids",
 ]
 
 _registries.register_envs()

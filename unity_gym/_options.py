@@ -121,7 +121,7 @@ class EnvKeywords(SimulationKeywords, total=False):
     expected_agents: int | None
     flatten_observations: bool | None
     flatten_branches: bool
-    mask_format: Literal["sample", "flat"]
+    mask_format: Literal["sample", "flat", "observation"]
     scene_reset: SceneReset
     relaunch_on_seed: bool
     max_restarts: int
@@ -142,7 +142,9 @@ class EnvOptions:
         joined = given.get("flatten_branches", False)
         self.flatten_branches = checked_choice("flatten_branches", joined, True, False)
         mask_format = given.get("mask_format", "sample")
-        self.mask_format = checked_choice("mask_format", mask_format, "sample", "flat")
+        self.mask_format = checked_choice(
+            "mask_format", mask_format, "sample", "flat", "observation"
+        )
         self.scene_reset: SceneReset = given.get("scene_reset", "when_needed")
         checked_choice("scene_reset", self.scene_reset, "when_needed", "always", "relaunch")
         relaunch = given.get("relaunch_on_seed", True)

@@ -64,7 +64,7 @@ class UnityAECEnv(PettingZooBase, AECEnv[str, Any, Any], public=True):  # type: 
         """Return the agent's latest observation, or None if it is not one of `agents`."""
         self._names.identity_of(agent)
         state = self._states.get(agent) if self.agents else None
-        return state and state.spaces.observations.single(state.observation)
+        return state and self._observation_of(state)
 
     def choose_actions(self, choose: Chooser) -> Any:
         """For unity_gym's own extras: return the argument of the next step, as `choose` decides."""

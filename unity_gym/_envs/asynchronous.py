@@ -19,6 +19,7 @@ from unity_gym._runner.names import AgentIdentity
 from unity_gym._runner.policies import Answer, RowActions
 from unity_gym._runner.pool import PlayerPool, PoolState, ResetNeededError
 from unity_gym._spaces import BehaviorSpaces
+from unity_gym._spaces.masked import refuse_masked_observations
 from unity_gym._specs import BehaviorSpec
 from unity_gym._ticks import ALL_ROWS, Actions, joined_actions
 
@@ -62,6 +63,7 @@ class UnityAsyncEnv(BaseEnv, public=True):
     ) -> None:
         check_options(UnityAsyncEnv.__init__, options, EnvKeywords)
         self._pool = pool = PlayerPool[EventCollector](build, options, num_processes)
+        refuse_masked_observations(pool.options.env, self)
         self.num_processes = pool.size
         self.min_players = optional_integer("min_players", min_players, 1, pool.size) or pool.size
         self.observation_spaces: dict[str, Space[Any]] = {}

@@ -25,6 +25,7 @@ from unity_gym._runner.policies import Answer, RowActions
 from unity_gym._runner.pool import PlayerPool
 from unity_gym._runner.rows import check_equal_spaces
 from unity_gym._spaces import batched_space, no_op, stacked_space
+from unity_gym._spaces.masked import refuse_masked_observations
 from unity_gym._spaces.numbers import as_numbers
 from unity_gym._ticks import Observations, all_true, joined_rows
 
@@ -68,6 +69,7 @@ class UnityGroupEnv(VectorBase, public=True):
             max_members=optional_integer("max_members", max_members, 1) or 0,
         )
         self._pool = PlayerPool(build, options, num_processes)
+        refuse_masked_observations(self._pool.options.env, self)
         pool = self._pool
         with pool.opened(make_collector, joins_policies=True):
             first, *_ = collectors = pool.collectors

@@ -53,7 +53,7 @@ class UnityParallelEnv(PettingZooBase, ParallelEnv[str, Any, Any], public=True):
     def _to_output(self, states: list[AgentState]) -> tuple[dict[str, Any], _Infos]:
         self._states = states
         self.agents = [state.name for state in states if not state.has_ended]
-        observations = {s.name: s.spaces.observations.single(s.observation) for s in states}
+        observations = {s.name: self._observation_of(s) for s in states}
         return observations, self._infos(states)
 
     def _shown_states(self) -> Iterable[AgentState]:

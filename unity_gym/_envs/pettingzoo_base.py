@@ -18,7 +18,8 @@ from unity_gym._options import Build, EnvKeywords, checked_choice, optional_inte
 from unity_gym._runner.named import AgentState, NamedCollector
 from unity_gym._runner.names import AgentIdentity
 from unity_gym._runner.pool import PlayerPool, PoolState, ResetNeededError
-from unity_gym._spaces import StateFormat
+from unity_gym._spaces import BehaviorSpaces, StateFormat
+from unity_gym._spaces.masked import PETTINGZOO_KEYS, MaskedObservations, refuse_masked_observations
 from unity_gym.errors import SceneError
 
 _NO_STATE = (
@@ -40,6 +41,7 @@ class NamedEnv(BaseEnv):
 
     _pool: PlayerPool[NamedCollector]
     metadata: dict[str, Any]
+    _can_mask_observations = False
 
     def __init__(
         self,
@@ -52,6 +54,8 @@ class NamedEnv(BaseEnv):
     ) -> None:
         check_options(NamedEnv.__init__, options, EnvKeywords)
         self._pool = PlayerPool(build, options)
+        if not self._can_mask_observations:
+            refuse_masked_observations(self._pool.options.env, self)
         make_collector = partial(
             NamedCollector,
             rejoins=checked_choice("respawn", respawn, "wait", "join") == "join",
@@ -146,6 +150,7 @@ class NamedEnv(BaseEnv):
 class PettingZooBase(NamedEnv):
     """What PettingZoo adds. In RLlib, `observation_space` and `action_space` are no methods."""
 
+    _can_mask_observations = True
     _state_format: StateFormat | None = None  # made on first use, since cameras make it large
 
     @property
@@ -159,7 +164,7 @@ class PettingZooBase(NamedEnv):
 
     def observation_space(self, agent: str) -> Space[Any]:
         """Return the one object that all agents of this agent's behavior share."""
-        return self._names.spaces_of(agent).observations.space
+        return self._masked(self._names.spaces_of(agent)).space
 
     def action_space(self, agent: str) -> Space[Any]:
         """Return the one object that all agents of this agent's behavior share."""
@@ -169,7 +174,9 @@ class PettingZooBase(NamedEnv):
     @cached_property
     def observation_spaces(self) -> dict[str, Space[Any]]:
         """The observation space of each of `possible_agents`. It grows with that list."""
-        return self._names.observation_spaces
+        if self._pool.options.env.mask_format != "observation":
+            return self._names.observation_spaces
+        return self._masked_spaces
 
     @cached_property
     def action_spaces(self) -> dict[str, Space[Any]]:
@@ -206,6 +213,30 @@ class PettingZooBase(NamedEnv):
     @abstractmethod
     def _shown_states(self) -> Iterable[AgentState]:
         """Return the agents whose observations the caller has been given, or can ask for."""
+
+    def _receive(self) -> list[AgentState]:
+        states = super()._receive()
+        if self._pool.options.env.mask_format == "observation":
+            self._masked_spaces |= {s.name: self._masked(s.spaces).space for s in states}
+        return states
+
+    @cached_property
+    def _masked_spaces(self) -> dict[str, Space[Any]]:
+        return {name: self.observation_space(name) for name in self.possible_agents}
+
+    @cached_property
+    def _masked_by_id(self) -> dict[int, MaskedObservations]:
+        return {}  # the pool keeps each behavior's spaces, so their ids last
+
+    def _masked(self, own: BehaviorSpaces) -> MaskedObservations:
+        if id(own) not in self._masked_by_id:
+            options = self._pool.options.env
+            self._masked_by_id[id(own)] = MaskedObservations(own, options, PETTINGZOO_KEYS)
+        return self._masked_by_id[id(own)]
+
+    def _observation_of(self, state: AgentState) -> Any:
+        observation = state.spaces.observations.single(state.observation)
+        return self._masked(state.spaces).join(observation, state.mask)
 
     def _format_of_state(self, error: type[Exception]) -> StateFormat:
         if not self._fixed_agents:

@@ -17,6 +17,7 @@ from unity_gym._runner.pool import PlayerPool, ResetNeededError
 from unity_gym._runner.rows import RowCollector
 from unity_gym._runner.single import SingleCollector
 from unity_gym._runner.steps import Step
+from unity_gym._spaces.masked import TIANSHOU_KEYS, MaskedObservations
 
 
 class UnityEnv(RowEnv, gymnasium.Env[Any, Any], public=True):
@@ -35,7 +36,8 @@ class UnityEnv(RowEnv, gymnasium.Env[Any, Any], public=True):
             raise ValueError("UnityEnv has one agent. For expected_agents, use UnityVectorEnv.")
         self._open(pool, partial(SingleCollector, build=pool.source.build))
         self._has_ended = False
-        self.observation_space = self._spaces.observations.space
+        self._masked = MaskedObservations(self._spaces, pool.options.env, TIANSHOU_KEYS)
+        self.observation_space = self._masked.space
         self.action_space = self._spaces.actions.space
         self.render_mode = pool.options.player.render_mode
         self.metadata = self._frames.metadata()
@@ -80,12 +82,13 @@ class UnityEnv(RowEnv, gymnasium.Env[Any, Any], public=True):
         self._has_ended = bool(step.ends)
         observation = tuple([sensor[0] for sensor in step.observations])
         self._frames.show(observation)
+        mask = self._masks[0]
         info = step_info(
             self._spaces.actions,
             self._pool.options.env.mask_format,
-            self._masks[0],
+            mask,
             step.group_rewards.item(),
             not self._has_ended,
             *self._pool.restarted(),
         )
-        return self._spaces.observations.single(observation), info
+        return self._masked.join(self._spaces.observations.single(observation), mask), info

@@ -16,6 +16,7 @@ from unity_gym._runner.pool import PlayerPool
 from unity_gym._runner.rows import RowCollector
 from unity_gym._runner.steps import Step
 from unity_gym._spaces import batched_space
+from unity_gym._spaces.masked import TIANSHOU_KEYS, MaskedObservations
 from unity_gym._ticks import all_true
 
 _Stepped = tuple[Any, NDArray[np.float64], NDArray[np.bool_], NDArray[np.bool_], dict[str, Any]]
@@ -55,7 +56,8 @@ class UnityVectorEnv(BatchedRowEnv, VectorBase, public=True):
             partial(RowCollector, repeats_idle=repeats, next_step=self._next_step),
         )
         self.num_envs = self._size
-        self.single_observation_space = self._spaces.observations.space
+        self._masked = MaskedObservations(self._spaces, self.env_options(), TIANSHOU_KEYS)
+        self.single_observation_space = self._masked.space
         self.single_action_space = self._spaces.actions.space
         self.observation_space = batched_space(self.single_observation_space, self.num_envs)
         self.action_space = batched_space(self.single_action_space, self.num_envs)
@@ -81,7 +83,7 @@ class UnityVectorEnv(BatchedRowEnv, VectorBase, public=True):
 
     def _to_output(self, step: Step) -> tuple[Any, dict[str, Any]]:
         info = self._info(self._masks, step.group_rewards, step.deciding, self._every_row.copy())
-        return self._observations(step), info
+        return self._masked.join(self._observations(step), self._masks), info
 
     def _info(
         self,
@@ -105,7 +107,8 @@ class UnityVectorEnv(BatchedRowEnv, VectorBase, public=True):
     def _finals(self, step: Step, ended: NDArray[np.bool_]) -> dict[str, Any]:
         observations = np.empty(self.num_envs, object)  # all None
         for row, end in step.ends.items():
-            observations[row] = self._spaces.observations.single(end.observation)
+            final = self._spaces.observations.single(end.observation)
+            observations[row] = self._masked.join(final, self._spaces.actions.all_allowed_mask)
         masks, nobody = all_true(self._masks.shape), np.zeros(self.num_envs, np.bool_)
         return {
             "final_obs": observations,

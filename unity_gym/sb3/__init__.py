@@ -18,6 +18,7 @@ from unity_gym.sb3._rnd import RND
 from unity_gym.sb3._self_play import SelfPlay
 from unity_gym.sb3._spaces import VecMaskObservation
 from unity_gym.sb3._trainer import Trainer
+from unity_gym.sb3._zoo import all_agents
 
 if TYPE_CHECKING:
     from unity_gym.sb3._recurrent_policy import RecurrentUnityPolicy
@@ -43,6 +44,7 @@ __all__ = [
     "UnityPolicy",
     "UnityVecEnv",
     "VecMaskObservation",
+    "all_agents",
 ]
 
 Lesson.__module__ = SelfPlay.__module__ = __name__

@@ -20,6 +20,7 @@ from unity_gym._runner.pool import PlayerPool
 from unity_gym._runner.rows import RowCollector
 from unity_gym._runner.steps import Step
 from unity_gym._spaces import BehaviorSpaces
+from unity_gym._spaces.masked import refuse_masked_observations
 from unity_gym._specs import BehaviorSpec
 from unity_gym.errors import SceneError
 from unity_gym.sb3._spaces import require_observations, sb3_spaces, warn_of_float_cameras
@@ -45,6 +46,7 @@ class UnityVecEnv(BatchedRowEnv, VecEnv):
         check_options(UnityVecEnv.__init__, options, EnvKeywords)
         repeats = checked_choice("idle", idle, "error", "repeat") == "repeat"
         pool = PlayerPool[RowCollector](build, options, num_processes)
+        refuse_masked_observations(pool.options.env, self)
         self._open(pool, partial(RowCollector, repeats_idle=repeats), _spaces_for)
         try:
             require_observations(self._spaces.behavior)
