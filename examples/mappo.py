@@ -1,7 +1,8 @@
-"""MAPPO in one file over `UnityGroupEnv`, for one discrete branch. It needs torch and tqdm.
+"""MAPPO in one file over `UnityGroupEnv`, for one discrete branch.
 
 All members share an actor, which sees one member. The critic sees the whole group, and a row's
 episode is the group's. So a member that falls is credited with what the others earn afterwards.
+It needs torch, tqdm and the onnx extra, and ends by writing the actor as policy.onnx for the game.
 
 python examples/mappo.py [BUILD]
 """
@@ -16,6 +17,7 @@ from torch import nn
 from tqdm import trange
 
 from unity_gym import UnityGroupEnv
+from unity_gym.onnx import export
 
 ROUNDS, STEPS, EPOCHS, MINIBATCH = 40, 32, 4, 256  # STEPS counts for each group
 DISCOUNT, TRACE_DECAY, CLIP, ENTROPY, LEARNING_RATE = 0.97, 0.95, 0.2, 0.01, 2e-3
@@ -125,6 +127,9 @@ def main(build="builtin:bridge"):
             wins.extend((rollout.terminated & (rollout.rewards > 0.5))[ended].tolist())
             progress.set_postfix(won=f"{np.mean(wins or [0]):.0%}")
     print(f"Won {np.mean(wins):.0%} of the last {len(wins)} episodes.")
+    export(model.actor, "policy.onnx", env)
+    print("Saved policy.onnx")
+    return model
 
 
 if __name__ == "__main__":

@@ -1,4 +1,6 @@
-"""PPO in one file over `UnityVectorEnv`, for continuous actions and no images. It needs torch.
+"""PPO in one file over `UnityVectorEnv`, for continuous actions and no images.
+
+It needs torch and the onnx extra, and ends by writing policy.onnx for the game.
 
 python examples/single_file_ppo.py [BUILD]
 """
@@ -11,6 +13,7 @@ import torch
 from torch import nn
 
 from unity_gym import UnityVectorEnv
+from unity_gym.onnx import export
 
 ROUNDS, STEPS, EPOCHS, MINIBATCH = 16, 64, 8, 256  # STEPS counts for each row
 DISCOUNT, TRACE_DECAY, CLIP, LEARNING_RATE = 0.99, 0.95, 0.2, 1e-3
@@ -119,6 +122,9 @@ def main(build="builtin:balance"):
             if returns:
                 steps = number * STEPS * env.num_envs
                 print(f"{steps:6} steps: recent return {np.mean(returns[-32:]):.2f}")
+    export(model.mean, "policy.onnx", env, std=model.log_std.exp())
+    print("Saved policy.onnx")
+    return model
 
 
 if __name__ == "__main__":

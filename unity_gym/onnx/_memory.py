@@ -7,10 +7,25 @@ from numpy.typing import NDArray
 from torch import nn
 
 from unity_gym.onnx._graph import Graph
-from unity_gym.onnx._layers import to_numpy
 
 _GATES = [0, 3, 1, 2]  # torch has input, forget, cell, output; ONNX has input, output, forget, cell
 _SWAP = [1, 0, 2]  # between Unity's (batch, time, size) and the LSTM's (time, batch, size)
+
+
+class Memory:
+    """Stands for a module's state while it is traced, and lets one `LSTMCell` take it."""
+
+    size = 0
+
+    def add_cell(self, graph: Graph, cell: nn.LSTMCell, features: str) -> str:
+        """Add the cell's step, and return its hidden state."""
+        if self.size:
+            raise ValueError("A module with memory cannot be exported with a second LSTMCell.")
+        lstm = nn.LSTM(cell.input_size, cell.hidden_size, bias=cell.bias, device="meta")
+        weights = {f"{name}_l0": value for name, value in cell.state_dict().items()}
+        lstm.load_state_dict(weights, assign=True)
+        hidden, self.size = add_lstm(graph, lstm, features)
+        return hidden
 
 
 def add_lstm(graph: Graph, lstm: nn.LSTM, features: str) -> tuple[str, int]:
@@ -41,7 +56,7 @@ def add_lstm(graph: Graph, lstm: nn.LSTM, features: str) -> tuple[str, int]:
 
 def _weights(lstm: nn.LSTM, layer: int) -> list[NDArray[Any]]:
     def reordered(name: str) -> NDArray[Any]:
-        gates = np.split(to_numpy(getattr(lstm, f"{name}_l{layer}")), 4)
+        gates = np.split(getattr(lstm, f"{name}_l{layer}").numpy(force=True), 4)
         return np.concatenate([gates[gate] for gate in _GATES])[None]
 
     bias: NDArray[Any] = np.zeros((1, 8 * lstm.hidden_size))

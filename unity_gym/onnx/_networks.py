@@ -1,6 +1,6 @@
 """Stable-Baselines3's policies as nodes of a graph."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 from gymnasium import spaces
 from stable_baselines3.dqn.policies import DQNPolicy
@@ -11,26 +11,9 @@ from torch import nn
 from unity_gym.onnx._graph import Graph
 from unity_gym.onnx._layers import apply, to_numpy
 from unity_gym.onnx._memory import add_lstm
+from unity_gym.onnx._outputs import Head, with_noise
 from unity_gym.sb3._distribution import GAUSSIAN_SCALE
 from unity_gym.sb3._policy import UnityPolicy
-
-
-class Head(NamedTuple):
-    """What a policy gives: a Box's actions, or a score for each choice.
-
-    Attributes:
-        best: Without noise.
-        noisy: With the policy's noise, if it has any.
-        are_logits: The scores are those of a distribution to draw from.
-        logits: The scores of hybrid actions, where `best` and `noisy` are only the continuous ones.
-        memory_size: That of `recurrent_in` and `recurrent_out`, if there are any.
-    """
-
-    best: str
-    noisy: str
-    are_logits: bool = False
-    logits: str | None = None
-    memory_size: int = 0
 
 
 def head_of(graph: Graph, policy: Any, observations: str | dict[str, str]) -> Head:
@@ -74,14 +57,9 @@ def _actor_head(graph: Graph, policy: Any, latent: str) -> Head:
         logits = graph.columns(outputs, slice(size, size + sum(policy.layout.branches)))
     best, noisy = (
         graph.op("Div", graph.clip(value, -GAUSSIAN_SCALE, GAUSSIAN_SCALE), GAUSSIAN_SCALE)
-        for value in (mean, _with_noise(graph, mean, to_numpy(policy.log_std.exp())))
+        for value in (mean, with_noise(graph, mean, to_numpy(policy.log_std.exp())))
     )
     return Head(best, noisy, are_logits=True, logits=logits)
-
-
-def _with_noise(graph: Graph, mean: str, spread: Any) -> str:
-    noise = graph.op("RandomNormalLike", mean, dtype=1)
-    return graph.op("Add", mean, graph.op("Mul", noise, spread))
 
 
 def _gaussian(graph: Graph, actor: Any, latent: str, mean: str) -> Head:
@@ -94,7 +72,7 @@ def _gaussian(graph: Graph, actor: Any, latent: str, mean: str) -> Head:
         spread = graph.op("Exp", log_std)
     else:
         spread = to_numpy(actor.log_std.exp())
-    noisy = _with_noise(graph, mean, spread)
+    noisy = with_noise(graph, mean, spread)
     if actor.squash_output:
         return Head(graph.tanh(mean), graph.tanh(noisy))
     return Head(graph.clip(mean, -1, 1), graph.clip(noisy, -1, 1))

@@ -1,6 +1,7 @@
 """From what a policy gives to Unity's actions, as nodes of a graph."""
 
 import math
+from typing import Any, NamedTuple
 
 import numpy as np
 from onnx import TensorProto
@@ -9,9 +10,32 @@ from unity_gym._spaces import ActionFormat
 from unity_gym._specs import ActionSpec
 from unity_gym.onnx._graph import Graph
 from unity_gym.onnx._model import FORMAT_VERSION
-from unity_gym.onnx._networks import Head
 
 _PENALTY = 1e8  # taken from a forbidden choice's score, as MaskablePPO does
+
+
+class Head(NamedTuple):
+    """What a policy gives: a Box's actions, or a score for each choice.
+
+    Attributes:
+        best: Without noise.
+        noisy: With the policy's noise, if it has any.
+        are_logits: The scores are those of a distribution to draw from.
+        logits: The scores of hybrid actions, where `best` and `noisy` are only the continuous ones.
+        memory_size: That of `recurrent_in` and `recurrent_out`, if there are any.
+    """
+
+    best: str
+    noisy: str
+    are_logits: bool = False
+    logits: str | None = None
+    memory_size: int = 0
+
+
+def with_noise(graph: Graph, mean: str, spread: Any) -> str:
+    """Return a draw from a Gaussian."""
+    noise = graph.op("RandomNormalLike", mean, dtype=1)
+    return graph.op("Add", mean, graph.op("Mul", noise, spread))
 
 
 def add_actions(graph: Graph, action_format: ActionFormat, head: Head) -> None:
@@ -27,7 +51,7 @@ def add_actions(graph: Graph, action_format: ActionFormat, head: Head) -> None:
         graph.output("continuous_actions", graph.columns(head.noisy, own), spec.continuous)
         graph.declare("continuous_action_output_shape", [spec.continuous])
         best = graph.columns(head.best, own)
-        best = graph.clip(best, -1, 1) if are_equal else best
+        best = graph.clip(best, -1, 1) if head.best == head.noisy else best
         graph.output("deterministic_continuous_actions", best, spec.continuous)
     if spec.branches:
         count = len(spec.branches)

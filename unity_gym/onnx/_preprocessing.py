@@ -16,6 +16,7 @@ from unity_gym._envs.asynchronous import UnityAsyncEnv
 from unity_gym._envs.base import AgentInfo
 from unity_gym._envs.rows import RowEnv
 from unity_gym._spaces import BehaviorSpaces
+from unity_gym.onnx._interface import check_sensors
 from unity_gym.sb3._model_env import ModelEnv, archived_normalizer, by_key, model_env
 from unity_gym.sb3._policy import UnityPolicy
 from unity_gym.sb3._spaces import MASK_KEY, VecMaskObservation, sb3_spaces, with_masks
@@ -156,11 +157,7 @@ def _checked(info: object, env: object) -> AgentInfo:
             f"A model cannot be exported from {type(env).__name__}: only a UnityVecEnv, a UnityEnv "
             "or a UnityAsyncEnv tells what Unity's sensors and actions are."
         )
-    behavior = info.spaces.behavior
-    if not behavior.sensors or any(sensor.states for sensor in behavior.sensors):
-        raise ValueError(
-            f"{behavior.key!r} has a discrete state or no sensor, which Unity's models do not take."
-        )
+    check_sensors(info.spaces.behavior)
     return info
 
 

@@ -1,0 +1,77 @@
+"""What an exported model has whichever library trained it: Unity's inputs, and its metadata."""
+
+import re
+
+import numpy as np
+
+from unity_gym._protocol.generations import is_before_package_3
+from unity_gym._spaces import BehaviorSpaces
+from unity_gym._specs import BehaviorSpec
+from unity_gym.onnx._barracuda import add_entity_transpose, check_nodes
+from unity_gym.onnx._graph import Graph
+from unity_gym.onnx._model import PACKAGE, UNREAD_INPUTS, input_name, input_shape
+
+
+def checked_package(package: str | None) -> str | None:
+    """Return `package`, or raise `ValueError` unless it is a version or None."""
+    if not (package is None or (isinstance(package, str) and re.match(r"\d+\.\d+\.\d", package))):
+        raise ValueError(
+            f'package must be the version of com.unity.ml-agents, such as "2.0.1", not {package!r}.'
+        )
+    return package
+
+
+def check_sensors(behavior: BehaviorSpec) -> None:
+    """Raise `ValueError` unless a model can take the behavior's sensors."""
+    if not behavior.sensors or any(sensor.states for sensor in behavior.sensors):
+        raise ValueError(
+            f"{behavior.key!r} has a discrete state or no sensor, which Unity's models do not take."
+        )
+
+
+def add_inputs(graph: Graph, env_spaces: BehaviorSpaces, package: str) -> dict[str, str]:
+    """Declare the sensors and masks. Return the env's observation by key, images channel-first."""
+    for_barracuda = is_before_package_3(package)
+    behavior = env_spaces.behavior
+    for sensor in sorted(behavior.sensors + behavior.skipped_sensors, key=lambda s: s.position):
+        graph.input(input_name(sensor), input_shape(sensor))
+    if behavior.actions.branches:
+        graph.input("action_masks", [sum(behavior.actions.branches)])
+    inputs = [
+        add_entity_transpose(graph, input_name(sensor), sensor.shape)
+        if for_barracuda and len(sensor.shape) == 2 and all(sensor.shape)
+        else input_name(sensor)
+        for sensor in behavior.sensors
+    ]
+    return _env_observations(graph, env_spaces, inputs)
+
+
+def model_file(graph: Graph, behavior: BehaviorSpec, package: str) -> bytes:
+    """Return the finished graph as a file for that package."""
+    if is_before_package_3(package):
+        check_nodes(graph.needed_nodes(), package)
+    unread = " ".join(map(input_name, behavior.skipped_sensors))
+    return graph.serialized({UNREAD_INPUTS: unread, PACKAGE: package})
+
+
+def _env_observations(
+    graph: Graph, env_spaces: BehaviorSpaces, inputs: list[str]
+) -> dict[str, str]:
+    sensors = env_spaces.observations.sensors
+    if env_spaces.observations.is_flat:
+        rows = []
+        for sensor, name in zip(sensors, inputs, strict=True):
+            if len(sensor.shape) > 1 and not all(sensor.shape):
+                continue  # it adds nothing, and an empty batch does not tell its rows
+            value = graph.channels_last(name) if len(sensor.shape) == 3 else name
+            rows.append(value if len(sensor.shape) == 1 else graph.flat(value))
+        return {"": graph.concat(rows)}
+    # The space cannot tell which sensors stay uint8: VecNormalize rewrites a Dict's in place.
+    nothing = tuple(np.empty((0, *sensor.shape), sensor.dtype) for sensor in sensors)
+    batch = env_spaces.observations.batch(nothing, 0)
+    given = batch if isinstance(batch, dict) else {"": batch}
+    names = {s.key if len(sensors) > 1 else "": n for s, n in zip(sensors, inputs, strict=True)}
+    return {
+        key: graph.op("Mul", names[key], 255) if part.dtype == np.uint8 else names[key]
+        for key, part in given.items()
+    }

@@ -1,0 +1,58 @@
+"""The random inputs on which an exported graph is compared with its policy, and the verdict."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from unity_gym._specs import ActionSpec, SensorSpec
+
+_TRIALS = 200
+_STEPS_WITH_MEMORY = 5
+TOLERANCE = 1e-3
+_MOST_TIES = 2  # rounding may tip a choice between two scores that are all but equal
+
+
+@dataclass
+class Differences:
+    """How many choices differed, and the largest gap in continuous actions or memory."""
+
+    choices: int = 0
+    gap: float = 0.0
+
+    def add_gap(self, difference: NDArray[Any]) -> None:
+        """Take in the differences of a batch. NaN stays."""
+        self.gap = float(np.abs(difference).max(initial=self.gap))
+
+    def check(self, name: str, original: str) -> None:
+        """Raise `ValueError` if they are more than rounding explains."""
+        if self.choices > _MOST_TIES or not self.gap <= TOLERANCE:
+            raise ValueError(
+                f"{name} cannot be exported: on {_TRIALS} random observations the graph differs "
+                f"from {original} in {self.choices} choices, and by up to {self.gap:.2g} in "
+                "continuous actions or memory. A subclass may compute more than its layers show. "
+                "Nothing was written."
+            )
+
+
+def trial_sizes(memory_size: int) -> tuple[int, int]:
+    """Return the number of steps to compare, and the rows of each."""
+    steps = _STEPS_WITH_MEMORY if memory_size else 1
+    return steps, _TRIALS // steps
+
+
+def random_masks(spec: ActionSpec, rows: int, random: np.random.Generator) -> NDArray[np.bool_]:
+    """Return masks that allow about half of each branch."""
+    masks = np.empty((rows, sum(spec.branches)), np.bool_)
+    for branch in spec.branch_slices:
+        draws = random.random(masks[:, branch].shape)
+        masks[:, branch] = draws >= np.median(draws, axis=1, keepdims=True)
+    return masks
+
+
+def random_observations(sensor: SensorSpec, rows: int, random: np.random.Generator) -> NDArray[Any]:
+    """Return a batch of a sensor's values."""
+    if sensor.dtype == np.uint8:
+        return random.integers(256, size=(rows, *sensor.shape), dtype=np.uint8)
+    return random.standard_normal((rows, *sensor.shape), np.float32)
