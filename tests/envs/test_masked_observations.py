@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from unity_gym import UnityAECEnv, UnityAsyncEnv, UnityEnv, UnityGroupEnv, UnityVectorEnv
+from unity_gym.demos import Recorder
 from unity_gym.tianshou import UnityTianshouEnv
 
 MASKED = {"mask_format": "observation", "seed": 0}
@@ -45,6 +46,14 @@ def test_continuous_actions_have_no_mask():
 def test_other_envs_refuse(kind):
     with pytest.raises(ValueError, match=f"{kind.__name__} does not put masks"):
         kind("builtin:bridge", **MASKED)
+
+
+def test_a_recorder_refuses(tmp_path):
+    with (
+        UnityEnv("builtin:gridworld", **MASKED) as env,
+        pytest.raises(ValueError, match="Leave mask_format out"),
+    ):
+        Recorder(env, tmp_path / "a.demo")
 
 
 def test_tianshous_env_gives_the_steps_of_the_vector_env():

@@ -8,6 +8,7 @@ from typing import Any, SupportsFloat
 import gymnasium
 
 from unity_gym._envs.asynchronous import UnityAsyncEnv
+from unity_gym._envs.base import BaseEnv
 from unity_gym._envs.single import UnityEnv
 from unity_gym._envs.vector import UnityVectorEnv
 from unity_gym._spaces import ObservationFormat
@@ -35,7 +36,10 @@ class Recorder(gymnasium.Wrapper[Any, Any, Any, Any]):
 
     def __new__(cls, env: Any = None, *args: Any, **keywords: Any) -> Any:
         """Return the recorder for this kind of env."""
-        if isinstance(getattr(env, "unwrapped", env), UnityVectorEnv):
+        unity = getattr(env, "unwrapped", env)
+        if isinstance(unity, BaseEnv) and unity.env_options().mask_format == "observation":
+            raise ValueError("A demo keeps masks beside observations. Leave mask_format out.")
+        if isinstance(unity, UnityVectorEnv):
             return VectorRecorder(env, *args, **keywords)
         if isinstance(env, UnityAsyncEnv):
             return AsyncRecorder(env, *args, **keywords)
