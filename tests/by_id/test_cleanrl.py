@@ -7,7 +7,7 @@ import numpy as np
 
 from tests.by_id.page import REACH_HALFWAY, block, run
 
-COMMAND = block("CleanRL", "sh").strip()
+COMMANDS = {line.split()[1]: line for line in block("CleanRL", "sh").splitlines()}
 # The files log returns only under older Gymnasiums, so this prints those of their wrapper.
 REPORT = """
 import json
@@ -21,7 +21,7 @@ def returns_of(name, edits, folder, build):
         assert source.count(old) == 1, old
         source = source.replace(old, new)
     (folder / name).write_text(source + REPORT)
-    output = run(COMMAND.replace("ppo_continuous_action.py", name), folder, build)
+    output = run(COMMANDS[name], folder, build)
     return json.loads(output.splitlines()[-1])
 
 

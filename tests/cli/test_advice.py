@@ -24,7 +24,8 @@ PACKAGE = Path(unity_gym.__file__).parent
 # The command line never prints the messages of these modules, or those that have these words.
 PYTHON_MODULES = re.compile(
     r"_builtin/|_train/|_cli/|_envs/|compat/|notebook/|rllib|sb3|torchrl|side_channels/|_options|"
-    r"_runner/(group|named|rows|single)|demos/_(recorder|writing)|onnx/_(export|preprocessing)"
+    r"_runner/(group|named|rows|single)|demos/_(recorder|writing)|onnx/_(export|preprocessing)|"
+    r"onnx/_module|_spaces/masked"
 )
 PYTHON_MESSAGES = re.compile(
     r"max_restarts=|side_channels|reset\(|\"relaunch\"|flatten_branches|uuid.UUID|OnnxPolicy\("
