@@ -20,7 +20,7 @@ _MOVED_MODULES = {
         "FloatPropertiesChannel": "side_channels:FloatPropertiesChannel"
     },
 }
-_BUILTIN_IDS = {
+_BUILTIN_IDS: dict[str, dict[str, Any]] = {
     "UnityBalance-v0": {"build": "builtin:balance"},
     "UnityBridge-v0": {"build": "builtin:bridge"},
     "UnityDoors-v0": {"build": "builtin:doors"},
