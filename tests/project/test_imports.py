@@ -20,8 +20,9 @@ public = [getattr(unity_gym, name) for name in unity_gym.__all__]
 heavy = {"torch", "stable_baselines3", "typer", "rich", "h2", "grpc"} & sys.modules.keys()
 assert not heavy, heavy
 of_another_system = "watchdog" if sys.platform == "win32" else "job"
+extras = {"_train", *unity_gym._EXTRAS}
 for module in pkgutil.walk_packages(unity_gym.__path__, "unity_gym."):
-    if {"__main__", of_another_system, *unity_gym._EXTRAS}.isdisjoint(module.name.split(".")):
+    if {"__main__", of_another_system, *extras}.isdisjoint(module.name.split(".")):
         importlib.import_module(module.name)
         print(module.name)
 """
