@@ -306,7 +306,7 @@ def test_any_name_from_the_game_stays_text_in_every_output(trainer, tmp_path, ca
     model = own.add(PPO, "MlpPolicy", **SHORT)
     model.set_logger(configure(str(tmp_path), ["stdout", "csv", "json"]))
     own.learn(16, progress_bar=True)
-    shown = capsys.readouterr().out
+    shown = "".join(capsys.readouterr())  # the bar is on stderr
     assert (r"red\x1b[31m\n" in shown, "\x1b[31m" in shown, "16/16" in shown) == (True, False, True)
     assert "x" * 50 + "2" in (tmp_path / "progress.csv").read_text()
 

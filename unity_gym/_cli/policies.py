@@ -77,7 +77,7 @@ def _behavior_and_file(word: str) -> tuple[str, str]:
     signs = [found.start() for found in re.finditer(r"(?<!\?team)=", word) if found.start()]
     readings = [("", word), *((word[:at], word[at + 1 :]) for at in signs)]
     for behavior, file in readings:
-        with suppress(OSError, RuntimeError):  # too long for a name, or an unknown ~user
+        with suppress(OSError, ValueError):  # too long for a name, or an unknown ~user
             path = expanded_path(file)
             if path.exists() and not path.is_dir():
                 return behavior, str(path)

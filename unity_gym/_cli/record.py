@@ -5,6 +5,7 @@ from pathlib import Path
 
 from unity_gym._envs.base import Chooser, PendingDecisions
 from unity_gym._episodes import TickEvents
+from unity_gym._paths import expanded_path
 from unity_gym._ticks import Actions
 from unity_gym.demos._episode_log import EpisodeLog, Outcome
 from unity_gym.demos._writing import write_each
@@ -15,7 +16,7 @@ class DemoRecorder:
 
     def __init__(self, path: Path, choose: Chooser, package_version: str) -> None:
         """Raise `ValueError` now, rather than after the run, if there is no place for the file."""
-        self._path = path.expanduser()
+        self._path = expanded_path(path)
         if not self._path.parent.is_dir():
             raise ValueError(f"--record: there is no folder {str(self._path.parent)!r}.")
         self._choose = choose

@@ -3,13 +3,13 @@
 import json
 import os
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import gymnasium
 from gymnasium.envs.registration import EnvSpec
 
 from unity_gym._envs.single import UnityEnv
+from unity_gym._paths import expanded_path
 
 # Unity ends its own episodes, but d3rlpy's loader fails on a spec with no limit.
 _NO_LIMIT = 2**31 - 1
@@ -38,8 +38,8 @@ def spec_of(env: gymnasium.Env[Any, Any]) -> EnvSpec:
 
 
 def _stored(name: str, value: Any) -> Any:
-    if name == "build" and value and Path(value).expanduser().exists():
-        return str(Path(value).expanduser().absolute())  # it may be loaded in another folder
+    if name == "build" and value and expanded_path(value).exists():
+        return str(expanded_path(value).absolute())  # it may be loaded in another folder
     try:
         return json.loads(json.dumps(value, default=os.fspath))
     except TypeError:

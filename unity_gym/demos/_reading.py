@@ -108,7 +108,7 @@ def read_for_scene(path: str | os.PathLike[str], alignment: Alignment, scene: Ac
     """Return what `read` does, with the scene's sizes for branches that the files leave out."""
     # A file that declares all its branches keeps them, so that a difference shows.
     try:
-        first = _files(Path(path).expanduser())[0]
+        first = _files(expanded_path(path))[0]
         Budget(_MAX_BYTES).check(first.stat().st_size)
         declared = action_spec_of(Container(first.read_bytes()).brain)
     except (DemoError, ProtocolError):
