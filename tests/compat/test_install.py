@@ -66,7 +66,8 @@ TORCHRL = """
 import sys, unity_gym
 
 def no_dialing(event, arguments):
-    assert event not in ("socket.connect", "socket.getaddrinfo"), arguments
+    if event in ("socket.connect", "socket.getaddrinfo"):
+        assert arguments[0] == "localhost", arguments  # the launcher checks that this resolves
 
 sys.addaudithook(no_dialing)
 unity_gym.compat.install()

@@ -11,7 +11,8 @@ MAX_REPLY_BYTES = 4 * 2**20  # Unity leaves gRPC's default for what it receives
 _MAX_ACTION_VALUES = MAX_REPLY_BYTES // 4
 _MAX_PADDED_BYTES = 256 * 2**20
 _MAX_SENSORS = 1024
-_ENVELOPE_BYTES = 512  # with the engine's settings, which a first reply has
+_ENVELOPE_BYTES = 24
+_ENGINE_SETTINGS_BYTES = 488
 
 
 def checked_action_spec(behavior: str, spec: ActionSpec) -> ActionSpec:
@@ -62,10 +63,17 @@ def check_padded_bytes(what: str, agents: int, row_bytes: int) -> None:
 
 def most_reply_bytes(actions: Mapping[str, Actions]) -> int:
     """Return a bound on what a reply takes besides the caller's side-channel messages."""
-    return _ENVELOPE_BYTES + sum(
-        4 * (len(key) + own.continuous.size + own.discrete.size + 3 * len(own.continuous) + 4)
-        for key, own in actions.items()
-    )
+    size = _ENVELOPE_BYTES + (0 if actions else _ENGINE_SETTINGS_BYTES)  # as in a first reply
+    for key, own in actions.items():
+        floats, choices = own.continuous, own.discrete
+        one_agent = _field(_field(4 * floats.shape[1]) + _field(4 * choices.shape[1]))
+        size += _field(_field(len(key.encode())) + _field(len(floats) * one_agent))
+    return size
+
+
+def _field(payload: int) -> int:
+    """Return the size of a protobuf field: its tag, its length, and the payload."""
+    return 1 + max(1, math.ceil(payload.bit_length() / 7)) + payload
 
 
 def checked_reply(reply: bytes) -> bytes:
