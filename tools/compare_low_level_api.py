@@ -26,7 +26,6 @@ listen = _Server.add_insecure_port
 _Server.add_insecure_port = lambda self, to: listen(self, "127.0.0.1:" + to.rpartition(":")[2])
 """
 LEFT_OUT = {"empty", "nan", "mixed_agents"}  # two never answer, and one observes its process id
-HALF_A_LEVEL = 0.5 / 255
 
 
 def lines_of(python, prelude, build):
@@ -42,11 +41,8 @@ def lines_of(python, prelude, build):
 def sensor_difference(their, our, name):
     """Return the known way in which two unequal arrays differ, or raise `AssertionError`."""
     np.testing.assert_equal((their.ndim, their.shape), (4, our.shape), name)
-    if np.array_equal(their.ravel(), our.transpose(0, 2, 3, 1).ravel()):
-        return "theirs scrambles uncompressed images"
-    np.testing.assert_equal("gray_png" in name, True, name)
-    np.testing.assert_allclose(our, their, 0, HALF_A_LEVEL, err_msg=name)
-    return "ours rounds gray to a byte"
+    np.testing.assert_array_equal(their.ravel(), our.transpose(0, 2, 3, 1).ravel(), name)
+    return "theirs scrambles uncompressed images"
 
 
 def compare(theirs, ours):

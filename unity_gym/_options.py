@@ -98,6 +98,7 @@ class DecodingOptions:
         self.sensors = _listed("sensors", given.get("sensors"), str | numbers.Integral)
         order = given.get("float_image_order")
         self.float_image_order = checked_choice("float_image_order", order, None, "hwc", "chw")
+        self.keeps_exact_gray = bool(given.get("keeps_exact_gray"))  # only `DirectSimulation` does
         as_uint8 = given.get("uint8_cameras")
         self.uint8_cameras = checked_choice("uint8_cameras", as_uint8, None, True, False)
         self.reset_on_done = choices = given.get("reset_on_done", True)

@@ -1,5 +1,6 @@
 """The low-level API keeps its conventions, and sends only what the caller asked for."""
 
+import io
 import itertools
 import logging
 import socket
@@ -7,6 +8,7 @@ import uuid
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from tests.end_to_end.mono.truth import Truth
 from tests.scripted import KEY, asks, ends
@@ -150,6 +152,8 @@ def test_images_are_floats_in_the_order_that_the_package_declares(real_player, v
     ):
         floats = true.astype(np.float32) / (255 if true.dtype == np.uint8 else 1)
         expected = floats.transpose(axes) if true.ndim == 4 else floats
+        if "gray_png" in spec.name:  # `Simulation` has the nearest byte to the mean
+            seen = np.rint(seen * 255) / 255
         np.testing.assert_array_equal(seen, expected, strict=True)
         assert seen.shape == (1, *spec.shape)
     buffer, goal = specs[:2]
@@ -179,3 +183,15 @@ def test_unitys_runtime_gets_only_the_callers_settings(real_player, tmp_path):
     assert settings == {"random_seed": 0, "time_scale": 3}
     assert truth.events("parameters_read")[0]["values"]["gravity"] == 2.5
     assert stats.get_and_reset_stats()["Probe/Step"][0] == (1, StatsAggregationMethod.AVERAGE)
+
+
+def test_a_gray_image_is_the_exact_mean_of_its_colours(scripted):
+    image = io.BytesIO()
+    Image.new("RGB", (2, 2), (0, 0, 1)).save(image, "PNG")
+    gray = {"shape": (1, 2, 2), "compression_type": 1, "compressed_data": image.getvalue()}
+    scripted(itertools.repeat([asks(0, [gray])]))
+    env = UnityEnvironment("scene")
+    env.reset()
+    (shown,) = env.get_steps(KEY)[0].obs
+    env.close()
+    np.testing.assert_allclose(shown, np.full((1, 1, 2, 2), 1 / 3 / 255), 1e-6)

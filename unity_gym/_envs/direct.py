@@ -15,13 +15,13 @@ class DirectSimulation(Simulation):
     """A simulation that leaves to its caller what Unity's own clients leave to theirs.
 
     With `defers_reset`, the constructor stops after the handshake and no engine settings are sent.
-    Builds before protocol 1.0.0 start as usual.
+    Builds before protocol 1.0.0 start as usual. From then on, a gray image is floats, not rounded.
     """
 
     def __init__(
         self, build: Build, *, defers_reset: bool = False, **options: Unpack[SimulationKeywords]
     ) -> None:
-        self._open(build, {**options, "defers_reset": defers_reset})
+        self._open(build, {**options, "defers_reset": defers_reset, "keeps_exact_gray": True})
 
     def reset(self, *, seed: int | None = None) -> Tick:
         """Reset the scene, and return its first tick, also from a player that is new."""

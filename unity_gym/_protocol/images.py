@@ -38,10 +38,13 @@ def size(data: bytes) -> tuple[int, int]:
         return image.height, image.width
 
 
-def decode(data: bytes, shape: tuple[int, ...], mapping: Sequence[int] = ()) -> NDArray[np.uint8]:
+def decode(
+    data: bytes, shape: tuple[int, ...], mapping: Sequence[int] = (), *, as_floats: bool = False
+) -> NDArray[Any]:
     """Return the pixels of one observation, in `shape`: height, width, channel.
 
-    `mapping` names the output channel of each decoded one, or -1 to drop it.
+    `mapping` names the output channel of each decoded one, or -1 to drop it. With `as_floats`, the
+    pixels are from 0 to 1, and a mean of several channels is not rounded.
     """
     height, width, channels = shape
     if not all(shape):
@@ -60,7 +63,9 @@ def decode(data: bytes, shape: tuple[int, ...], mapping: Sequence[int] = ()) -> 
     if missing > 0 and len(files) == 1:
         raise BadImageError(f"it has {sum(counts)} channels, and its mapping has {len(mapping)}.")
     frames = [_pixels(file, height, width, n) for file, n in zip(files, counts, strict=False)]
-    decoded = frames[0] if len(frames) == 1 else np.concatenate(frames, axis=2)
+    decoded: NDArray[Any] = frames[0] if len(frames) == 1 else np.concatenate(frames, axis=2)
+    if as_floats:
+        decoded = decoded / np.float32(255)
     if is_plain and missing <= 0:
         return decoded[..., :channels]
     return _mapped(decoded, sources or _sources(mapping, channels), max(missing, 0))
@@ -246,11 +251,14 @@ def _sources(mapping: Sequence[int], channels: int) -> list[list[int]]:
     return [by_target[channel] for channel in range(channels)]
 
 
-def _mapped(decoded: NDArray[np.uint8], sources: list[list[int]], blank: int) -> NDArray[np.uint8]:
+def _mapped(decoded: NDArray[Any], sources: list[list[int]], blank: int) -> NDArray[Any]:
     """Return the mean of each channel's sources. `decoded` lacks the first `blank`, all zeros."""
-    pixels = np.zeros((*decoded.shape[:2], len(sources)), np.uint8)
+    pixels = np.zeros((*decoded.shape[:2], len(sources)), decoded.dtype)
     for channel, places in enumerate(sources):
-        if sent := [decoded[..., place - blank] for place in places if place >= blank]:
+        sent = [decoded[..., place - blank] for place in places if place >= blank]
+        if decoded.dtype.kind == "f":
+            pixels[..., channel] = sum(sent) / len(places)
+        elif sent:
             total, count = sum(plane.astype(np.uint16) for plane in sent), len(places)
             pixels[..., channel] = (total + count // 2) // count  # the nearest to the mean
     return pixels

@@ -58,8 +58,10 @@ class SensorReader:
             self._channels_first = order == "chw" if order else by_version
         if compressed:
             shape = self._image_shape(first)
-        self._is_float = not compressed
-        dtype = np.dtype(np.uint8 if compressed else np.float32)
+        targets = [target for target in first.channel_mapping if target != -1]
+        is_gray = shape[-1] == 1 or len(set(targets)) < len(targets)
+        self._is_float = not compressed or (is_gray and decoding.keeps_exact_gray)
+        dtype = np.dtype(np.float32 if self._is_float else np.uint8)
         is_goal = first.observation_type == _GOAL_SIGNAL
         properties = tuple(first.dimension_properties)
         self.spec = SensorSpec(first.name, key, position, shape, dtype, is_goal, 0, properties)
@@ -116,8 +118,7 @@ class SensorReader:
             )
         # Compression is set for each agent, so one can differ from the first.
         if observation.compression_type != schema.UNCOMPRESSED:
-            pixels = self._from_images(observation)
-            return pixels / np.float32(255) if self._is_float else pixels
+            return self._from_images(observation)
         data = observation.float_data.data
         if (floats := self.from_floats([data])) is None:
             raise ProtocolError(
@@ -131,10 +132,10 @@ class SensorReader:
             )
         return floats[0] if self._is_float else np.rint(floats[0].clip(0, 1) * 255)
 
-    def _from_images(self, observation: Any) -> NDArray[np.uint8]:
+    def _from_images(self, observation: Any) -> NDArray[Any]:
         try:
             data, mapping = observation.compressed_data, observation.channel_mapping[:]
-            return images.decode(data, self.spec.shape, mapping)
+            return images.decode(data, self.spec.shape, mapping, as_floats=self._is_float)
         except images.BadImageError as error:
             raise ProtocolError(f"{self._label} sent a bad image: {error}") from None
 
