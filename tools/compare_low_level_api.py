@@ -4,7 +4,7 @@
     python tools/compare_low_level_api.py peer/bin/python [BUILD...]
 
 By default the builds are the Mono players' scenes. The run fails at any difference but those
-that `docs/migrating.md` lists.
+that `docs/guides/migrating.md` lists.
 """
 
 import itertools

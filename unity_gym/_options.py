@@ -1,4 +1,4 @@
-"""The options that the classes share. `docs/options.md` describes them.
+"""The options that the classes share. `docs/reference/options.md` describes them.
 
 An option's name and type are in a `TypedDict`, which every signature unpacks. Its default and its
 check are in the class below that, which is all that the other layers see.

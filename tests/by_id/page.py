@@ -16,7 +16,7 @@ REACH_HALFWAY = (-0.57 + 1.89) / 2  # between random and best play, from the Mon
 
 
 def block(section, language):
-    page = (ROOT / "docs" / "compatibility.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs" / "guides" / "compatibility.md").read_text(encoding="utf-8")
     text = page.partition(f"\n## {section}\n")[2]
     return re.search(rf"^```{language}\n(.*?)^```$", text, re.MULTILINE | re.DOTALL)[1]
 

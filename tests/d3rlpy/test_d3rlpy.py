@@ -10,7 +10,7 @@ import torch
 
 from unity_gym import UnityEnv, demos
 
-PAGE = Path(__file__).parents[2] / "docs" / "compatibility.md"
+PAGE = Path(__file__).parents[2] / "docs" / "guides" / "compatibility.md"
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore")]
 
 

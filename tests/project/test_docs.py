@@ -14,7 +14,7 @@ from unity_gym import UnityAsyncEnv, UnityGroupEnv, UnityParallelEnv, UnityVecto
 
 ROOT = Path(__file__).parents[2]
 README = ROOT / "README.md"
-DOCS = sorted((ROOT / "docs").glob("*.md"))
+DOCS = sorted((ROOT / "docs").rglob("*.md"))
 EXTRAS = {
     "mlagents_envs.environment": "unity_gym",  # after compat.install()
     "unity_gym.onnx": "onnxruntime",
@@ -78,12 +78,14 @@ def test_relative_links_resolve(page):
 
 def test_the_readme_has_a_row_for_every_page():
     listed = re.findall(r"^\| \[[^]]+\]\(docs/([^)#]+)\)", text_of(README), re.MULTILINE)
-    assert sorted(listed) == [page.name for page in DOCS]
+    assert sorted(listed) == [page.relative_to(ROOT / "docs").as_posix() for page in DOCS]
 
 
 def test_every_option_has_a_row():
     names = set(_options.EnvKeywords.__annotations__)
     for kind in (UnityAsyncEnv, UnityGroupEnv, UnityParallelEnv, UnityVectorEnv):
         names |= inspect.signature(kind.__init__).parameters.keys() - {"self", "options"}
-    rows = re.findall(r"^\| `(\w+)` \|", text_of(ROOT / "docs" / "options.md"), re.MULTILINE)
+    rows = re.findall(
+        r"^\| `(\w+)` \|", text_of(ROOT / "docs" / "reference" / "options.md"), re.MULTILINE
+    )
     assert names - set(rows) == set()

@@ -17,7 +17,7 @@ def strings_of(file):
 
 
 def test_every_quoted_message_is_in_the_source():
-    page = (ROOT / "docs" / "troubleshooting.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs" / "guides" / "troubleshooting.md").read_text(encoding="utf-8")
     cells = re.findall(r"^\| (`.*?) \|", page, re.MULTILINE)
     quotes = re.findall(r"`([^`]+)`", " ".join(cells))
     fragments = [fragment.strip() for quote in quotes for fragment in quote.split("…")]

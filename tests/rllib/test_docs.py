@@ -8,7 +8,7 @@ import pytest
 
 @pytest.mark.usefixtures("cluster")
 def test_the_pages_config_samples_for_both_teams_from_copies_that_differ():
-    page = (Path(__file__).parents[2] / "docs" / "ray.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[2] / "docs" / "guides" / "ray.md").read_text(encoding="utf-8")
     program = re.search(r"```text\n(.*)config.build_algo\(\).train\(\)\n```", page, re.DOTALL)[1]
     names = {}
     exec(program, names)

@@ -43,7 +43,7 @@ class UnityAsyncEnv(BaseEnv, public=True):
         num_processes: How many players run side by side.
         min_players: How many players `recv` waits for. By default it waits for all, so that a run
             with the same seed repeats.
-        options: Those of `docs/options.md`.
+        options: Those of `docs/reference/options.md`.
 
     Attributes:
         observation_spaces: One agent's space, for each behavior that has appeared so far. A name

@@ -38,8 +38,8 @@ class UnityGroupEnv(VectorBase, public=True):
     A group is a `SimpleMultiAgentGroup`: one team in one arena. A row's observation is
     `{"agents": (members, ...), "alive": (members,)}`, and its action is `(members, ...)`. An absent
     member is zeros, and its action is ignored. The reward is the group's plus the members' own. An
-    episode ends when its last members end, and autoreset is SAME_STEP. `docs/groups.md` has all
-    the rules, and `docs/options.md` the options.
+    episode ends when its last members end, and autoreset is SAME_STEP. `docs/guides/groups.md` has all
+    the rules, and `docs/reference/options.md` the options.
 
     Args:
         idle: What to do if only some living members request a decision: raise a `SceneError`, or

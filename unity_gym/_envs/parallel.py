@@ -17,7 +17,7 @@ class UnityParallelEnv(PettingZooBase, ParallelEnv[str, Any, Any], public=True):
     """Every controlled agent of one player, by name, as a PettingZoo parallel env.
 
     A step ends when a live agent asks. One that did not ask stays in every dict, with its last
-    observation, reward 0 and `info["deciding"]` false. `docs/options.md` lists the shared options.
+    observation, reward 0 and `info["deciding"]` false. `docs/reference/options.md` lists the shared options.
 
     Args:
         respawn: With `"wait"`, each slot plays one episode between resets. With `"join"`, every

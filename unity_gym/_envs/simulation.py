@@ -24,7 +24,7 @@ class Simulation(PlayerOwner, public=True):
     """One player's ticks, with nothing hidden and no rules applied.
 
     The constructor starts the player and reads its first tick. It takes the player and decoding
-    options of `docs/options.md`.
+    options of `docs/reference/options.md`.
 
         with Simulation("builtin:balance") as simulation:
             tick = simulation.reset()

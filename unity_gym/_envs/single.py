@@ -24,7 +24,7 @@ class UnityEnv(RowEnv, gymnasium.Env[Any, Any], public=True):
     """A scene with one controlled agent, as a Gymnasium env.
 
     `build` is a path, `"builtin:NAME"`, or None to wait for the Editor. The constructor starts the
-    player, because the spaces come from it. `docs/options.md` lists the options.
+    player, because the spaces come from it. `docs/reference/options.md` lists the options.
     """
 
     metadata = {"render_modes": ["human", "rgb_array"], "render_fps": RENDER_FPS}  # noqa: RUF012

@@ -26,7 +26,7 @@ class UnityVectorEnv(BatchedRowEnv, VectorBase, public=True):
     """Every controlled agent of `num_processes` players, as the rows of a Gymnasium vector env.
 
     `build` is a path, `"builtin:NAME"`, or None to wait for the Editor. The constructor starts the
-    players and counts their agents. `docs/options.md` lists the options.
+    players and counts their agents. `docs/reference/options.md` lists the options.
 
     Args:
         autoreset_mode: With SAME_STEP, the step that ends an episode returns the next episode's

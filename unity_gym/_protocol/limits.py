@@ -1,4 +1,4 @@
-"""Refuses sizes before the memory for them is taken. `docs/servers.md` lists the limits."""
+"""Refuses sizes before the memory for them is taken. `docs/guides/servers.md` lists the limits."""
 
 import math
 from collections.abc import Mapping, Sequence

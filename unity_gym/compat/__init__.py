@@ -1,7 +1,7 @@
 """The APIs of Unity's own clients, for code that was written for them.
 
 Put `unity_gym.compat.` before `mlagents_envs`, `gym_unity` or `unityagents` in your imports, or
-call `install()` before them. `docs/migrating.md` lists what differs.
+call `install()` before them. `docs/guides/migrating.md` lists what differs.
 """
 
 import sys

@@ -1,4 +1,4 @@
-"""Unity's `.demo` recordings as episodes, and episodes as recordings. `docs/demos.md` shows how."""
+"""Unity's `.demo` recordings as episodes, and episodes as recordings. `docs/guides/demos.md` shows how."""
 
 from unity_gym.demos._batch_recorders import AsyncRecorder, VectorRecorder
 from unity_gym.demos._demo import Demo, Episode

@@ -60,7 +60,7 @@ def apply(
             if (result := _operation(graph, step, args, keywords)) is None:
                 raise ValueError(
                     f"{name} cannot be exported: it uses {step!r}. A network may use torch.nn "
-                    "layers, keys of the observation, and what docs/onnx.md lists."
+                    "layers, keys of the observation, and what docs/guides/onnx.md lists."
                 )
         values[node] = result
     return str(result)
@@ -126,7 +126,9 @@ def _layer(graph: Graph, layer: nn.Module, value: str) -> str:
             return graph.op("Mul", value, graph.op("Sigmoid", value))
         case nn.Identity() | nn.Dropout():
             return value
-    raise ValueError(f"The layer {layer} cannot be exported. docs/onnx.md lists those that can.")
+    raise ValueError(
+        f"The layer {layer} cannot be exported. docs/guides/onnx.md lists those that can."
+    )
 
 
 def _pair(size: Any) -> tuple[int, ...]:

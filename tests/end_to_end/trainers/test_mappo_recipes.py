@@ -21,7 +21,7 @@ def one_thread():
 
 def recipe(word):
     """Return the page's one block that has this word."""
-    blocks = FENCED.findall(text_of(ROOT / "docs" / "compatibility.md"))
+    blocks = FENCED.findall(text_of(ROOT / "docs" / "guides" / "compatibility.md"))
     (code,) = [code for _, code in blocks if word in code]
     return code
 
