@@ -33,22 +33,32 @@ _Stepped = tuple[Any, NDArray[np.float64], NDArray[np.bool_], NDArray[np.bool_],
 
 
 class UnityGroupEnv(VectorBase, public=True):
-    """The groups of `num_processes` players, as the rows of a Gymnasium vector env.
+    """A Gymnasium vector env with one row for each group of agents.
 
-    A group is a `SimpleMultiAgentGroup`: one team in one arena. A row's observation is
-    `{"agents": (members, ...), "alive": (members,)}`, and its action is `(members, ...)`. An absent
-    member is zeros, and its action is ignored. The reward is the group's plus the members' own. An
-    episode ends when its last members end, and autoreset is SAME_STEP. `docs/guides/groups.md` has all
-    the rules, and `docs/reference/options.md` the options.
+    A group is a `SimpleMultiAgentGroup` in Unity: one team in one arena. A row's observation is
+    `{"agents": (members, ...), "alive": (members,)}`, and its action has the shape
+    `(members, ...)`. A dead or absent member has an observation of zeros, and its action is
+    ignored. A row's reward is the group reward plus the sum of the members' own rewards. Its
+    episode ends when the episodes of its last members end. The autoreset mode is SAME_STEP.
 
     Args:
-        idle: What to do if only some living members request a decision: raise a `SceneError`, or
-            `"repeat"` the others' last observation, with `info["deciding"]` false.
-        max_members: The columns of a row. By default, the size of the largest group at the start.
+        build: The path of a build, `"builtin:NAME"`, or None for the Unity Editor.
+        num_processes: The number of players to start.
+        idle: What to do when only some living members request a decision. `"error"` raises
+            `SceneError`. `"repeat"` repeats the others' last observation, and sets their
+            `info["deciding"]` to false.
+        max_members: The number of members that a row has room for. The default is the size of the
+            largest group at the start.
+        **options: The options that all envs take, such as `seed` and `policies`.
 
     Attributes:
-        max_members: The columns of a row.
-        agent_observation_space: The space of one member, as is `agent_action_space`.
+        max_members: The number of members that a row has room for.
+        agent_observation_space: The observation space of one member.
+        agent_action_space: The action space of one member.
+
+    Raises:
+        SceneError: The members have different spaces, or do not fit into rows.
+        UnityError: A player cannot be started.
     """
 
     _pool: PlayerPool[GroupCollector]
@@ -86,12 +96,32 @@ class UnityGroupEnv(VectorBase, public=True):
         self._masks = np.tile(self._spaces.actions.all_allowed_mask, (*self._shape, 1))
 
     def step(self, actions: Any) -> _Stepped:
-        """Send the members' actions, and return once they request a decision again."""
+        """Send the members' actions, and wait until they request a decision again.
+
+        Args:
+            actions: An element of `action_space`, with a row for each group and a column for each
+                member.
+
+        Returns:
+            The observations, rewards, terminations, truncations and infos of all groups. Where an
+            episode has ended, `info["final_obs"]` has its last observation.
+
+        Raises:
+            ValueError: The actions do not fit the action space.
+            SceneError: Only some members request a decision, and `idle` is `"error"`.
+        """
         self.step_async(actions)
         return self.step_wait()
 
     def step_async(self, actions: Any) -> None:
-        """Send the members' actions and return at once, to work while the players do."""
+        """Send the members' actions and return at once, so that you can work while the game runs.
+
+        Args:
+            actions: The same as for `step`.
+
+        Raises:
+            ValueError: The actions do not fit the action space.
+        """
         self._pool.check_can_step()
         collectors = self._pool.collectors
         requests = [(p, each) for p, own in enumerate(collectors) for each in own.requests]
@@ -110,7 +140,11 @@ class UnityGroupEnv(VectorBase, public=True):
         self._pool.send(answers)
 
     def step_wait(self) -> _Stepped:
-        """Return the result of `step_async`."""
+        """Wait for the step that `step_async` has started.
+
+        Returns:
+            The same as `step`.
+        """
         step = self._receive()
         observations, info = self._to_output(step)
         terminated, truncated = np.zeros(self.num_envs, bool), np.zeros(self.num_envs, bool)
@@ -122,13 +156,26 @@ class UnityGroupEnv(VectorBase, public=True):
         return observations, rewards, terminated, truncated, info
 
     def action_masks(self) -> NDArray[np.bool_]:
-        """Return an array of (rows, members, choices), true where a choice is allowed."""
+        """Return the action masks of the current decisions.
+
+        Returns:
+            An array of the shape (rows, members, choices), which is true where a choice is allowed.
+        """
         return self._masks.copy()
 
     def describe(self, row: int, member: int = 0) -> AgentIdentity:
-        """Return the behavior, team, group and slot of the agent that has, or last had, a place.
+        """Tell which agent has, or last had, a place in a row.
 
-        The group and the slot are unique across players. The slot is -1 for an unused column.
+        Args:
+            row: The group's row.
+            member: The member's column in that row.
+
+        Returns:
+            The agent's behavior, team, group and slot. The group and the slot are unique across
+            players. The slot is -1 for a column that no agent has used.
+
+        Raises:
+            ValueError: There is no such row or column.
         """
         return self.agent_info((row, member)).identity
 

@@ -42,6 +42,13 @@ class Config(Section):
         own = self.behaviors.get(behavior) or self.behaviors.get(split_key(behavior)[0])
         return own or self.default_settings
 
+    def behavior_sections(self) -> dict[str, BehaviorSettings]:
+        """Return each behavior's settings and the default ones, by their key in the file."""
+        sections = {f"behaviors.{name}": own for name, own in self.behaviors.items()}
+        if self.default_settings:
+            sections["default_settings"] = self.default_settings
+        return sections
+
     @model_validator(mode="before")
     @classmethod
     def _with_defaults(cls, given: Any) -> Any:

@@ -16,11 +16,8 @@ def resolve_demo_paths(config: Config) -> None:
     Raises:
         ValueError: One is missing, or what it names is damaged or empty.
     """
-    behaviors = {f"behaviors.{name}": own for name, own in config.behaviors.items()}
-    if config.default_settings:
-        behaviors["default_settings"] = config.default_settings
     has_steps = cache(_has_steps)
-    for place, settings in behaviors.items():
+    for place, settings in config.behavior_sections().items():
         for key, section in settings.imitation.items():
             try:
                 path = section.demo_path = str(_found(section.demo_path))
@@ -43,5 +40,6 @@ def _found(given: str | None) -> Path:
         if (path := expanded_path(spelling)).exists():
             return path.absolute()
     raise ValueError(
-        f"There is no {given!r}. Name a .demo file or a folder of them, from {str(Path.cwd())!r}."
+        f"There is no {given!r}. Name a .demo file or a folder of them. A relative path starts "
+        f"from {str(Path.cwd())!r}."
     )

@@ -72,7 +72,7 @@ def with_flags(config: Config, flags: Flags) -> Config:
     checkpoints.force = checkpoints.resume = checkpoints.load_model = checkpoints.inference = False
     for name, value in options.get("parameters", {}).items():
         config.environment_parameters[name] = ParameterSettings.model_validate(value)
-    for settings in filter(None, [config.default_settings, *config.behaviors.values()]):
+    for settings in config.behavior_sections().values():
         settings.max_steps = flags.steps or settings.max_steps
         settings.init_path = None if flags.initialize_from else settings.init_path
     return config

@@ -15,7 +15,7 @@ from unity_gym._specs import BehaviorSpec
 from unity_gym._train.settings import (
     BehaviorSettings,
     Gail,
-    LearntSignal,
+    LearnedSignal,
     Network,
     PpoHyperparameters,
     SacHyperparameters,
@@ -73,7 +73,7 @@ def fitted_settings(
         support.note("goal_conditioning_type is approximated: a goal is an input like any other.")
     if settings.trainer_type == "sac" and behavior.actions.branches:
         key, reason = f"behaviors.{behavior.name}.trainer_type", "SAC takes no discrete actions."
-        support.refuse([Unsupported(key, reason, "It learns by PPO, with Unity's defaults.")])
+        support.refuse([Unsupported(key, reason, "PPO is used, with Unity's defaults.")])
         changes = {"trainer_type": "ppo", "hyperparameters": PpoHyperparameters()}
         settings = settings.model_copy(update=changes)
     if settings.trainer_type != "sac" and settings.hyperparameters.buffer_size > settings.max_steps:
@@ -103,7 +103,7 @@ def plan_for(settings: BehaviorSettings) -> ModelPlan:
         "normalize": network.normalize and {"clip_obs": _OBSERVATION_CLIP},
         "self_play": self_play and SelfPlay(**self_play.known_keys()),
         "reward_strength": 1 if settings.has_nothing_to_learn_from else signals.extrinsic.strength,
-        "reward_signals": [_signal(name, own) for name, own in signals.learnt.items()],
+        "reward_signals": [_signal(name, own) for name, own in signals.learned.items()],
         "cloning": cloning and BehavioralCloning(**cloning.known_keys()),
         "gamma": signals.gamma,
         "learning_rate": _schedule(schedule, numbers.learning_rate, _LAST_LEARNING_RATE),
@@ -113,7 +113,7 @@ def plan_for(settings: BehaviorSettings) -> ModelPlan:
     return _ppo_plan(numbers, network, shared)
 
 
-def _signal(name: str, given: LearntSignal) -> Any:
+def _signal(name: str, given: LearnedSignal) -> Any:
     network = given.network_settings or Network(hidden_units=given.encoding_size or 128)
     arguments: dict[str, Any] = {
         "strength": given.strength,

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable
-from statistics import fmean
 from typing import Any
 
 from stable_baselines3.common.callbacks import BaseCallback
@@ -74,9 +73,3 @@ class BehaviorProgress(BaseCallback):
         self._total_length += length
         self.logger.record(RETURN_TAG, self._total_return / self._episodes)
         self.logger.record(LENGTH_TAG, self._total_length / self._episodes)
-
-
-def recent_return(model: Any) -> float | None:
-    """Return the mean return of a model's last 100 episodes, or None before the first."""
-    episodes = model.ep_info_buffer
-    return fmean(episode["r"] for episode in episodes) if episodes else None

@@ -141,7 +141,7 @@ def _read_status(path: Path) -> dict[str, dict[str, Any]]:
             "file beside it."
         ) from None
     if is_newer:
-        raise ValueError(f"{str(path.parent)!r} is from a newer unity_gym. Update it.")
+        raise ValueError(f"{str(path.parent)!r} is from a newer unity_gym. Upgrade unity_gym.")
     return behaviors
 
 

@@ -15,7 +15,7 @@ from unity_gym._train.config import Config, write_config
 from unity_gym._train.events import EventWriter
 from unity_gym._train.flags import env_keywords
 from unity_gym._train.models import chosen_settings, device_for, fitted_settings, plan_for
-from unity_gym._train.progress import BehaviorProgress, recent_return
+from unity_gym._train.progress import BehaviorProgress
 from unity_gym._train.settings import BehaviorSettings
 from unity_gym._train.start import RunPlan
 from unity_gym._train.stopping import StopRequest
@@ -26,11 +26,12 @@ from unity_gym.onnx._export import model_bytes
 from unity_gym.sb3 import Lesson, Trainer
 from unity_gym.sb3._checkpoint import read_checkpoint
 from unity_gym.sb3._curriculum import Curriculum
+from unity_gym.sb3._log import recent_return
 from unity_gym.sb3._trainer import BehaviorWithoutModelError, await_behavior
 
 
 class Outcome(NamedTuple):
-    """How a run ended. All that it learnt is saved."""
+    """How a run ended. All that it learned is saved."""
 
     behaviors: dict[str, dict[str, Any]]  # "steps", "return" and "elo"
     lessons: dict[str, int]
@@ -86,7 +87,8 @@ class _Run:
                 self._save(list(self._progress))
         if not failure and self._has_diverged():  # in its last update
             failure = ValueError(
-                "Training has diverged. Check the rewards, or lower learning_rate."
+                "Training has diverged: the model's weights are no longer finite numbers. Check "
+                "for very large rewards or observations, or lower learning_rate."
             )
         behaviors = {name: self._status(name) for name in self._progress}
         return Outcome(behaviors, self._trainer.lessons, self._stop.signal, failure)
@@ -186,7 +188,7 @@ class _Run:
                 model.set_logger(Logger(None, [writer]))
                 kind, steps = type(model).__name__, self._progress[name].settings.max_steps
                 self._say(
-                    f"Training {name!r} by {kind}, from step {model.num_timesteps:,} to {steps:,}."
+                    f"Training {name!r} with {kind}, from step {model.num_timesteps:,} to {steps:,}."
                 )
         write_config(self._folder.config, self._config)
         self._save([])

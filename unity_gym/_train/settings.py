@@ -105,13 +105,13 @@ class RewardSignal(Section):
     encoding_size: Size | None = None
 
 
-class LearntSignal(RewardSignal):
+class LearnedSignal(RewardSignal):
     """`curiosity` or `rnd`."""
 
     learning_rate: NotNegative | None = None
 
 
-class Gail(LearntSignal):
+class Gail(LearnedSignal):
     """`gail`."""
 
     demo_path: str | None = None
@@ -123,8 +123,8 @@ class RewardSignals(Section):
     """`reward_signals`. As in Unity, a list of signals without `extrinsic` gives that no weight."""
 
     extrinsic: RewardSignal = RewardSignal()
-    curiosity: LearntSignal | None = None
-    rnd: LearntSignal | None = None
+    curiosity: LearnedSignal | None = None
+    rnd: LearnedSignal | None = None
     gail: Gail | None = None
 
     @model_validator(mode="before")
@@ -137,7 +137,7 @@ class RewardSignals(Section):
         return {k: v for k, v in (given | {"extrinsic": extrinsic}).items() if v is not None}
 
     @property
-    def learnt(self) -> dict[str, LearntSignal]:
+    def learned(self) -> dict[str, LearnedSignal]:
         """The signals beside the game's reward that have a strength."""
         signals = {"curiosity": self.curiosity, "rnd": self.rnd, "gail": self.gail}
         return {name: signal for name, signal in signals.items() if signal and signal.strength}
@@ -145,9 +145,9 @@ class RewardSignals(Section):
     @property
     def gamma(self) -> float:
         """The one discount: that of the game's reward, or without that the strongest signal's."""
-        if self.extrinsic.strength or not self.learnt:
+        if self.extrinsic.strength or not self.learned:
             return self.extrinsic.gamma
-        return max(self.learnt.values(), key=lambda signal: abs(signal.strength)).gamma
+        return max(self.learned.values(), key=lambda signal: abs(signal.strength)).gamma
 
 
 class BehavioralCloning(Section):
@@ -222,7 +222,7 @@ class BehaviorSettings(Section):
     def has_nothing_to_learn_from(self) -> bool:
         """Whether every reward, and cloning, is left out or has no strength."""
         signals = self.reward_signals
-        return not (signals.extrinsic.strength or signals.learnt or self.cloning)
+        return not (signals.extrinsic.strength or signals.learned or self.cloning)
 
     @property
     def steps_between_checkpoints(self) -> int:

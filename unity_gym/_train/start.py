@@ -45,7 +45,7 @@ def plan_run(flags: Flags, say: Callable[[str], None]) -> RunPlan:
     """Check the flags, the file and the folder. Raise `ValueError`, with nothing written."""
     if flags.resume and (flags.force or flags.initialize_from):
         other = "--force" if flags.force else "--initialize-from"
-        raise ValueError(f"--resume goes on with a run, and {other} starts one. Pass only one.")
+        raise ValueError(f"--resume continues a run, and {other} starts a new one. Pass only one.")
     support, config = Support(say, flags.ignore_unsupported), Config()
     if flags.config:
         config, repeated_keys = read_config(expanded_path(flags.config))
@@ -64,7 +64,7 @@ def plan_run(flags: Flags, say: Callable[[str], None]) -> RunPlan:
         )
     if exists and not (flags.resume or flags.force):
         raise ValueError(
-            f"{place} has a run already. Pass --resume to go on with it, --force to replace it, or "
+            f"{place} has a run already. Pass --resume to continue it, --force to replace it, or "
             "another --run-id."
         )
     if flags.resume and not exists:

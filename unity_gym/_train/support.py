@@ -38,17 +38,14 @@ class Support:
             lines = "".join(f"\n  {key}: {reason}" for key, reason, _ in settings)
             raise ValueError(
                 f"The config has settings that unity-gym does not support:{lines}\nChange them, or "
-                "pass --ignore-unsupported to go on with the nearest thing."
+                "pass --ignore-unsupported to train with the most similar supported settings."
             )
         for key, reason, instead in settings:
             self.note(f"{key}: {reason} {instead}")
 
     def check(self, config: Config, repeated_keys: Collection[str]) -> None:
         """Go through all that can be known without a player."""
-        behaviors = {f"behaviors.{name}": own for name, own in config.behaviors.items()}
-        if config.default_settings:
-            behaviors["default_settings"] = config.default_settings
-        refused = list(_unknown_keys(config, ""))
+        behaviors, refused = config.behavior_sections(), list(_unknown_keys(config, ""))
         for place, own in behaviors.items():
             refused += [each._replace(key=f"{place}.{each.key}") for each in _refused_in(own)]
         if config.checkpoint_settings.inference:
@@ -102,7 +99,7 @@ def _refused_in(settings: BehaviorSettings) -> Iterator[Unsupported]:
         reason = "Without it there is no reward to learn from."
         yield Unsupported("reward_signals.extrinsic", reason, "It gets a strength of 1.")
     if network.memory and settings.trainer_type == "sac":
-        yield Unsupported("network_settings.memory", "SAC has no memory.", "It learns without.")
+        yield Unsupported("network_settings.memory", "SAC has no memory.", "No LSTM is used.")
     if network.deterministic:
         reason = "Training needs random actions to explore."
         yield Unsupported("network_settings.deterministic", reason, "Actions are sampled.")
@@ -111,12 +108,15 @@ def _refused_in(settings: BehaviorSettings) -> Iterator[Unsupported]:
 def _approximated_in(settings: BehaviorSettings) -> Iterator[str]:
     network = settings.network_settings
     if settings.time_horizon:
-        yield "time_horizon is not used: an episode is cut, and bootstrapped, only at an update."
+        yield (
+            "time_horizon is not used. The rest of an episode is replaced by a value estimate only "
+            "when the model is updated. You do not need to change anything."
+        )
     yield from _approximated_signals(settings)
     if settings.trainer_type == "poca":
         yield (
-            "poca is approximated by one PPO for all members, without a centralised critic. Each "
-            "member earns its group's rewards, also after it has fallen."
+            "poca is approximated by one PPO for all members, without a centralized critic. Each "
+            "member earns its group's rewards, also after it has died."
         )
     if getattr(settings.hyperparameters, "shared_critic", False):
         yield "shared_critic is approximated: actor and critic share only the cameras' encoders."
@@ -133,12 +133,12 @@ def _approximated_in(settings: BehaviorSettings) -> Iterator[str]:
 
 def _approximated_signals(settings: BehaviorSettings) -> Iterator[str]:
     signals = settings.reward_signals
-    if signals.learnt:
+    if signals.learned:
         yield (
             "reward_signals are approximated: their sum has one value head, with the gamma "
             f"{signals.gamma:g}, where mlagents-learn has a head and a gamma for each."
         )
-    for name, signal in signals.learnt.items():
+    for name, signal in signals.learned.items():
         if (own := signal.network_settings) and (
             own.normalize != settings.network_settings.normalize
             or own.vis_encode_type != "simple"

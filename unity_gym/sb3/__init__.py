@@ -1,4 +1,4 @@
-"""Stable-Baselines3 on Unity: a VecEnv, and a trainer for any scene. They need the `sb3` extra."""
+"""Train with Stable-Baselines3: a `Trainer` for any scene, and a VecEnv. Needs the `sb3` extra."""
 
 from typing import TYPE_CHECKING
 

@@ -39,7 +39,7 @@ def read_checkpoint(path: str | os.PathLike[str]) -> dict[str, Any]:
             "own archive, use trainer.add(PPO.load(path))."
         )
     if state["format"] != _FORMAT:
-        raise ValueError(f"{os.fspath(path)!r} is from a newer unity_gym. Update it.")
+        raise ValueError(f"{os.fspath(path)!r} is from a newer unity_gym. Upgrade unity_gym.")
     return state
 
 
@@ -53,7 +53,7 @@ def weights_state(learner: Learner) -> dict[str, Any]:
 
 
 def learner_state(learner: Learner) -> dict[str, Any]:
-    """Return all that a model has learnt."""
+    """Return all that a model has learned."""
     model = learner.model
     return {
         **weights_state(learner),

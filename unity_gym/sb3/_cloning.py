@@ -26,11 +26,12 @@ class BehavioralCloning:
 
     Attributes:
         demo_path: A `.demo` file, a folder of them, or a `Demo`.
-        strength: Its learning rate, as a multiple of the model's first.
-        steps: The model's steps over which that rate falls to 0. With 0, it never falls.
-        batch_size: By default the model's.
-        num_epoch: The passes over the demonstration at each update. By default the model's, or 3.
-        samples_per_update: The most steps of the demonstration in one pass. With 0, all.
+        strength: The learning rate of cloning, as a multiple of the model's first learning rate.
+        steps: That rate falls to 0 over this many steps of the model. With 0, it stays constant.
+        batch_size: The size of a minibatch. The default is the model's.
+        num_epoch: The number of passes over the demonstration at each update. The default is the
+            model's `n_epochs`, or 3.
+        samples_per_update: The most steps of the demonstration that one pass uses. 0 means all.
     """
 
     demo_path: DemoSource
@@ -55,7 +56,10 @@ class Cloner:
 
     def __init__(self, settings: BehavioralCloning, model: Any, actor: Actor) -> None:
         if isinstance(model, DQN):
-            raise ValueError("DQN has no policy to clone into. Use PPO, or GAIL in its place.")
+            raise ValueError(
+                "DQN has no policy network for behavioral cloning to train. Use PPO, or use GAIL "
+                "instead of cloning."
+            )
         self._settings, self._model, self._actor = settings, model, actor
         self._shown = Demonstrations(settings.demo_path, model, actor)
         self._has_likelihoods = isinstance(model, OnPolicyAlgorithm)

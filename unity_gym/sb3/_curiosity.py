@@ -14,13 +14,13 @@ _HEAD_UNITS = 256
 
 @dataclass(frozen=True, kw_only=True)
 class Curiosity(RewardSignal):
-    """Rewards a step whose outcome is hard to predict, by at most 1.
+    """A reward signal for steps whose result is hard to predict. It adds at most 1 to a step.
 
     Attributes:
-        strength: What the error of the prediction is multiplied by. Usually 0.001 to 0.1.
-        learning_rate: Of its network.
+        strength: The prediction's error is multiplied by this. Usual values are 0.001 to 0.1.
+        learning_rate: The learning rate of the signal's own network.
         hidden_units: The width of the layers that encode an observation.
-        num_layers: How many of those there are.
+        num_layers: The number of those layers.
     """
 
 
@@ -28,7 +28,7 @@ class CuriosityNetwork(SignalNetwork):
     """Learns features that tell which action was taken, and predicts the next step's features."""
 
     name = "curiosity"
-    outlives_episodes = True
+    ignores_episode_ends = True
 
     def __init__(self, settings: Curiosity, form: StepFormat) -> None:
         super().__init__(settings)

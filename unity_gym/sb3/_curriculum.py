@@ -13,20 +13,27 @@ from unity_gym.side_channels._parameters import Parameter, checked_parameters
 
 @dataclass(frozen=True)
 class Lesson:
-    """One value of an environment parameter, and when to go on to the next, as in Unity's trainer.
+    """One value of an environment parameter, and the condition for moving to the next lesson.
+
+    The names and their meanings are those of `mlagents-learn`.
 
     Args:
-        value: A number or a sampler.
-        threshold: The lesson is complete once its `measure` is above this. The last has none.
-        measure: `"reward"` is the mean return of the latest episodes. `"progress"` is the share of
-            its steps that the model has had, from 0 to 1.
-        min_lesson_length: How many episodes must end in the lesson. The mean return is over that
-            many too: over the largest number that any lesson gives for the behavior.
-        signal_smoothing: Take 0.75 of the mean return, and 0.25 of the measure before it.
-        require_reset: Reset the scenes as the next lesson begins. Otherwise the game gets the new
+        value: The parameter's value: a number or a sampler.
+        threshold: The lesson is complete when its `measure` is above this. The last lesson needs
+            no threshold.
+        measure: `"reward"` is the mean return of the latest episodes. `"progress"` is the model's
+            steps so far divided by its total steps, from 0 to 1.
+        min_lesson_length: The number of episodes that must end during the lesson. The mean return
+            is taken over the largest such number that any lesson has for the behavior.
+        signal_smoothing: Smooth the mean return: 0.75 times its new value plus 0.25 times the old.
+        require_reset: Reset the scenes when the next lesson begins. Otherwise the game gets the new
             value in the middle of its episodes.
-        behavior: Whose returns or progress count. By default, those of the first that was added.
-        name: For the log.
+        behavior: The behavior whose returns or progress count. The default is the first one that
+            was added to the trainer.
+        name: The lesson's name in the log.
+
+    Raises:
+        ValueError: An argument is outside its range.
     """
 
     value: Parameter

@@ -13,7 +13,7 @@ from unity_gym.sb3._actor import Actor, Choice, rows_of
 from unity_gym.sb3._group_credit import GroupCredit, MemberDecision, MemberEnd
 from unity_gym.sb3._learners import Learner
 from unity_gym.sb3._models import reads_masks
-from unity_gym.sb3._self_play import League, Role
+from unity_gym.sb3._self_play import Role, SelfPlayManager
 from unity_gym.sb3._transitions import Episode, Transition
 
 
@@ -24,9 +24,11 @@ class Experience:
     ones. The models may be updated in between.
     """
 
-    def __init__(self, learners: Mapping[str, Learner], league: League, warnings: Warnings) -> None:
+    def __init__(
+        self, learners: Mapping[str, Learner], self_play: SelfPlayManager, warnings: Warnings
+    ) -> None:
         self._learners = learners
-        self._league = league
+        self._self_play = self_play
         self._warnings = warnings
         self._credit = GroupCredit()
         self._episodes: dict[int, Episode] = {}  # by slot
@@ -37,7 +39,7 @@ class Experience:
         """Take in a reset. Decisions whose outcome has not come are dropped."""
         self._episodes.clear()
         self._roles.clear()
-        self._league.forget_groups()
+        self._self_play.forget_groups()
         self._credit.release_all()
         self._queue_released()
 
@@ -75,7 +77,7 @@ class Experience:
                     tuple(each[rows] for each in raw.observations()), masks[rows]
                 )
                 choice = actor.act(actor.normalized(seen), masks[rows], [e.memory for e in own])
-                self._league.count_opponent_decisions(name, len(rows))
+                self._self_play.count_opponent_decisions(name, len(rows))
             actions[rows] = actor.in_bounds(choice.actions)
             for episode, memory in zip(own, choice.memories or (), strict=False):
                 episode.memory = memory
@@ -124,8 +126,8 @@ class Experience:
 
     def _begin(self, learner: Learner, slot: int, team: int, group: int) -> None:
         actor = learner.actor
-        if learner.behavior in self._league.sides:
-            role = self._roles[slot] = self._league.role_for(learner.behavior, team, group)
+        if learner.behavior in self._self_play.sides:
+            role = self._roles[slot] = self._self_play.role_for(learner.behavior, team, group)
             actor = role.snapshot.actor if role.snapshot else actor
         self._episodes[slot] = Episode(learner.behavior, actor, learns=actor is learner.actor)
 
@@ -153,11 +155,11 @@ class Experience:
             if roles and slots[-1] in rewards:
                 own = sum(rewards[slot][0] - rewards[slot][1] for slot in slots if slot in rewards)
                 for role in dict.fromkeys(roles):
-                    self._league.rate(role, own + rewards[slots[-1]][1])
+                    self._self_play.rate(role, own + rewards[slots[-1]][1])
         for batch in batches.values():
             for slot in batch.ended.slots.tolist():
                 self._roles.pop(slot, None)
-        self._league.forget_groups(groups)
+        self._self_play.forget_groups(groups)
 
     def _queue_released(self) -> None:
         for transition in self._credit.released:

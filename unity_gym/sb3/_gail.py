@@ -20,17 +20,18 @@ _PENALTY_WEIGHT = 10
 
 @dataclass(frozen=True)
 class GAIL(RewardSignal):
-    """Rewards a step that looks like those of a demonstration.
+    """A reward signal for steps that look like the steps of a demonstration.
 
-    The reward is never negative, so a high strength teaches an agent to put off an episode's end.
+    The reward is never negative, so a high strength teaches an agent to delay its episode's end.
 
     Attributes:
         demo_path: A `.demo` file, a folder of them, or a `Demo`.
         use_actions: Compare the actions too, and not only the observations.
-        strength: What the reward is multiplied by. A step that could be either earns 0.69 times it.
-        learning_rate: Of its network.
+        strength: The reward is multiplied by this. A step that the network cannot tell from a
+            demonstrated one earns 0.69 times the strength.
+        learning_rate: The learning rate of the signal's own network.
         hidden_units: The width of that network's layers.
-        num_layers: How many of those there are.
+        num_layers: The number of those layers.
     """
 
     demo_path: DemoSource
@@ -41,7 +42,7 @@ class GailNetwork(SignalNetwork):
     """A discriminator. Its output is the logit of the chance that a step was demonstrated."""
 
     name = "gail"
-    outlives_episodes = False
+    ignores_episode_ends = False
 
     def __init__(self, settings: GAIL, form: StepFormat, shown: Demonstrations) -> None:
         super().__init__(settings)

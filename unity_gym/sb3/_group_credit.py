@@ -1,4 +1,4 @@
-"""Lets a member that falls go on earning its group's rewards. Else it would never fall for it."""
+"""Gives a dead member its group's later rewards. Otherwise it would never die for its group."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -21,7 +21,7 @@ class MemberDecision(NamedTuple):
 
 
 class MemberEnd(NamedTuple):
-    """An episode end of an agent. `transition` is its last, if it is to be learnt from."""
+    """An episode end of an agent. `transition` is its last, if its model learns from it."""
 
     slot: int
     behavior: str
@@ -31,11 +31,11 @@ class MemberEnd(NamedTuple):
 
 
 @dataclass(slots=True)
-class _Fallen:
+class _DeadMember:
     transition: Transition
     gamma: float
-    paid_ahead: float = 0.0  # what its own end reported, of the reward that is counted next
-    decisions: int = 0  # of the others, since it fell
+    already_counted: float = 0.0  # the part of the next group reward that its own end reported
+    decisions: int = 0  # of the others, since it died
 
     @property
     def discount(self) -> float:
@@ -45,16 +45,16 @@ class _Fallen:
 @dataclass(slots=True)
 class _Group:
     counter: GroupRewardCounter = field(default_factory=GroupRewardCounter)
-    fallen: list[_Fallen] = field(default_factory=list)
+    dead: list[_DeadMember] = field(default_factory=list)
 
-    def pay_fallen(self, reward: float) -> None:
-        for member in self.fallen:
-            member.transition.reward += member.discount * (reward - member.paid_ahead)
-            member.paid_ahead = 0.0
+    def reward_dead(self, reward: float) -> None:
+        for member in self.dead:
+            member.transition.reward += member.discount * (reward - member.already_counted)
+            member.already_counted = 0.0
 
 
 class GroupCredit:
-    """Holds the last transitions of fallen members, until their group's episode has ended.
+    """Holds the last transitions of dead members, until their group's episode has ended.
 
     Attributes:
         released: Last transitions whose reward is now complete, for the caller to take.
@@ -93,7 +93,7 @@ class GroupCredit:
             group = self._groups.get(number) or self._groups.setdefault(number, _Group())
             self._group_of.update(dict.fromkeys(reports, number))
             if (reward := group.counter.add_decisions(reports)) is not None:
-                group.pay_fallen(reward)
+                group.reward_dead(reward)
                 self._count_decision(group)
 
     def release_all(self) -> None:
@@ -113,21 +113,21 @@ class GroupCredit:
             uncounted = group.counter.remove(slot)
             del self._group_of[slot]
             if transition and transition.terminated and group_reward is not None:
-                group.fallen.append(_Fallen(transition, gamma, (reward or 0.0) + uncounted))
+                group.dead.append(_DeadMember(transition, gamma, (reward or 0.0) + uncounted))
             elif transition and group_reward is not None:
                 self.released.append(transition)  # its value stands for the rest
         if reward is not None:
-            group.pay_fallen(reward)
+            group.reward_dead(reward)
         self._release_if_over(number)
 
     def _count_decision(self, group: _Group) -> None:
-        fallen, group.fallen = group.fallen, []
-        for member in fallen:
+        dead, group.dead = group.dead, []
+        for member in dead:
             member.decisions += 1
             if member.discount < _NEGLIGIBLE_DISCOUNT or member.decisions > _MOST_DECISIONS:
                 self.released.append(member.transition)
             else:
-                group.fallen.append(member)
+                group.dead.append(member)
 
     def _leave(self, slot: int) -> None:
         number = self._group_of.pop(slot)
@@ -136,4 +136,4 @@ class GroupCredit:
 
     def _release_if_over(self, number: int) -> None:
         if not self._groups[number].counter:
-            self.released += [member.transition for member in self._groups.pop(number).fallen]
+            self.released += [member.transition for member in self._groups.pop(number).dead]

@@ -146,7 +146,7 @@ class Learner(ABC):
 
 
 class OnPolicyLearner(Learner):
-    """PPO, A2C and their kin. Their buffer gets one episode's transitions after another's."""
+    """PPO, A2C and their variants. Their buffer gets one episode's transitions after another's."""
 
     def __init__(self, behavior: str, model: Any) -> None:
         super().__init__(behavior, model)
@@ -220,7 +220,7 @@ class OnPolicyLearner(Learner):
 
 
 class OffPolicyLearner(Learner):
-    """SAC, TD3, DQN and their kin. Their buffer stores observations before they are normalized."""
+    """SAC, TD3 and DQN. Their buffer stores observations before they are normalized."""
 
     default_log_interval = 1000
 
@@ -228,9 +228,9 @@ class OffPolicyLearner(Learner):
         is_plain = type(model.replay_buffer) in (ReplayBuffer, DictReplayBuffer)
         if model.optimize_memory_usage or not is_plain:
             raise ValueError(
-                "The transitions of all agents share one replay buffer, so neighbours in it are "
-                "not steps of one episode. Leave out n_steps, optimize_memory_usage and "
-                "replay_buffer_class, which may rely on that."
+                "Trainer does not support n_steps, optimize_memory_usage or replay_buffer_class "
+                "for this algorithm. They need the steps of an episode to follow each other in the "
+                "replay buffer, but here all agents share one buffer. Leave them out."
             )
         super().__init__(behavior, model)
         self._steps = self._episodes = 0  # since the last update

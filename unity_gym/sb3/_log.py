@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from statistics import fmean
+from typing import Any
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskID, TextColumn, TimeRemainingColumn
@@ -11,7 +12,7 @@ from unity_gym._envs.asynchronous import UnityAsyncEnv
 from unity_gym._reporting import one_line
 from unity_gym.sb3._curriculum import Curriculum
 from unity_gym.sb3._learners import Learner
-from unity_gym.sb3._self_play import League
+from unity_gym.sb3._self_play import SelfPlayManager
 from unity_gym.sb3._stats import GameStats, record
 from unity_gym.side_channels import StatsAggregationMethod
 
@@ -21,9 +22,9 @@ _STEPS_A_REDRAW = 64
 class TrainingLog:
     """Adds the game's statistics, the lessons and the Elo to what each model logs by itself."""
 
-    def __init__(self, curriculum: Curriculum, league: League) -> None:
+    def __init__(self, curriculum: Curriculum, self_play: SelfPlayManager) -> None:
         self._curriculum = curriculum
-        self._league = league
+        self._self_play = self_play
         self._bars: Progress | None = None
 
     @contextmanager
@@ -66,9 +67,9 @@ class TrainingLog:
         self._stats[learner].record(model.logger)
         for name, number in self._curriculum.numbers.items():
             record(model.logger, f"curriculum/{name}", number)
-        if side := self._league.sides.get(learner.behavior):
+        if side := self._self_play.sides.get(learner.behavior):
             model.logger.record("self_play/elo", side.elo)
-            model.logger.record("self_play/learning_team", self._league.learning_team)
+            model.logger.record("self_play/learning_team", self._self_play.learning_team)
         model.dump_logs()
         self._logged_at[learner] = model.num_timesteps
 
@@ -76,14 +77,20 @@ class TrainingLog:
         if self._bars is None:
             return
         model, status = learner.model, ""
-        if model.ep_info_buffer:
-            status = f"return {fmean(episode['r'] for episode in model.ep_info_buffer):.3g}"
-        if side := self._league.sides.get(learner.behavior):
+        if (recent := recent_return(model)) is not None:
+            status = f"return {recent:.3g}"
+        if side := self._self_play.sides.get(learner.behavior):
             status += f"  Elo {side.elo:.0f}"
         if learner not in self._tasks:
             name, total = one_line(learner.behavior), model._total_timesteps
             self._tasks[learner] = self._bars.add_task(name, total=total, status=status)
         self._bars.update(self._tasks[learner], completed=model.num_timesteps, status=status)
+
+
+def recent_return(model: Any) -> float | None:
+    """Return the mean return of a model's last 100 episodes, or None before the first."""
+    episodes = model.ep_info_buffer
+    return fmean(episode["r"] for episode in episodes) if episodes else None
 
 
 def _progress_bars() -> Progress:

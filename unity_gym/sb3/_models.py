@@ -134,7 +134,7 @@ def _takes_a_dict(policy: Any) -> bool:
 
 
 def _rebuild(model: Any, env: Any, **changes: Any) -> None:
-    """Make the model's buffers anew. Only `load` does that and keeps all that was learnt."""
+    """Make the model's buffers anew. Only `load` does that and keeps all that was learned."""
     archive, logger = io.BytesIO(), vars(model).get("_logger")
     model.save(archive)
     archive.seek(0)

@@ -31,11 +31,12 @@ class UnityPolicy(ActorCriticPolicy):
     Images of at least 20 by 20 go through a small CNN, and other sensors are flattened.
 
     Args:
-        observation_space: That of a `Trainer`'s model, a `UnityVecEnv` or a `VecMaskObservation`.
-        action_space: Likewise. A hybrid action is a Box that ends with a one-hot for each branch.
-        lr_schedule: The learning rate, from the algorithm.
-        branches: The size of each branch. Only hybrid actions need it.
-        **kwargs: Those of `ActorCriticPolicy`, except for `use_sde=True`.
+        observation_space: The env's observation space. The algorithm passes it.
+        action_space: The env's action space. A hybrid action is a Box with the continuous actions
+            and then a one-hot vector for each branch.
+        lr_schedule: The learning rate. The algorithm passes it.
+        branches: The size of each branch. Only hybrid actions need it, and `Trainer` passes it.
+        **kwargs: The arguments of Stable-Baselines3's `ActorCriticPolicy`, except `use_sde=True`.
 
     Raises:
         ValueError: The action space, `branches` and the mask do not fit one another.
@@ -51,7 +52,7 @@ class UnityPolicy(ActorCriticPolicy):
         **kwargs: Any,
     ) -> None:
         if kwargs.get("use_sde"):
-            raise ValueError("UnityPolicy has a plain Gaussian. Leave use_sde out.")
+            raise ValueError("UnityPolicy does not support use_sde=True. Leave use_sde out.")
         self._branches = tuple(map(int, branches))
         self._masks: Tensor | None = None
         kwargs.setdefault("features_extractor_class", SensorExtractor)

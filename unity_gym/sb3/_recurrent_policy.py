@@ -11,8 +11,10 @@ from unity_gym.sb3._policy import UnityPolicy
 class RecurrentUnityPolicy(UnityPolicy, RecurrentActorCriticPolicy):
     """`UnityPolicy` with an LSTM, for RecurrentPPO.
 
-    It also takes the arguments of `RecurrentActorCriticPolicy`. `lstm_hidden_size` is 64 by
-    default, which is a `memory_size` of 128 in Unity.
+    Args:
+        *args: The spaces and the learning rate, as for `UnityPolicy`.
+        lstm_hidden_size: The size of the LSTM. Unity's `memory_size` is twice this number.
+        **kwargs: The arguments of `UnityPolicy` and of sb3-contrib's `RecurrentActorCriticPolicy`.
     """
 
     def __init__(self, *args: Any, lstm_hidden_size: int = 64, **kwargs: Any) -> None:

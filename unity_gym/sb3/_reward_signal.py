@@ -36,11 +36,11 @@ class SignalNetwork(nn.Module, ABC):
 
     Attributes:
         name: Its key in a config file, in the log and in a checkpoint.
-        outlives_episodes: Whether its rewards go on after an episode's end, as novelty does.
+        ignores_episode_ends: Whether its rewards go on after an episode's end, as novelty does.
     """
 
     name: ClassVar[str]
-    outlives_episodes: ClassVar[bool]
+    ignores_episode_ends: ClassVar[bool]
 
     def __init__(self, settings: RewardSignal) -> None:
         super().__init__()

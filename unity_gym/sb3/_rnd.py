@@ -13,20 +13,21 @@ class RND(RewardSignal):
     """Random network distillation: rewards a step that leads to a rarely seen observation.
 
     Attributes:
-        strength: What the error of the prediction is multiplied by. Usually 0.001 to 0.1.
-        learning_rate: Of its network. The higher, the sooner an observation stops being new.
+        strength: The prediction's error is multiplied by this. Usual values are 0.001 to 0.1.
+        learning_rate: The learning rate of the signal's own network. With a higher one, an
+            observation stops being new sooner.
         hidden_units: The width of the layers that encode an observation.
-        num_layers: How many of those there are.
+        num_layers: The number of those layers.
     """
 
     learning_rate: float = 1e-4
 
 
 class RndNetwork(SignalNetwork):
-    """Learns to give the outputs of a fixed random network, and errs where it has not been."""
+    """Learns the outputs of a fixed random network. Its error is large for new observations."""
 
     name = "rnd"
-    outlives_episodes = True
+    ignores_episode_ends = True
 
     def __init__(self, settings: RND, form: StepFormat) -> None:
         super().__init__(settings)

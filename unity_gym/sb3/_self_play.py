@@ -17,16 +17,20 @@ from unity_gym.sb3._learners import Learner
 class SelfPlay:
     """The settings of self-play, with the names and defaults of Unity's trainer.
 
-    One team learns, and snapshots of the model act for the other teams.
+    One team learns at a time. Snapshots, which are older copies of the model, play the other teams.
 
     Args:
-        window: How many snapshots are kept.
-        save_steps: The model's steps between two snapshots.
-        swap_steps: The opponents' decisions between two draws of new opponents.
-        team_change: The model's steps after which another team learns. By default 5 * `save_steps`.
-        play_against_latest_model_ratio: The chance that a new opponent is the model as it is then,
-            and not one of the kept snapshots.
-        initial_elo: The rating that the model starts with.
+        window: The number of snapshots that are kept.
+        save_steps: A snapshot is taken each time the model has had this many steps.
+        swap_steps: New opponents are chosen each time the opponents have made this many decisions.
+        team_change: After this many steps of the model, the next team learns. The default is 5
+            times `save_steps`.
+        play_against_latest_model_ratio: The probability that a new opponent is a copy of the
+            current model, and not one of the kept snapshots.
+        initial_elo: The Elo rating that the model starts with.
+
+    Raises:
+        ValueError: An argument is outside its range.
     """
 
     window: int = 10
@@ -88,7 +92,7 @@ class _Side:
         return self.opponents[team]
 
 
-class League:
+class SelfPlayManager:
     """All behaviors that learn by self-play. Where they are different teams, they take turns."""
 
     def __init__(self, warnings: Warnings) -> None:
@@ -154,10 +158,10 @@ class League:
         if self.learning_team not in side.teams:
             return  # the rest of an episode that began before the change
         self._steps_since_change += 1
-        # A team whose models have had all their steps gives way to one whose models have not.
+        # A team whose models have had all their steps stops learning, if another team's have not.
         waiting = [each.teams for each in self.sides.values() if not each.learner.is_done]
-        gives_way = bool(waiting) and not any(self.learning_team in teams for teams in waiting)
-        if gives_way or self._steps_since_change >= (side.settings.team_change or 0):
+        is_finished = bool(waiting) and not any(self.learning_team in teams for teams in waiting)
+        if is_finished or self._steps_since_change >= (side.settings.team_change or 0):
             self._change_team()
 
     def state(self) -> dict[str, Any]:

@@ -112,8 +112,8 @@ class Signals:
         for network, mean in zip(self._optimizers, rewards.mean(1).tolist(), strict=True):
             self._model.logger.record_mean(f"train/{network.name}_reward", mean)
             # The one value head counts nothing after an episode's end. With the mean taken off,
-            # that is as good as going on, so the agent does not shun the goal to stay curious.
-            if network.outlives_episodes:
+            # that is as good as going on, so the agent does not avoid the goal to stay curious.
+            if network.ignores_episode_ends:
                 total -= mean
         return total
 

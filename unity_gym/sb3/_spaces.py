@@ -71,6 +71,12 @@ class VecMaskObservation(VecEnvWrapper):
     An observation becomes a dict with the key `"action_mask"`: 1.0 where a choice is allowed. A Box
     goes under `"observation"`, and a Dict keeps its keys. `Trainer` does this by itself, so you
     need the wrapper only for an env of your own, such as that of an `EvalCallback`.
+
+    Args:
+        venv: A `UnityVecEnv`, or a wrapper of one.
+
+    Raises:
+        ValueError: The scene has a sensor with the name `"action_mask"`.
     """
 
     def __init__(self, venv: VecEnv) -> None:

@@ -32,7 +32,7 @@ from unity_gym.sb3._log import TrainingLog
 from unity_gym.sb3._model_policy import ModelPolicy
 from unity_gym.sb3._models import Normalize, fit_model, new_model, prepare_for_trainer
 from unity_gym.sb3._reward_signal import RewardSignal
-from unity_gym.sb3._self_play import League, SelfPlay
+from unity_gym.sb3._self_play import SelfPlay, SelfPlayManager
 from unity_gym.sb3._signals import Signals
 from unity_gym.side_channels._messages import checked_finite
 
@@ -43,16 +43,17 @@ _STEPS_TO_APPEAR = 2000
 
 
 class BehaviorWithoutModelError(ValueError):
-    """Agents request a decision, and nobody acts for them."""
+    """Agents request a decision, and their behavior has no model and no policy."""
 
     behavior: str
 
 
 class Trainer:
-    """Collects experience from a `UnityAsyncEnv` into the buffers of ordinary models.
+    """Trains ordinary Stable-Baselines3 models on any scene, one model for each behavior.
 
-    Each model's own `train()` does the learning. To a model there is one env, whose steps are the
-    decisions of all the agents of its behavior. No step is invented, so any scene can be learnt.
+    The trainer collects experience from a `UnityAsyncEnv` and puts it into each model's buffer.
+    The model's own `train()` does the learning. One step of a model is one decision of one agent.
+    Only real decisions are stored, so agents may take turns, die, or decide at different times.
 
         with UnityAsyncEnv("builtin:balance", num_areas=8) as env:
             trainer = Trainer(env)
@@ -60,8 +61,12 @@ class Trainer:
             trainer.learn(20_000)
 
     Args:
-        env: The env to train in. It stays yours to close.
-        curriculum: A list of lessons for each environment parameter that is to change.
+        env: The env to train in. The trainer does not close it.
+        curriculum: For each environment parameter that should change, a list of `Lesson`s.
+
+    Raises:
+        TypeError: `env` is not a `UnityAsyncEnv`, or the curriculum has something else than lessons.
+        ValueError: A lesson has no threshold, and is not the last one of its parameter.
     """
 
     def __init__(
@@ -73,9 +78,9 @@ class Trainer:
         self._warnings = Warnings()
         self._learners: dict[str, Learner] = {}
         self._curriculum = Curriculum(curriculum or {})
-        self._league = League(self._warnings)
-        self._experience = Experience(self._learners, self._league, self._warnings)
-        self._log = TrainingLog(self._curriculum, self._league)
+        self._self_play = SelfPlayManager(self._warnings)
+        self._experience = Experience(self._learners, self._self_play, self._warnings)
+        self._log = TrainingLog(self._curriculum, self._self_play)
         self._batches: dict[str, AgentBatch] | None = None  # observed, and not yet answered
 
     @property
@@ -91,7 +96,7 @@ class Trainer:
     @property
     def elo(self) -> dict[str, float]:
         """The rating of each behavior that learns by self-play."""
-        return {name: side.elo for name, side in self._league.sides.items()}
+        return {name: side.elo for name, side in self._self_play.sides.items()}
 
     def add(
         self,
@@ -106,27 +111,34 @@ class Trainer:
         cloning: BehavioralCloning | None = None,
         **arguments: Any,
     ) -> _Model:
-        """Give a behavior a model, and return that.
+        """Add a model for one behavior.
 
         Args:
-            algorithm: PPO, A2C, MaskablePPO, RecurrentPPO, SAC, TD3 or DQN. Or a model, such as
-                `PPO.load(path)`, which then goes on learning.
-            policy: As the algorithm takes it, or `"UnityPolicy"` for PPO, A2C and RecurrentPPO.
-            behavior: Its name, if the scene has several. If it has not appeared yet, the scene is
-                played at random until it does.
-            normalize: True normalizes the observations, but for images. A dict has arguments for
-                `VecNormalize`, such as `{"norm_reward": True}`. `model.save` keeps the normalizer.
-            self_play: Let one team learn at a time, against snapshots of the model.
-            reward_strength: What the game's rewards are multiplied by for learning. Returns are
-                reported as the game gave them.
-            reward_signals: Any of a `Curiosity`, an `RND` and a `GAIL`. Their rewards are added to
-                the game's for learning only, under the model's one value head and `gamma`.
-            cloning: Teach the policy a demonstration's actions too.
-            arguments: For the algorithm. Numbers of steps count the decisions of all agents.
+            algorithm: The class PPO, A2C, MaskablePPO, RecurrentPPO, SAC, TD3 or DQN. It can also
+                be a model, such as `PPO.load(path)`, which then continues to learn.
+            policy: Any policy that the algorithm takes, such as `"MlpPolicy"`. PPO, A2C and
+                RecurrentPPO also take `"UnityPolicy"`, which obeys action masks.
+            behavior: The behavior's name. You need it if the scene has several. If no agent of it
+                has appeared yet, the scene is played with random actions until one does.
+            normalize: True normalizes all observations except images. A dict gives arguments for
+                `VecNormalize`, such as `{"norm_reward": True}`. `model.save` saves the normalizer.
+            self_play: With this, one team learns at a time, against older copies of the model.
+            reward_strength: The game's rewards are multiplied by this, for learning only. The
+                reported returns do not change.
+            reward_signals: A list with any of `Curiosity`, `RND` and `GAIL`. Their rewards are
+                added to the game's, for learning only. All share one value head and one `gamma`.
+            cloning: With this, the policy also learns to copy the actions of a demonstration.
+            **arguments: Passed to the algorithm. Numbers of steps, such as `n_steps`, count the
+                decisions of all agents together.
+
+        Returns:
+            The model. It is an ordinary Stable-Baselines3 model, which you can save or export.
 
         Raises:
-            ValueError: The behavior is unknown or has a model, or the model or a demonstration
-                does not fit it.
+            TypeError: An algorithm has no policy, or an argument has the wrong type.
+            ValueError: The behavior is unknown or already has a model, or the model does not fit
+                its sensors and actions.
+            DemoError: A demonstration cannot be read, or does not fit the behavior.
         """
         if not isinstance(self_play, SelfPlay | None):
             raise TypeError(f"self_play must be a unity_gym.sb3.SelfPlay, not {self_play!r}.")
@@ -141,10 +153,13 @@ class Trainer:
         if is_new and policy is None:
             raise TypeError('An algorithm needs a policy, as in trainer.add(PPO, "MlpPolicy").')
         if not is_new and (policy is not None or arguments):
-            raise TypeError("A model has its policy and its arguments. Change them in its load().")
+            raise TypeError(
+                "A model already has its policy and its arguments, so add() takes none for it. To "
+                "change them, pass them to load(), as in PPO.load(path, learning_rate=1e-4)."
+            )
         name = self._find_behavior(behavior)
         if name in self._learners:
-            raise ValueError(f"{name!r} has a model already.")
+            raise ValueError(f"{name!r} has a model already. For another one, make a new Trainer.")
         info = self.env.agent_info(name)
         if is_new:
             model = new_model(model, policy, info, self.env.env_options(), normalize, arguments)
@@ -158,7 +173,7 @@ class Trainer:
         learner.cloner = Cloner(cloning, model, learner.actor) if cloning else None
         self._learners[name] = learner
         if self_play:
-            self._league.add(learner, self_play)
+            self._self_play.add(learner, self_play)
         self._batches = None  # episodes that are under way have no model
         return model  # type: ignore[no-any-return]
 
@@ -172,20 +187,20 @@ class Trainer:
     ) -> None:
         """Train all models at once, until each has had `total_timesteps` more steps.
 
-        An on-policy model finishes its last rollout. A later call goes on with the same episodes,
-        unless the env has been used in between.
+        An on-policy model, such as PPO, also finishes its last rollout. A later call continues the
+        same episodes, unless you have used the env in between.
 
         Args:
-            total_timesteps: For every model, or a dict by behavior.
-            callback: Stable-Baselines3's, called once for each step. With several models, a dict by
-                behavior. If one returns False, all learning stops.
-            log_interval: A model's steps between two entries of its log, or a dict by behavior. By
-                default a rollout, or 1,000 for an off-policy model.
-            progress_bar: Show one for each model, with its recent return.
+            total_timesteps: One number for every model, or a dict from behaviors to numbers.
+            callback: A Stable-Baselines3 callback, which is called at each step. With several
+                models, pass a dict from behaviors to callbacks. If one returns False, all stop.
+            log_interval: The number of steps between two entries of a model's log, or a dict by
+                behavior. The default is one rollout, or 1,000 for an off-policy model.
+            progress_bar: Show a progress bar for each model, with its recent return.
 
         Raises:
-            ValueError: There is no model, or a behavior appears that has neither a model nor one
-                of the env's `policies`.
+            ValueError: No model was added, or agents request a decision whose behavior has no
+                model and is not in the env's `policies`.
         """
         if not self._learners:
             raise ValueError('Add a model first, as in trainer.add(PPO, "MlpPolicy").')
@@ -219,33 +234,53 @@ class Trainer:
     def policy(
         self, behavior: str | None = None, *, deterministic: bool = True
     ) -> Callable[[PolicyBatch], Any]:
-        """Return a behavior's model as a function of a batch, to evaluate it or to play against it.
+        """Return a behavior's model as a function, to evaluate it or to play against it.
 
-        Give it a batch of `UnityAsyncEnv.recv`, or put it in an env's `policies`. It applies the
-        model's normalizer and masks, and keeps each agent's memory, so it serves one env.
+        The function applies the model's normalizer and the action masks. It keeps the memory of
+        each agent, so use it with one env only.
+
+        Args:
+            behavior: The behavior's name. You need it if the trainer has several models.
+            deterministic: True takes the most likely action, and False samples one.
+
+        Returns:
+            A function from a batch to its actions. Call it with a batch from `UnityAsyncEnv.recv`,
+            or put it in an env's `policies`.
+
+        Raises:
+            ValueError: The behavior has no model.
         """
         learner = self._learner_of(behavior)
         return ModelPolicy(learner.actor, learner.convert, deterministic)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write one file with all that training needs to go on, whole or not at all.
+        """Write one file with everything that is needed to continue training.
 
-        It has each model's weights, optimizer, counters, normalizer, replay buffer and reward
-        signals, the state of the curriculum, and self-play's team, ratings and snapshots. A
-        callback may call it.
+        The file has each model's weights, optimizer, counters, normalizer, replay buffer and reward
+        signals. It also has the current lessons, and self-play's team, ratings and snapshots. An
+        interrupted call leaves an older file unchanged. A callback may call this method.
+
+        Args:
+            path: The file to write.
         """
         state = {
             "models": {name: learner_state(learner) for name, learner in self._learners.items()},
             "curriculum": self._curriculum.state(),
-            "self_play": self._league.state(),
+            "self_play": self._self_play.state(),
         }
         write_checkpoint(path, state)
 
     def load(self, path: str | os.PathLike[str]) -> None:
-        """Go on from a file of `save`. Add the same models first; their settings may differ.
+        """Continue from a file that `save` wrote.
+
+        Add the same models first. Settings such as the learning rate may be different.
+
+        Args:
+            path: The file to read.
 
         Raises:
-            ValueError: It is no such file, or it lacks a model or has one of other sizes.
+            ValueError: `save` did not write the file, or a model is missing in it or has other
+                network sizes.
         """
         state = read_checkpoint(path)
         if "curriculum" not in state:
@@ -260,29 +295,42 @@ class Trainer:
                 load_learner_state(learner, state["models"][name])
             except ValueError as error:
                 raise ValueError(
-                    f"{name!r} cannot go on from {os.fspath(path)!r}. {error}"
+                    f"{name!r} cannot continue from {os.fspath(path)!r}. {error}"
                 ) from None
         self._curriculum.load_state(state["curriculum"])
-        self._league.load_state(state["self_play"])
+        self._self_play.load_state(state["self_play"])
         self._batches = None
 
     def save_weights(self, path: str | os.PathLike[str], behavior: str | None = None) -> None:
-        """Write a small file for `initialize_from`, with one model's networks and normalizer."""
+        """Write a small file for `initialize_from`, with one model's networks and normalizer.
+
+        Args:
+            path: The file to write.
+            behavior: The behavior's name. You need it if the trainer has several models.
+
+        Raises:
+            ValueError: The behavior has no model.
+        """
         learner = self._learner_of(behavior)
         write_checkpoint(path, {"models": {learner.behavior: weights_state(learner)}})
 
     def initialize_from(self, path: str | os.PathLike[str], behavior: str | None = None) -> None:
         """Give a model the networks and the normalizer from a file of `save` or `save_weights`.
 
-        Its steps and its optimizer start anew. A file with one model fits any behavior's name.
+        The model's step count and optimizer are not taken from the file.
+
+        Args:
+            path: The file to read. If it has one model, that model's behavior name is ignored.
+            behavior: The behavior's name. You need it if the trainer has several models.
 
         Raises:
-            ValueError: It is no such file, or it lacks the model or has one of other sizes.
+            ValueError: The trainer did not write the file, or the model is missing in it or has
+                other network sizes.
         """
         learner, models = self._learner_of(behavior), read_checkpoint(path)["models"]
         failure = f"{learner.behavior!r} cannot start from {os.fspath(path)!r}."
         if len(models) > 1 and learner.behavior not in models:
-            raise ValueError(f"{failure} That has models for {list(models)}.")
+            raise ValueError(f"{failure} The file has models only for {list(models)}.")
         try:
             load_weights(learner, models.get(learner.behavior) or next(iter(models.values())))
         except ValueError as error:
@@ -329,8 +377,8 @@ class Trainer:
                 if learner.queue[0].is_last:
                     self._curriculum.add_return(name, learner.queue[0].episode.total_reward)
                 goes_on = learner.take_transition()
-                if name in self._league.sides:
-                    self._league.count_step(name)
+                if name in self._self_play.sides:
+                    self._self_play.count_step(name)
                 self._log.count_step(learner)
                 if not goes_on:
                     return False
@@ -343,9 +391,9 @@ class Trainer:
         if raw and all(for_behavior(policies, part.behavior, None) for _, part in raw.parts):
             return USE_POLICIES
         error = BehaviorWithoutModelError(
-            f"Agents of {name!r} request a decision, and nobody acts for them. Give them a model "
-            f"with trainer.add(..., behavior={name!r}), or pass policies={{{name!r}: function}} to "
-            "the env."
+            f"Agents of {name!r} request a decision, but they have no model and no policy. Give "
+            f"them a model with trainer.add(..., behavior={name!r}), or pass "
+            f"policies={{{name!r}: function}} to the env."
         )
         error.behavior = name
         raise error
@@ -396,7 +444,7 @@ def await_behavior(env: UnityAsyncEnv, behavior: str) -> str:
 
 @contextmanager
 def _without_validation() -> Iterator[None]:
-    """Spare torch's checks of every distribution, which cost about a sixth of the time."""
+    """Skip torch's checks of every distribution, which cost about a sixth of the time."""
     before = Distribution._validate_args
     Distribution.set_default_validate_args(False)
     try:

@@ -27,12 +27,26 @@ from unity_gym.sb3._spaces import require_observations, sb3_spaces, warn_of_floa
 
 
 class UnityVecEnv(BatchedRowEnv, VecEnv):
-    """Every controlled agent of `num_processes` players, as the rows of a Stable-Baselines3 VecEnv.
+    """A Stable-Baselines3 VecEnv with one row for each controlled agent.
 
-    It takes the arguments of `UnityVectorEnv`, but for `autoreset_mode`, and bends its spaces to
-    what Stable-Baselines3 can learn: `flatten_observations` defaults to true where there are no
-    images, rank-3 sensors under 36×36 are floats, and hybrid actions are one Box, of the
-    continuous ones and then a score for each choice. It reports episodes as `Monitor` does.
+    Use it when all agents request decisions at the same time. For any other scene, use `Trainer`.
+    It reports episodes as `Monitor` does. Its spaces differ from those of `UnityVectorEnv`, so
+    that Stable-Baselines3 can learn from them:
+
+    - If the behavior has no images, `flatten_observations` is true by default.
+    - A three-dimensional sensor smaller than 36×36 has floats, and is not treated as an image.
+    - A hybrid action is one Box: the continuous actions, and then a score for each choice.
+
+    Args:
+        build: The path of a build, `"builtin:NAME"`, or None for the Unity Editor.
+        num_processes: The number of players to start.
+        idle: What to do when only some agents request a decision. `"error"` raises `SceneError`.
+            `"repeat"` repeats the others' last observation, which a model takes for a real step.
+        **options: The options that all envs take, such as `seed` and `num_areas`.
+
+    Raises:
+        SceneError: The agents do not fit into rows, or have no observations.
+        UnityError: A player cannot be started.
     """
 
     def __init__(
@@ -63,7 +77,11 @@ class UnityVecEnv(BatchedRowEnv, VecEnv):
         warn_of_float_cameras(self._spaces.behavior, pool.options.env, pool.warnings)
 
     def reset(self) -> Any:
-        """Return a first observation for every row. A seed from `seed()` relaunches the players."""
+        """Start new episodes. If you have called `seed()`, the players are started again with it.
+
+        Returns:
+            The first observation of every row.
+        """
         seed, options = self._seeds[0], self._options[0]
         self._reset_seeds()
         self._reset_options()
@@ -72,7 +90,12 @@ class UnityVecEnv(BatchedRowEnv, VecEnv):
         return observations
 
     def step_wait(self) -> tuple[Any, NDArray[Any], NDArray[Any], list[dict[str, Any]]]:
-        """Return observations, rewards, dones and infos, once every row decides again."""
+        """Wait until every agent requests its next decision.
+
+        Returns:
+            The observations, rewards, dones and infos. Where an episode has ended, the observation
+            is the first of the next episode, and `info["terminal_observation"]` is the last.
+        """
         step = self._receive()
         if not step.deciding.all():
             self._pool.warnings.once(
@@ -104,7 +127,7 @@ class UnityVecEnv(BatchedRowEnv, VecEnv):
         return [None] * self.num_envs if frames is None else list(frames)
 
     def render(self, mode: str | None = None) -> NDArray[Any] | None:
-        """Return the rows' frames as one picture. With `"human"` the player has its own window."""
+        """Return the frames of all rows as one picture, or None with `render_mode="human"`."""
         return None if self.render_mode == "human" else super().render(mode)
 
     def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
@@ -131,7 +154,7 @@ class UnityVecEnv(BatchedRowEnv, VecEnv):
         wrapper_class: type[gymnasium.Wrapper[Any, Any, Any, Any]],
         indices: VecEnvIndices = None,
     ) -> list[bool]:
-        """Say yes for `Monitor`, whose reports this env makes, and no for the rest."""
+        """Return True for `Monitor`, since this env reports episodes itself, and else False."""
         return [wrapper_class is Monitor for _ in self._get_indices(indices)]
 
     def _to_output(self, step: Step) -> tuple[Any, list[dict[str, Any]]]:

@@ -29,11 +29,20 @@ class VecEnvArguments(gymnasium.Env[Any, Any]):
 def all_agents(venv: VecEnv) -> UnityVecEnv:
     """Replace a VecEnv of the id `UnityVec-v0` by a `UnityVecEnv` with a player for each env.
 
-    It is for `vec_env_wrapper` in RL Zoo's configuration.
+    Name this function as the `vec_env_wrapper` in RL Zoo's configuration.
+
+    Args:
+        venv: The VecEnv that RL Zoo has made. It is closed.
+
+    Returns:
+        An env with a row for each agent of each player.
+
+    Raises:
+        ValueError: The env id is not `UnityVec-v0`.
     """
     try:
         if not venv.has_attr("unity_keywords"):
-            raise ValueError("all_agents needs the env id UnityVec-v0.")
+            raise ValueError("all_agents needs the env id UnityVec-v0. Pass --env UnityVec-v0.")
         keywords = {"num_processes": venv.num_envs, **venv.get_attr("unity_keywords")[0]}
     finally:
         venv.close()
