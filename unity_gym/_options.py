@@ -1,7 +1,10 @@
-"""The options that the classes share. `docs/reference/options.md` describes them.
+"""The options that the classes share.
 
-An option's name and type are in a `TypedDict`, which every signature unpacks. Its default and its
-check are in the class below that, which is all that the other layers see.
+An option's name, type and description are in a `TypedDict`, which every signature unpacks. Its
+default and its check are in the class below that, which is all that the other layers see.
+
+`help()` and `docs/reference/options.md` show these descriptions. After changing one, run `python -m
+tools.write_options_page`.
 """
 
 import difflib
@@ -35,7 +38,38 @@ _CLASSES_WITH_ARGUMENT = {
 
 
 class PlayerKeywords(TypedDict, total=False):
-    """How a player is started and reached."""
+    """How a player is started and reached.
+
+    Attributes:
+        seed: The seed of the game's random numbers: any integer from 0. Default: random.
+        args: A list of extra command-line arguments for the player. Default: none.
+        graphics: `True` or `False` turns graphics on or off. With `None`, the player starts without
+            graphics, and starts again with them if a selected sensor may be a camera. A machine
+            with no display needs Xvfb for that. Without it, you get a warning and blank images.
+            Default: `None`.
+        render_mode: `"human"` opens a 1280x720 window and plays in real time. `"rgb_array"` makes
+            `render()` return the image of a camera sensor. Default: `None`.
+        time_scale: How many seconds pass in the game for each real second. Default: 20, or 1 with
+            `render_mode="human"`.
+        parameters: Environment parameters: a dict from names to numbers or samplers. Default: none.
+        side_channels: A list of side channels, or a function that takes a player's index and
+            returns new channels. With several players, it must be a function. Default: none.
+        num_areas: How many copies of the training area the game makes. A scene without a
+            `TrainingAreaReplicator` ignores it. Default: 1.
+        log_dir: A folder that keeps the log (`Player-0.log`) and the output (`Player-0.out`) of
+            each launch. No earlier log is overwritten. Default: a temporary folder.
+        timeout: How many seconds the player may take to start or to answer, or `None` for no limit.
+            Only the time that Python spends waiting counts. The time between your calls does not,
+            and nor does a stop by Ctrl-Z. Default: 60, or `None` for `build=None`.
+        port: The port to listen on. Further players use the ports after it. Default: a free port,
+            or 5004 and 5005 for `build=None`.
+        host: The address to listen on. The protocol has no authentication, so any program that
+            reaches the port first can pretend to be the player. Default: loopback, which only this
+            machine can reach.
+        legacy_flags: Whether to pass `--port` and `--seed` to the player, as well as
+            `--mlagents-port`. Older versions of ML-Agents need them. Turn it off if the game uses
+            these flags for something else. Default: `True`.
+    """
 
     seed: int | None
     args: Sequence[str]
@@ -81,7 +115,28 @@ class PlayerOptions:
 
 
 class DecodingKeywords(TypedDict, total=False):
-    """How a player's messages are read."""
+    """How a player's messages are read.
+
+    Attributes:
+        sensors: The sensors to decode, each by its name, key or position. A behavior that has none
+            of them keeps all its sensors. Default: all.
+        float_image_order: The order in which uncompressed images are sent: `"hwc"` (height, width,
+            channel) or `"chw"`. Packages up to 4.0.0 send HWC, whatever shape they declare. Later
+            packages are assumed to send CHW. Set it if the image of a custom sensor is scrambled.
+            Default: by the package's version.
+        uint8_cameras: `True` returns uncompressed camera images as uint8, like compressed ones. A
+            pixel outside 0 to 1 is then a `SceneError`. A sensor counts as a camera if it has 3
+            dimensions, gray or RGB frames, and no `GridSensor` in its name. `False` keeps the
+            floats, and turns off the warning about them for Stable-Baselines3. Default: `None`,
+            which keeps the floats.
+        reset_on_done: Whether the game restarts an agent when its episode ends. It is for builds up
+            to API-13, which do not report this. With `False`, the observation in the agent's last
+            record is used as the final one. A dict sets it for each behavior. Default: `True`.
+        max_message_bytes: The size of the largest message that is accepted from a player. Default:
+            256 MiB.
+        max_image_bytes: The largest size that one sensor's images in one tick may have after
+            decoding. Default: 256 MiB.
+    """
 
     sensors: str | int | Sequence[str | int] | None
     float_image_order: Literal["hwc", "chw"] | None
@@ -115,7 +170,35 @@ class SimulationKeywords(PlayerKeywords, DecodingKeywords):
 
 
 class EnvKeywords(SimulationKeywords, total=False):
-    """The options of every env. They add which agents the caller controls, and in what form."""
+    """The options of every env. They add which agents the caller controls, and in what form.
+
+    Attributes:
+        behavior: The behaviors that your code controls: a name or a list of names. `"Striker"`
+            selects all teams of that behavior, and `"Striker?team=1"` selects one. In single and
+            vector envs, they must all have the same spaces. If they do not, a `SceneError` lists
+            the choices. Default: all.
+        policies: A dict from behavior names to policies, for the agents that your code does not
+            control. A policy is a function that takes a `PolicyBatch` and returns actions. Default:
+            the no-op, which is zeros and the first allowed choice of each branch.
+        expected_agents: How many controlled agents to wait for in each player. Without it, a vector
+            env counts the agents by stepping the game at the start. Default: the agents that are
+            seen.
+        flatten_observations: Whether to join all sensors into one float32 Box. Pixels are scaled to
+            the range 0 to 1. Default: `False`, unless the class says otherwise.
+        flatten_branches: Whether to join all discrete branches into one Discrete, with masks to
+            match. The last branch varies fastest. Default: `False`.
+        mask_format: The form of `info["action_mask"]`. `"sample"` is the form that
+            `action_space.sample` takes, and `"flat"` is one array. `"observation"` also puts the
+            mask in the observation. Default: `"sample"`.
+        scene_reset: What `reset()` does. `"when_needed"` resets the scene, unless Unity has already
+            started new episodes. `"always"` resets it every time. `"relaunch"` is like
+            `"when_needed"`, but starts a new player instead of resetting the scene. Default:
+            `"when_needed"`.
+        relaunch_on_seed: Whether `reset(seed=...)` may start a new player. Unity accepts a seed
+            only when it starts. Default: `True`.
+        max_restarts: How many times in total the env replaces a player that has crashed or stopped
+            answering. Default: 0.
+    """
 
     behavior: str | Sequence[str] | None
     policies: Mapping[str, Callable[[Any], Any]]

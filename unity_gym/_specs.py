@@ -21,13 +21,13 @@ _TORCH_ATTRIBUTES = re.compile(
 
 @dataclass(frozen=True)
 class SensorSpec:
-    """One observation of a behavior.
+    """Describes one sensor of a behavior, which gives one array of each observation.
 
     Attributes:
         name: The name in Unity. It may be empty or repeated, and may differ between agents.
-        key: Its key in a Dict observation: unique within the behavior, and safe for trainers.
+        key: Its key in a Dict observation: unique in the behavior, and valid in trainers.
         position: Its place among all the behavior's sensors, in Unity's order.
-        shape: The shape for one agent. Rank 3 is always height, width, channel.
+        shape: The shape for one agent. Three dimensions are always height, width, channel.
         dtype: uint8 for what Unity compresses, int64 for a discrete state, and otherwise float32.
         is_goal: Whether the game marks it as a goal signal.
         states: How many values a discrete state has (up to API-4), and 0 for other sensors.
@@ -45,13 +45,13 @@ class SensorSpec:
 
     @property
     def stack(self) -> int:
-        """How many frames lie along the last axis, oldest first, as far as the name tells."""
+        """How many frames are stacked on the last axis, oldest first. It is read from the name."""
         stacked = re.match(r"StackingSensor_size([1-9]\d{0,9})_", self.name)
         return int(stacked[1]) if stacked else 1
 
     @property
     def may_be_camera(self) -> bool:
-        """Whether it could be a rendered picture. The protocol does not say for certain."""
+        """Whether it could be a camera. The protocol does not report a sensor's type."""
         return len(self.shape) == 3 and "GridSensor" not in self.name
 
     @property
@@ -61,7 +61,7 @@ class SensorSpec:
 
     @property
     def kind(self) -> str:
-        """In words, as far as shape and name tell: `"camera"`, `"vector, stack of 3"` and so on."""
+        """Its type, guessed from shape and name, such as `"camera"` or `"vector, stack of 3"`."""
         if self.states:
             kind = f"one of {self.states} states"
         elif len(self.shape) == 3:
@@ -74,33 +74,45 @@ class SensorSpec:
         return ", ".join([kind, *notes])
 
     def is_called(self, choice: str | int) -> bool:
-        """Whether `choice` is this sensor's name, key or position."""
+        """Tell whether an entry of the `sensors` option selects this sensor.
+
+        Args:
+            choice: A name, a key or a position.
+
+        Returns:
+            True if it is this sensor's.
+        """
         return choice in (self.name, self.key, self.position)
 
 
 @dataclass(frozen=True)
 class ActionSpec:
-    """The number of continuous actions, and the number of choices in each discrete branch."""
+    """Describes the actions of a behavior.
+
+    Attributes:
+        continuous: The number of continuous actions.
+        branches: The number of choices in each discrete branch.
+    """
 
     continuous: int = 0
     branches: tuple[int, ...] = ()
 
     @cached_property
     def branch_slices(self) -> tuple[slice, ...]:
-        """Where each branch lies in a flat mask."""
+        """The slice of a flat action mask that belongs to each branch."""
         ends = np.cumsum(self.branches, dtype=int).tolist()
         return tuple(slice(end - size, end) for size, end in zip(self.branches, ends, strict=True))
 
 
 @dataclass(frozen=True)
 class BehaviorSpec:
-    """One team of one kind of agent.
+    """Describes the sensors and actions of one behavior, for one team.
 
     Attributes:
         key: Unity's name for it, such as `"Striker?team=1"`.
         sensors: The sensors that are decoded, in Unity's order.
         actions: What its agents can do.
-        skipped_sensors: Those that the `sensors` option leaves out.
+        skipped_sensors: The sensors that the `sensors` option leaves out.
     """
 
     key: str
@@ -120,12 +132,12 @@ class BehaviorSpec:
 
     @cached_property
     def cameras(self) -> tuple[SensorSpec, ...]:
-        """The decoded sensors that could be rendered pictures."""
+        """The decoded sensors that could be cameras."""
         return tuple(sensor for sensor in self.sensors if sensor.may_be_camera)
 
     @cached_property
     def layout(self) -> Hashable:
-        """Equal for behaviors that can share spaces. Sensors' names do not count."""
+        """A value that is equal for behaviors with the same spaces. It ignores sensors' names."""
         return tuple((s.shape, s.dtype, s.states) for s in self.sensors), self.actions
 
 

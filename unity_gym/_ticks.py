@@ -1,4 +1,4 @@
-"""What passes between a player and us. It means the same in every generation."""
+"""What a player sends and receives. It has the same form for every version of the protocol."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -15,18 +15,18 @@ ALL_ROWS = slice(None)  # test for it with `is`: no other slice means all rows
 
 
 class DisconnectedError(ConnectionAbortedError):
-    """The player said goodbye or hung up. Any other `ConnectionError` is the caller's own."""
+    """The player closed the connection. Any other `ConnectionError` is from the caller's code."""
 
 
 @dataclass(eq=False, slots=True)
 class Records:
     """One behavior's reports in a tick: a row for each, in Unity's order.
 
-    A row either asks for an action or, where `done` is true, ends an episode. One id can have a
-    row of each kind, in either order.
+    A row is a decision request or, where `done` is true, an episode end. One id can have a row of
+    each kind, in either order.
 
     Attributes:
-        behavior: Whose reports these are.
+        behavior: The behavior that these agents have.
         ids: (n,) Unity's agent ids. An agent that is enabled again has a new one.
         observations: An array of shape (n, *sensor.shape) for each of `behavior.sensors`.
         rewards: (n,) What each agent earned by itself since its previous report.
@@ -56,13 +56,15 @@ class Records:
 
 @dataclass(eq=False, slots=True)
 class Tick:
-    """One message from the player. It is an event, not a slice of time: any agents may be in it.
+    """One message from the player, with the agents that request a decision or end an episode.
+
+    Any number of agents may be in it, and the game time between two ticks can vary.
 
     Attributes:
         records: The reports, by behavior key. Behaviors with none are left out.
-        behavior_keys: Every key that the player has registered, with reports or without.
+        behavior_keys: The keys of all behaviors that the player has registered so far.
         reports: The records of brains that Python does not control, which builds up to API-10 send.
-        scene_done: Whether the whole scene's episode ended, as builds up to API-9 can say.
+        scene_done: Whether the whole scene's episode ended. Only builds up to API-9 send this.
     """
 
     records: dict[str, Records]
@@ -73,10 +75,10 @@ class Tick:
 
 @dataclass(eq=False, slots=True)
 class Actions:
-    """One behavior's answer to a tick: a row for each of its records that is not `done`.
+    """One behavior's actions for a tick: a row for each of its records that is not `done`.
 
     Attributes:
-        continuous: (n, continuous actions)
+        continuous: (n, continuous actions) The value of each continuous action.
         discrete: (n, branches) The index chosen in each branch.
         extras: What only old builds take: `"text"` (n,), `"memories"` (n, any), `"values"` (n,).
     """
@@ -86,7 +88,14 @@ class Actions:
     extras: dict[str, NDArray[Any]] | None = None
 
     def take(self, rows: Index) -> "Actions":
-        """Return some of the rows."""
+        """Select some of the rows.
+
+        Args:
+            rows: A slice, a list of indices or a boolean mask.
+
+        Returns:
+            The actions of those rows.
+        """
         extras = self.extras and {name: values[rows] for name, values in self.extras.items()}
         return Actions(self.continuous[rows], self.discrete[rows], extras)
 

@@ -1,6 +1,6 @@
-"""What goes wrong on Unity's side. A caller's own mistake is a `ValueError` or `TypeError`.
+"""The errors for problems in Unity. A mistake in your own call is a `ValueError` or `TypeError`.
 
-Every error carries only its message, so it crosses process boundaries whole.
+Each error holds only its message, so it can be pickled and sent to another process.
 """
 
 __all__ = [
@@ -16,7 +16,7 @@ __all__ = [
 
 
 class UnityError(Exception):
-    """The base of every error in this module."""
+    """The base class of every error in this module."""
 
 
 class LaunchError(UnityError):
@@ -24,7 +24,7 @@ class LaunchError(UnityError):
 
 
 class PlayerExitedError(UnityError):
-    """The player quit, crashed or dropped the connection."""
+    """The player quit, crashed or closed the connection."""
 
 
 class PlayerTimeoutError(UnityError):
@@ -32,7 +32,7 @@ class PlayerTimeoutError(UnityError):
 
 
 class ProtocolError(UnityError):
-    """The player sent something malformed, or speaks an unknown version."""
+    """The player sent a malformed message, or uses an unknown version of the protocol."""
 
 
 class SceneError(UnityError):
@@ -40,7 +40,7 @@ class SceneError(UnityError):
 
 
 class DemoError(UnityError):
-    """A demonstration file is cut short, damaged, too large, or no demonstration at all."""
+    """A demonstration file is incomplete, damaged, too large, or not a demonstration."""
 
 
 class UnityWarning(UserWarning):

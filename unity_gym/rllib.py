@@ -1,4 +1,4 @@
-"""The RLlib multi-agent env, and mappings from its agents to policies. They need the extra."""
+"""The RLlib multi-agent env, and functions that map agents to policies. It needs the extra."""
 
 import itertools
 import re
@@ -10,8 +10,9 @@ import numpy as np
 from gymnasium import Space, spaces
 
 from unity_gym._envs.base import random_chooser
+from unity_gym._envs.option_help import shows_options
 from unity_gym._envs.pettingzoo_base import NamedEnv
-from unity_gym._options import checked_integer, optional_integer
+from unity_gym._options import EnvKeywords, checked_integer, optional_integer
 from unity_gym._runner.named import AgentState
 from unity_gym._session import player_seed
 from unity_gym._spaces import ObservationFormat
@@ -30,17 +31,26 @@ __all__ = ["UnityMultiAgentEnv", "policy_per_behavior", "policy_per_team"]
 _open_envs: WeakValueDictionary[tuple[int, int], "UnityMultiAgentEnv"] = WeakValueDictionary()
 
 
+@shows_options(EnvKeywords)
 class UnityMultiAgentEnv(NamedEnv, MultiAgentEnv):
-    """One player as an RLlib `MultiAgentEnv`. A step holds only the agents that decide or end.
+    """An RLlib `MultiAgentEnv` that runs one player.
 
-    RLlib fixes its agents and spaces at the start. So the constructor takes a census, with random
-    legal actions, and `possible_agents` names every slot under each behavior and team that it met.
-    The first `reset()` then starts the player again.
+    A step holds only the agents that request a decision or whose episodes end.
+
+    RLlib needs to know all agents and spaces at the start. So the constructor plays some steps with
+    random allowed actions, to find the behaviors and teams. `possible_agents` has a name for every
+    slot in each of them. The first `reset()` then starts the player again.
 
     Args:
-        config: `"build"`, the options of `UnityParallelEnv` but for `respawn`, and these two:
-            `"census_steps"` (100), and `"max_agents"`, the number of slots to name (twice those
-            of the census). Each worker and copy derives its own `"seed"` and `"port"`.
+        config: A dict with `"build"`, and with any arguments of `UnityParallelEnv` except
+            `respawn`. `"census_steps"` is the number of random steps (default 100). `"max_agents"`
+            is the number of slots to name (default: twice the number found). `"mask_format"` is
+            `"flat"` by default, and `"relaunch_on_seed"` is false. Each worker and each copy of the
+            env derives its own `"seed"` and `"port"` from the given ones.
+
+    Raises:
+        TypeError: The config has no `"build"`, or has an unknown option.
+        LaunchError: The build could not be found or started.
     """
 
     _indices = (0, 0)  # of the worker, and of this copy on it
@@ -76,10 +86,18 @@ class UnityMultiAgentEnv(NamedEnv, MultiAgentEnv):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[Any, Any]]:
-        """Return the observations and infos of the agents that request a decision.
+        """Start new episodes.
 
-        RLlib seeds many resets, and every env alike in its check. So `seed` is ignored, unless
-        the config has `"relaunch_on_seed": True`.
+        Args:
+            seed: Ignored, unless the config has `"relaunch_on_seed": True`. RLlib passes a seed to
+                many resets, and its check passes the same seed to every env.
+            options: `{"parameters": {...}}` sets environment parameters before the reset.
+
+        Returns:
+            The observations and the infos, by name, of the agents that request a decision.
+
+        Raises:
+            UnityError: The player crashed, stopped answering or sent a bad message.
         """
         if seed is not None and self._relaunches_on_seed:
             self._next_seed = player_seed(seed, *self._indices)
@@ -89,7 +107,20 @@ class UnityMultiAgentEnv(NamedEnv, MultiAgentEnv):
         return self._observations(states), self._infos(states)
 
     def step(self, action_dict: Mapping[Any, Any]) -> tuple[Any, Any, Any, Any, Any]:
-        """Send an action for each deciding agent, and return those that decide or end next."""
+        """Send the actions, and wait until an agent requests a decision or all have ended.
+
+        Args:
+            action_dict: An action for each agent that requested a decision, by name.
+
+        Returns:
+            `(observations, rewards, terminateds, truncateds, infos)`, each a dict by name. They
+            hold only the agents that request a decision or whose episodes have ended.
+
+        Raises:
+            ValueError: An action is missing or invalid. Nothing is sent.
+            SceneError: An agent appeared that is not in `possible_agents`.
+            UnityError: The player crashed, stopped answering or sent a bad message.
+        """
         states = {state.name: state for state in self._step(action_dict)}
         known = [name for name in self.agents if name in states]
         # RLlib's own rule, which counts no new agent.
@@ -108,7 +139,7 @@ class UnityMultiAgentEnv(NamedEnv, MultiAgentEnv):
         )
 
     def close(self) -> None:
-        """End the player. Calling it again does nothing."""
+        """Stop the player. Calling it again does nothing."""
         if _open_envs.get(self._indices) is self:
             del _open_envs[self._indices]
         super().close()
@@ -150,12 +181,30 @@ class UnityMultiAgentEnv(NamedEnv, MultiAgentEnv):
 
 
 def policy_per_team(agent: str, episode: object = None, **_: object) -> str:
-    """Map `Soccer_team1_3` to `Soccer_team1`, and `Walker_3` to `Walker`."""
+    """A `policy_mapping_fn` with one policy for each team of each behavior.
+
+    Args:
+        agent: The agent's name.
+        episode: Ignored. RLlib passes it.
+        **_: Ignored.
+
+    Returns:
+        The policy's name, such as `Soccer_team1` for `Soccer_team1_3`, and `Walker` for `Walker_3`.
+    """
     return re.sub(r'[<>:"/\\|?]', "_", _prefix_of(agent))  # RLlib makes a folder of a policy's name
 
 
 def policy_per_behavior(agent: str, episode: object = None, **_: object) -> str:
-    """Map `Soccer_team1_3` to `Soccer`, and `Walker_3` to `Walker`."""
+    """A `policy_mapping_fn` with one policy for each behavior, which all its teams share.
+
+    Args:
+        agent: The agent's name.
+        episode: Ignored. RLlib passes it.
+        **_: Ignored.
+
+    Returns:
+        The policy's name, such as `Soccer` for `Soccer_team1_3`, and `Walker` for `Walker_3`.
+    """
     return re.sub(r"_team-?\d+$", "", policy_per_team(agent))
 
 

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 from typing_extensions import Self, Unpack
 
 from unity_gym._envs.base import row_of
+from unity_gym._envs.option_help import shows_options
 from unity_gym._envs.vector import UnityVectorEnv
 from unity_gym._options import Build, EnvKeywords
 from unity_gym._spaces import no_op
@@ -17,16 +18,28 @@ __all__ = ["UnityTianshouEnv"]
 _Objects = NDArray[np.object_]
 
 
+@shows_options(EnvKeywords)
 class UnityTianshouEnv:
-    """Every controlled agent of `num_processes` players, as the envs of a Tianshou vector env.
+    """A Tianshou vector env with one env for each agent that your code controls.
 
-    It takes the options of `UnityVectorEnv`. `flatten_observations` and `flatten_branches` default
-    to true, and `mask_format` to `"observation"`, because Tianshou's networks take one array and
-    its Q-learning one masked choice.
+    Three options have other defaults here, because Tianshou's networks take one array and its
+    Q-learning makes one masked choice. `flatten_observations` and `flatten_branches` are true, and
+    `mask_format` is `"observation"`.
+
+    Args:
+        build: The path of a Unity build, `"builtin:NAME"` for a built-in scene, or None to wait for
+            Play in the Unity Editor.
+        num_processes: How many players run at the same time.
+        **options: The options that all envs share. See `docs/reference/options.md`.
 
     Attributes:
-        observation_space: A list with each row's space, as is `action_space`.
-        env: The `UnityVectorEnv`, for its parameters and statistics.
+        observation_space: A list with the observation space of each row.
+        action_space: A list with the action space of each row.
+        env: The `UnityVectorEnv` inside. Use it to set parameters and to read statistics.
+
+    Raises:
+        LaunchError: The build could not be found or started.
+        SceneError: The agents have different spaces, or do not request decisions at the same time.
     """
 
     is_async = False
@@ -62,9 +75,19 @@ class UnityTianshouEnv:
         self.close()
 
     def reset(self, env_id: ArrayLike | None = None, **keywords: Any) -> tuple[Any, _Objects]:
-        """Reset the scenes, or return the first observations of the rows `env_id`, which ended.
+        """Reset the scenes, or return the first observations of rows whose episodes have ended.
 
-        `seed` and `options` count only for whole scenes: Unity itself begins the next episode.
+        Args:
+            env_id: The rows whose episodes have ended. Unity has already started their next
+                episodes. None resets the scenes.
+            **keywords: `seed` and `options`, as for `UnityVectorEnv.reset`. They are used only when
+                the scenes are reset.
+
+        Returns:
+            The observations and the infos of those rows.
+
+        Raises:
+            ValueError: `env_id` has only some rows, and one of them is in the middle of an episode.
         """
         rows = self._rows(env_id)
         if env_id is None or (len(rows) == len(self) and not self._at_start.all()):
@@ -76,7 +99,19 @@ class UnityTianshouEnv:
         return _stacked([row_of(observations, row) for row in rows]), _infos(info, rows)
 
     def step(self, action: Any, id: ArrayLike | None = None) -> tuple[Any, ...]:
-        """Step the rows `id`. Unity cannot pause the others, so they take the no-op."""
+        """Send an action for each of some rows, and wait for their next decisions.
+
+        Args:
+            action: An action for each row in `id`.
+            id: The rows to step, or None for all. Unity cannot pause the others, so they get the
+                no-op.
+
+        Returns:
+            `(observations, rewards, terminated, truncated, infos)` of those rows.
+
+        Raises:
+            ValueError: An action is invalid, or the numbers of actions and rows differ.
+        """
         rows = self._rows(id)
         if len(action) != len(rows):
             raise ValueError(f"There are {len(action)} actions for {len(rows)} rows.")
@@ -99,11 +134,15 @@ class UnityTianshouEnv:
         )
 
     def render(self) -> Any:
-        """Return each row's camera frame with `render_mode="rgb_array"`, and otherwise None."""
+        """Return the latest image of each row's camera sensor.
+
+        Returns:
+            A tuple of RGB arrays with `render_mode="rgb_array"`, and otherwise None.
+        """
         return self.env.render()
 
     def close(self) -> None:
-        """End the players. Calling it again does nothing."""
+        """Stop the players. Calling it again does nothing."""
         self.env.close()
 
     def _rows(self, ids: ArrayLike | None) -> NDArray[Any]:

@@ -1,4 +1,4 @@
-"""Our envs as TorchRL's. It needs the torchrl extra."""
+"""Turns an env of unity_gym into a TorchRL env. It needs the torchrl extra."""
 
 import warnings
 from collections.abc import Mapping
@@ -40,14 +40,25 @@ __all__ = ["wrap"]
 def wrap(
     env: UnityEnv | UnityVectorEnv | UnityParallelEnv | UnityAECEnv, **options: Any
 ) -> EnvBase:
-    """Return the env in TorchRL's `GymWrapper` or `PettingZooWrapper`, which gets `options`.
+    """Wrap an env in TorchRL's `GymWrapper` or `PettingZooWrapper`.
 
-    Discrete actions are indices, and their mask is `"action_mask"`. A vector env has none, and
-    that of hybrid actions in a PettingZoo env is `("info", "discrete_mask")`.
+    Discrete actions are indices, and their mask is under the key `"action_mask"`. A vector env has
+    no mask. For hybrid actions in a PettingZoo env, the key is `("info", "discrete_mask")`.
 
-    A PettingZoo env is done when all its agents have ended. An agent's `"mask"` is true where its
-    action counts. It is zeros before its first decision and after its final observation, and it
-    keeps the flags that it ended with. Closing the result closes `env`.
+    A PettingZoo env is done when the episodes of all its agents have ended. An agent's `"mask"` is
+    true in the steps in which its action is used. Its observation is zeros before its first
+    decision and after its final observation. After its episode ends, it keeps its `terminated` and
+    `truncated` flags.
+
+    Args:
+        env: The env, with no wrapper around it.
+        **options: Keyword arguments for TorchRL's wrapper.
+
+    Returns:
+        The TorchRL env. Closing it closes `env`.
+
+    Raises:
+        TypeError: `env` is of another class, or is already wrapped.
     """
     if isinstance(env, UnityParallelEnv | UnityAECEnv):
         view = _EveryAgent(env, keeps_state=options.get("return_state", False))

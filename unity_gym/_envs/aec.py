@@ -9,32 +9,63 @@ from pettingzoo import AECEnv
 from typing_extensions import Unpack
 
 from unity_gym._envs.base import Chooser
+from unity_gym._envs.option_help import shows_options
 from unity_gym._envs.pettingzoo_base import PettingZooBase, PettingZooKeywords
-from unity_gym._options import Build
+from unity_gym._options import Build, EnvKeywords
 from unity_gym._runner.named import AgentState, checked_action
 from unity_gym._runner.pool import ResetNeededError
 
 
+@shows_options(EnvKeywords)
 class UnityAECEnv(PettingZooBase, AECEnv[str, Any, Any], public=True):  # type: ignore[override]
-    """Every controlled agent of one player, one at a time, as a PettingZoo AEC env.
+    """A PettingZoo AEC env, in which the agents that your code controls act one at a time.
 
-    Only agents that asked or ended get a turn, so it is exact for every scene. The actions of
-    those that asked together are sent when the last of them has chosen. It takes the arguments of
-    `UnityParallelEnv`, and `max_cycles` counts that env's steps.
+    It runs one player. An agent gets a turn only when it requests a decision or its episode ends,
+    so this env is exact for every scene. If several agents request a decision together, their
+    actions are sent when the last one has chosen. That counts as one parallel step.
+
+    Args:
+        build: The path of a Unity build, `"builtin:NAME"` for a built-in scene, or None to wait for
+            Play in the Unity Editor.
+        respawn: What happens when Unity restarts an agent. With `"wait"`, each slot plays one
+            episode, and then waits for `reset()`. With `"join"`, each new episode joins under a new
+            name, and play ends only at `max_cycles`.
+        max_cycles: The number of parallel steps after which every agent is truncated. By default
+            there is no limit.
+        max_silent_ticks: An agent that has not reported for this many ticks is truncated. By
+            default there is no limit. For builds up to API-13, which do not report that an agent
+            was removed, the default is 1,000.
+        **options: The options that all envs share. See `docs/reference/options.md`.
+
+    Raises:
+        LaunchError: The build could not be found or started.
     """
 
     _has_new_rewards: bool
 
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
-        """Begin an episode, and select the first agent that asks.
+        """Start new episodes, and select the first agent that requests a decision.
 
-        A `seed` relaunches the player, since Unity takes one only as it starts.
-        `options={"parameters": ...}` sets environment parameters first.
+        Args:
+            seed: The seed of the game's random numbers. Unity accepts a seed only when it starts,
+                so this starts a new player.
+            options: `{"parameters": {...}}` sets environment parameters before the reset.
+
+        Raises:
+            UnityError: The player crashed, stopped answering or sent a bad message.
         """
         self._begin_cycle(self._reset(seed, options))
 
     def step(self, action: Any) -> None:
-        """Take the selected agent's action, which is None if it has ended, and select the next."""
+        """Take the action of the selected agent, and select the next agent.
+
+        Args:
+            action: An element of the agent's action space, or None if its episode has ended.
+
+        Raises:
+            ValueError: The action is missing or invalid, or `reset()` must be called first.
+            UnityError: The player crashed, stopped answering or sent a bad message.
+        """
         self._pool.check_can_step()
         if not self.agents:
             raise ResetNeededError("Every agent has ended. Call reset() before step().")
@@ -55,13 +86,33 @@ class UnityAECEnv(PettingZooBase, AECEnv[str, Any, Any], public=True):  # type: 
             self.agent_selection = self._turns[0].name
 
     def last(self, observe: bool = True) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        """Return the selected agent's observation, reward, termination, truncation and info."""
+        """Return what the selected agent sees and has earned.
+
+        Args:
+            observe: If false, the observation is None.
+
+        Returns:
+            `(observation, reward, terminated, truncated, info)`.
+
+        Raises:
+            ValueError: `reset()` has not been called.
+        """
         if not hasattr(self, "agent_selection"):
             raise ResetNeededError("Call reset() before last().")
         return super().last(observe)
 
     def observe(self, agent: str) -> Any:
-        """Return the agent's latest observation, or None if it is not one of `agents`."""
+        """Return an agent's latest observation.
+
+        Args:
+            agent: One of `possible_agents`.
+
+        Returns:
+            The observation, or None if the agent is not in `agents` now.
+
+        Raises:
+            ValueError: No agent has this name.
+        """
         self._names.identity_of(agent)
         state = self._states.get(agent) if self.agents else None
         return state and self._observation_of(state)
@@ -97,6 +148,16 @@ class UnityAECEnv(PettingZooBase, AECEnv[str, Any, Any], public=True):  # type: 
         del self.terminations[name], self.truncations[name]
 
 
+@shows_options(EnvKeywords)
 def env(build: Build, **options: Unpack[PettingZooKeywords]) -> UnityAECEnv:
-    """Return a `UnityAECEnv`, under the name that PettingZoo's own modules use."""
+    """Make a `UnityAECEnv`. PettingZoo's own modules have a function with this name.
+
+    Args:
+        build: The path of a Unity build, `"builtin:NAME"` for a built-in scene, or None to wait for
+            Play in the Unity Editor.
+        **options: The other arguments of `UnityAECEnv`.
+
+    Returns:
+        The new env.
+    """
     return UnityAECEnv(build, **options)

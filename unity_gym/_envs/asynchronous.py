@@ -9,6 +9,7 @@ from gymnasium import Space
 from typing_extensions import Unpack
 
 from unity_gym._envs.base import AgentInfo, BaseEnv, Chooser, PendingDecisions
+from unity_gym._envs.option_help import shows_options
 from unity_gym._envs.owner import check_options
 from unity_gym._episodes import DecisionBatch, EpisodeEnd, TickEvents
 from unity_gym._options import Build, EnvKeywords, optional_integer
@@ -26,11 +27,12 @@ from unity_gym._ticks import ALL_ROWS, Actions, joined_actions
 USE_POLICIES = object()  # for the extras: in `send`, leaves a behavior to its `policies`
 
 
+@shows_options(EnvKeywords)
 class UnityAsyncEnv(BaseEnv, public=True):
-    """Any scene, on any number of players, as batches of the agents that request a decision.
+    """An env for any scene, which returns batches of the agents that request a decision.
 
-    It invents no step and leaves none out: agents may take turns, have different decision periods,
-    come and go, or change their behavior. A slow player need not hold up the others.
+    It adds no step and leaves none out. Agents may take turns, have different decision periods,
+    appear and disappear, or change their behavior. Fast players do not have to wait for a slow one.
 
         with UnityAsyncEnv("builtin:tictactoe", num_processes=4, min_players=2) as env:
             env.async_reset(seed=0)
@@ -39,16 +41,20 @@ class UnityAsyncEnv(BaseEnv, public=True):
                 env.send({name: policy(batch) for name, batch in batches.items() if len(batch)})
 
     Args:
-        build: A path, `"builtin:NAME"`, or None to wait for the Editor.
-        num_processes: How many players run side by side.
-        min_players: How many players `recv` waits for. By default it waits for all, so that a run
-            with the same seed repeats.
-        options: Those of `docs/reference/options.md`.
+        build: The path of a Unity build, `"builtin:NAME"` for a built-in scene, or None to wait for
+            Play in the Unity Editor.
+        num_processes: How many players run at the same time.
+        min_players: How many players `recv` waits for. By default it waits for all, so that the
+            same seed gives the same run.
+        **options: The options that all envs share. See `docs/reference/options.md`.
 
     Attributes:
-        observation_spaces: One agent's space, for each behavior that has appeared so far. A name
-            has no team in it, unless the behavior's teams have different spaces.
+        observation_spaces: The space of one agent, for each behavior that has appeared so far. A
+            behavior's name includes the team only if its teams have different spaces.
         action_spaces: The same for actions.
+
+    Raises:
+        LaunchError: The build could not be found or started.
     """
 
     _pool: PlayerPool[EventCollector]
@@ -80,23 +86,29 @@ class UnityAsyncEnv(BaseEnv, public=True):
                     self._name_of(behavior, agents)
 
     def async_reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
-        """Begin new episodes in every player. `recv` returns their first decisions.
+        """Start new episodes in every player. The next `recv` returns their first decisions.
 
-        It may be called at any time, and drops whatever has not been received. Episodes that it
-        cuts get no end. A `seed` relaunches the players, since Unity takes one only as it starts.
-        `options={"parameters": ...}` sets environment parameters first.
+        You can call it at any time. It drops everything that you have not received, and no episode
+        end is reported for the episodes that it interrupts.
+
+        Args:
+            seed: The seed of the game's random numbers. Unity accepts a seed only when it starts,
+                so this starts new players.
+            options: `{"parameters": {...}}` sets environment parameters before the reset.
         """
         self._pool.reset(seed, options)
 
     def recv(self) -> dict[str, AgentBatch]:
-        """Wait until `min_players` players have decisions or episode ends, and return them all.
+        """Wait until `min_players` players have decision requests or episode ends.
 
         Returns:
-            A batch for each behavior that has appeared so far. It may be empty. Apply the episode
-            ends of all batches before any decision, because a slot can change its behavior.
+            A batch for each behavior that has appeared so far, by name. A batch may be empty.
+            Handle the episode ends of all batches before any decision, because an agent can change
+            its behavior.
 
         Raises:
-            ValueError: No `async_reset` or `send` came before it.
+            ValueError: `async_reset` or `send` must be called first.
+            UnityError: The player crashed, stopped answering or sent a bad message.
         """
         self._check_turn(PoolState.PENDING, "recv() was already called. Call send() next.")
         results: dict[int, TickEvents] = self._pool.receive(self.min_players)
@@ -118,12 +130,12 @@ class UnityAsyncEnv(BaseEnv, public=True):
         """Send the actions for the batches of the last `recv`, and return at once.
 
         Args:
-            actions: For each behavior whose batch has rows, an action for each row, batched as for
-                a vector env. Behaviors with no rows are ignored.
+            actions: A dict from behavior names to an action for each row of that batch, in the form
+                that a vector env takes. Entries for empty batches are ignored.
 
         Raises:
-            ValueError: An action is missing or malformed, or no `recv` came before it. Nothing is
-                then sent to any player, and `send` can be called again.
+            ValueError: An action is missing or invalid, or `recv` must be called first. Nothing is
+                sent to any player, and you can call `send` again.
         """
         self._check_turn(PoolState.READY, "No agent waits for an action. Call recv() first.")
         if not isinstance(actions, Mapping):

@@ -14,7 +14,6 @@ from unity_gym._runner.collector import PlayerAgents
 from unity_gym._runner.names import AgentIdentity
 from unity_gym._spaces import ActionFormat, BehaviorSpaces, random_actions
 from unity_gym._ticks import Actions
-from unity_gym.side_channels._parameters import Parameter
 from unity_gym.side_channels._stats import StatsListener
 
 Agent: TypeAlias = int | str  # a row or a name; in `UnityAsyncEnv`, a behavior's name
@@ -52,18 +51,7 @@ Chooser: TypeAlias = Callable[[PendingDecisions], Actions]
 class BaseEnv(PlayerOwner):
     """The base of every env class."""
 
-    def set_parameters(self, parameters: Mapping[str, Parameter]) -> None:
-        """Set environment parameters, to numbers or samplers, as a curriculum does.
-
-        They travel to every player with the next step, reset nothing, and survive relaunches.
-        """
-        super().set_parameters(parameters)
-        if parameters and self._pool.drivers[0].agents.capabilities.parameters_need_reset:
-            self._pool.warnings.once(
-                "reset parameters",
-                "This build takes parameters only as its scene is reset, so they wait for the next "
-                'reset(). reset(options={"parameters": ...}) does both at once.',
-            )
+    _warns_of_delayed_parameters = True
 
     def env_options(self) -> EnvOptions:
         """For unity_gym's own extras: return the env's options."""

@@ -7,6 +7,7 @@ from typing_extensions import Unpack
 
 from unity_gym._envs.aec import UnityAECEnv
 from unity_gym._envs.make_vec import vector_env_of_size
+from unity_gym._envs.option_help import shows_options
 from unity_gym._envs.parallel import UnityParallelEnv
 from unity_gym._envs.single import UnityEnv
 from unity_gym._envs.vector import UnityVectorEnv
@@ -16,12 +17,24 @@ from unity_gym._player import is_builtin
 from unity_gym._registries import add_id, share_id
 
 
+@shows_options(EnvKeywords)
 def register(id: str, build: Build, **options: Unpack[EnvKeywords]) -> None:
-    """Give a build an id, for Gymnasium's `make` and `make_vec`, and for PettingZoo's `make`.
+    """Give a build an id for `gymnasium.make`, `gymnasium.make_vec` and `pettingzoo.make`.
 
-    It starts no player. Each env gets a copy of `options`, and the keywords of `make` replace them.
-    A process that starts later has the id once it imports unity_gym, if the options are numbers,
-    text, and lists and dicts of those. For others, call this at the top level of a module.
+    It starts no player. A process that starts later also knows the id once it imports unity_gym, if
+    the options are only numbers, strings, and lists and dicts of those. With other options, call
+    this function at the top level of a module.
+
+    Args:
+        id: The new id, such as `"MyGame-v0"`.
+        build: The path of a Unity build, `"builtin:NAME"` for a built-in scene, or None to wait for
+            Play in the Unity Editor.
+        **options: The options that all envs share. See `docs/reference/options.md`. Each env gets a
+            copy of them. Keywords that you pass to `make` replace them.
+
+    Raises:
+        TypeError: An option is unknown, or has the wrong type.
+        ValueError: An option has an invalid value.
     """
     check_keywords(options, EnvKeywords.__annotations__)
     log_dir = Options(options, None).player.log_dir

@@ -18,13 +18,14 @@ from unity_gym.side_channels._parameters import Parameter
 
 
 class PlayerOwner(ABC):
-    """A context manager that pickles as its arguments: a copy starts players of its own.
+    """A context manager that is pickled as its arguments, so a copy starts its own players.
 
-    It shows itself as a table of its scene, in a notebook and at a prompt.
+    In a notebook and at a prompt, it is shown as a table of its scene.
     """
 
     _arguments: tuple[tuple[Any, ...], dict[str, Any]]
     _pool: PlayerPool[Any]
+    _warns_of_delayed_parameters = False
 
     def __init_subclass__(cls, public: bool = False, **keywords: Any) -> None:
         super().__init_subclass__(**keywords)
@@ -66,24 +67,41 @@ class PlayerOwner(ABC):
         return summary.as_html() if summary else None
 
     def set_parameters(self, parameters: Mapping[str, Parameter]) -> None:
-        """Set environment parameters, to numbers or samplers, as a curriculum does.
+        """Set environment parameters, for example to follow a curriculum.
 
-        They travel to every player with the next step, reset nothing, and survive relaunches.
-        Builds up to API-12 take them only with the next reset.
+        They are sent to every player with the next step, and again to each new player. They do not
+        reset the scene. Builds up to API-12 accept them only with the next reset.
+
+        Args:
+            parameters: A dict from names to numbers, or to samplers of `unity_gym.side_channels`.
+
+        Raises:
+            TypeError: A value is neither a number nor a sampler.
+            ValueError: A name or a value cannot be sent to this build.
         """
         self._pool.set_parameters(parameters)
+        is_delayed = parameters and self._pool.drivers[0].agents.capabilities.parameters_need_reset
+        if is_delayed and self._warns_of_delayed_parameters:
+            self._pool.warnings.once(
+                "reset parameters",
+                "This build takes parameters only when its scene is reset, so they have no effect "
+                'until the next reset(). To do both at once: reset(options={"parameters": ...}).',
+            )
 
     def pop_stats(self) -> dict[str, list[float]]:
-        """Return the statistics that the game has sent since the last call, by name.
+        """Return the statistics that the game has sent since the last call.
 
-        Each player keeps the newest 10,000 values of each of 1,000 names.
+        Each player keeps up to 1,000 names, and the newest 10,000 values of each.
+
+        Returns:
+            A dict from the name of each statistic to its values.
         """
         return self._pool.pop_stats()
 
     def close(self) -> None:
-        """End the players that this object started. Calling it again does nothing.
+        """Stop the players that this object started. Calling it again does nothing.
 
-        Another thread or a signal handler may call it. A step that is under way then raises
+        Another thread or a signal handler may call it. A step that is running then raises
         `ValueError`.
         """
         if hasattr(self, "_pool"):

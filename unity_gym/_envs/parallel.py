@@ -6,40 +6,76 @@ from typing import Any
 from pettingzoo import ParallelEnv
 from typing_extensions import Unpack
 
+from unity_gym._envs.option_help import shows_options
 from unity_gym._envs.pettingzoo_base import PettingZooBase, PettingZooKeywords
-from unity_gym._options import Build
+from unity_gym._options import Build, EnvKeywords
 from unity_gym._runner.named import AgentState
 
 _Infos = dict[str, dict[str, Any]]
 
 
+@shows_options(EnvKeywords)
 class UnityParallelEnv(PettingZooBase, ParallelEnv[str, Any, Any], public=True):  # type: ignore[override]
-    """Every controlled agent of one player, by name, as a PettingZoo parallel env.
+    """A PettingZoo parallel env with a name for each agent that your code controls.
 
-    A step ends when a live agent asks. One that did not ask stays in every dict, with its last
-    observation, reward 0 and `info["deciding"]` false. `docs/reference/options.md` lists the shared options.
+    It runs one player. A step ends when at least one live agent requests a decision. A live agent
+    that did not request one stays in every dict, with its last observation, reward 0 and
+    `info["deciding"]` false.
 
     Args:
-        respawn: With `"wait"`, each slot plays one episode between resets. With `"join"`, every
-            new episode joins under a new name, and play ends only at `max_cycles`.
-        max_cycles: The number of steps after which every agent is truncated.
-        max_silent_ticks: The number of ticks after which a silent agent is truncated.
+        build: The path of a Unity build, `"builtin:NAME"` for a built-in scene, or None to wait for
+            Play in the Unity Editor.
+        respawn: What happens when Unity restarts an agent. With `"wait"`, each slot plays one
+            episode, and then waits for `reset()`. With `"join"`, each new episode joins under a new
+            name, and play ends only at `max_cycles`.
+        max_cycles: The number of parallel steps after which every agent is truncated. By default
+            there is no limit.
+        max_silent_ticks: An agent that has not reported for this many ticks is truncated. By
+            default there is no limit. For builds up to API-13, which do not report that an agent
+            was removed, the default is 1,000.
+        **options: The options that all envs share. See `docs/reference/options.md`.
+
+    Raises:
+        LaunchError: The build could not be found or started.
     """
 
     def reset(
         self, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[dict[str, Any], _Infos]:
-        """Return the first observations and infos of the agents that have asked.
+        """Start new episodes.
 
-        A `seed` relaunches the player, since Unity takes one only as it starts.
-        `options={"parameters": ...}` sets environment parameters first.
+        Args:
+            seed: The seed of the game's random numbers. Unity accepts a seed only when it starts,
+                so this starts a new player.
+            options: `{"parameters": {...}}` sets environment parameters before the reset.
+
+        Returns:
+            The first observations and the infos, by name, of the agents that have requested a
+            decision. Other agents join at their first decision.
+
+        Raises:
+            UnityError: The player crashed, stopped answering or sent a bad message.
         """
         return self._to_output(self._reset(seed, options))
 
     def step(
         self, actions: Mapping[str, Any]
     ) -> tuple[dict[str, Any], dict[str, float], dict[str, bool], dict[str, bool], _Infos]:
-        """Send an action for each agent that asked. Those for idle or ended agents are ignored."""
+        """Send the actions, and wait until an agent requests a decision or all have ended.
+
+        Args:
+            actions: An action for each agent whose `info["deciding"]` is true, by name. Actions for
+                other agents are ignored.
+
+        Returns:
+            `(observations, rewards, terminations, truncations, infos)`, each a dict by name. An
+            info has the keys of `UnityEnv.step`.
+
+        Raises:
+            ValueError: An action is missing or invalid, a name is unknown, or `reset()` must be
+                called first. Nothing is sent.
+            UnityError: The player crashed, stopped answering or sent a bad message.
+        """
         states = self._step(actions)
         observations, infos = self._to_output(states)
         return (
@@ -60,6 +96,16 @@ class UnityParallelEnv(PettingZooBase, ParallelEnv[str, Any, Any], public=True):
         return self._states
 
 
+@shows_options(EnvKeywords)
 def parallel_env(build: Build, **options: Unpack[PettingZooKeywords]) -> UnityParallelEnv:
-    """Return a `UnityParallelEnv`, under the name that PettingZoo's own modules use."""
+    """Make a `UnityParallelEnv`. PettingZoo's own modules have a function with this name.
+
+    Args:
+        build: The path of a Unity build, `"builtin:NAME"` for a built-in scene, or None to wait for
+            Play in the Unity Editor.
+        **options: The other arguments of `UnityParallelEnv`.
+
+    Returns:
+        The new env.
+    """
     return UnityParallelEnv(build, **options)

@@ -77,13 +77,29 @@ class NamedEnv(BaseEnv):
         self.metadata = {"name": "unity_v0", **self._frames.metadata()}
 
     def describe(self, agent: str) -> AgentIdentity:
-        """Return the behavior, team, group and slot of one of `possible_agents`."""
+        """Tell which agent in Unity has a name.
+
+        Args:
+            agent: One of `possible_agents`.
+
+        Returns:
+            The agent's behavior, team, group and slot.
+
+        Raises:
+            ValueError: No agent has this name.
+        """
         return self._names.identity_of(agent)
 
     def render(self) -> Any:
-        """Return a camera's latest frame with `render_mode="rgb_array"`, and otherwise None.
+        """Return the latest image of a camera sensor.
 
-        It is that of the first agent with a camera that reported in the latest step.
+        The image is from the first agent that has a camera and reported in the latest step.
+
+        Returns:
+            An RGB array with `render_mode="rgb_array"`, and otherwise None.
+
+        Raises:
+            SceneError: The mode is `"rgb_array"`, but no agent has a camera sensor.
         """
         return self._frames.render()
 
@@ -163,11 +179,31 @@ class PettingZooBase(NamedEnv):
         self._collector.max_cycles = optional_integer("max_cycles", cycles, 1)
 
     def observation_space(self, agent: str) -> Space[Any]:
-        """Return the one object that all agents of this agent's behavior share."""
+        """Return an agent's observation space.
+
+        Args:
+            agent: One of `possible_agents`.
+
+        Returns:
+            The space. All agents of one behavior share the same object.
+
+        Raises:
+            ValueError: No agent has this name.
+        """
         return self._masked(self._names.spaces_of(agent)).space
 
     def action_space(self, agent: str) -> Space[Any]:
-        """Return the one object that all agents of this agent's behavior share."""
+        """Return an agent's action space.
+
+        Args:
+            agent: One of `possible_agents`.
+
+        Returns:
+            The space. All agents of one behavior share the same object.
+
+        Raises:
+            ValueError: No agent has this name.
+        """
         return self._names.spaces_of(agent).actions.space
 
     # Cached properties can be assigned, as subclasses do that have spaces of their own.
@@ -185,18 +221,22 @@ class PettingZooBase(NamedEnv):
 
     @cached_property
     def state_space(self) -> Box:
-        """The space of `state()`. It is an `AttributeError` where there is no state."""
+        """The space of `state()`. Reading it raises `AttributeError` if the env has no state."""
         return self._format_of_state(AttributeError).space
 
     def state(self) -> NDArray[np.float32]:
-        """Return the observations of `possible_agents`, flattened and joined in a new array.
+        """Return a global state, for example for a centralized critic.
 
-        Pixels are scaled to floats from 0 to 1. An agent is zeros while the env shows no
-        observation of it: before its first decision, and after its final observation.
+        Returns:
+            The observations of `possible_agents`, flattened and joined in a new array. Pixels are
+            scaled to floats from 0 to 1. An agent's part is zeros before its first decision and
+            after its final observation.
 
         Raises:
-            NotImplementedError: Without `expected_agents`, or with `respawn="join"`.
-            SceneError: If an agent is in play that was not among the expected ones.
+            NotImplementedError: The env was made without `expected_agents`, or with
+                `respawn="join"`.
+            SceneError: An agent is playing that was not among the expected ones.
+            ValueError: `reset()` must be called first.
         """
         form = self._format_of_state(NotImplementedError)
         if self._pool.state is not PoolState.READY:

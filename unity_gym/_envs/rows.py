@@ -90,18 +90,39 @@ class BatchedRowEnv(RowEnv):
     """What the two vector envs add."""
 
     def describe(self, row: int) -> AgentIdentity:
-        """Return the behavior, team, group and slot of the agent that holds a row.
+        """Tell which agent is in a row.
 
-        The group and the slot are unique across players, as in a `PolicyBatch`.
+        Args:
+            row: A number from 0 to `num_envs - 1`.
+
+        Returns:
+            The agent's behavior, team, group and slot. The group and the slot are unique across
+            players, as in a `PolicyBatch`.
+
+        Raises:
+            ValueError: There is no such row.
         """
         return self.agent_info(row).identity
 
     def action_masks(self) -> NDArray[np.bool_]:
-        """Return a flat row for each agent, true where a choice is allowed."""
+        """Return the current action masks.
+
+        Returns:
+            A flat row for each agent, which is true where a discrete choice is allowed.
+        """
         return self._masks.copy()
 
     def step_async(self, actions: Any) -> None:
-        """Send an action for each row and return at once, to work while the players do."""
+        """Send the actions and return at once, so that your code can work while the game runs.
+
+        Call `step_wait` for the result.
+
+        Args:
+            actions: An action for each row.
+
+        Raises:
+            ValueError: An action is invalid, or `reset()` or `step_wait()` must be called first.
+        """
         self._pool.check_can_step()
         self._send(self._spaces.actions.from_batch(actions, self._size))
 

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from typing_extensions import Unpack
 
+from unity_gym._envs.option_help import shows_options
 from unity_gym._envs.owner import PlayerOwner, check_options
 from unity_gym._options import Build, EnvKeywords, SimulationKeywords
 from unity_gym._protocol import Codec
@@ -20,15 +21,24 @@ from unity_gym._ticks import Actions, Tick
 _EXTRAS = ("text", "memories", "values")
 
 
+@shows_options(SimulationKeywords)
 class Simulation(PlayerOwner, public=True):
-    """One player's ticks, with nothing hidden and no rules applied.
+    """Low-level access to one player: every tick as Unity sent it.
 
-    The constructor starts the player and reads its first tick. It takes the player and decoding
-    options of `docs/reference/options.md`.
+    It applies none of the envs' rules about episodes and rewards. The constructor starts the player
+    and reads its first tick.
 
         with Simulation("builtin:balance") as simulation:
             tick = simulation.reset()
             tick = simulation.step({"Balance?team=0": {"continuous": [[0.5, -0.5]]}})
+
+    Args:
+        build: The path of a Unity build, `"builtin:NAME"` for a built-in scene, or None to wait for
+            Play in the Unity Editor.
+        **options: The player options and the decoding options. See `docs/reference/options.md`.
+
+    Raises:
+        LaunchError: The build could not be found or started.
     """
 
     _noted: Tick | None = None
@@ -54,32 +64,47 @@ class Simulation(PlayerOwner, public=True):
 
     @property
     def package_version(self) -> str:
-        """The version of the build's ML-Agents package; empty where it does not say."""
+        """The version of the build's ML-Agents package. It is empty if the build reports none."""
         return self._driver.codec.package_version
 
     @property
     def default_parameters(self) -> dict[str, float] | None:
-        """The parameters that a build up to API-12 has, with their defaults; else None."""
+        """The parameters of a build up to API-12, with their defaults. None for later builds."""
         listed = self._driver.codec.capabilities.default_parameters
         return None if listed is None else dict(listed)
 
     def reset(self, *, seed: int | None = None) -> Tick:
-        """Reset the scene and return the next tick. The first call returns the first tick.
+        """Reset the scene. If the player has crashed, this starts a new one.
 
-        Unity takes a seed only as it starts, so a `seed` relaunches the player. So does a reset
-        after the player has died.
+        Args:
+            seed: The seed of the game's random numbers. Unity accepts a seed only when it starts,
+                so this starts a new player.
+
+        Returns:
+            The next tick. The first call returns the tick that the constructor read.
+
+        Raises:
+            UnityError: The player crashed, stopped answering or sent a bad message.
         """
         self._pool.reset(seed)
         self._pool.receive()
         return self.tick
 
     def step(self, actions: Mapping[str, Actions | Mapping[str, Any]] | None = None) -> Tick:
-        """Answer the latest tick, and return the next.
+        """Send the actions for the latest tick, and wait for the next tick.
 
-        `actions` maps behavior keys to `Actions`, or to dicts with `"continuous"`, `"discrete"` or
-        both. Each array has a row for each of that behavior's records that is not `done`, in
-        order. A behavior that is left out gets zeros, and each branch's first allowed choice.
-        Old builds also take the keys of `Actions.extras`.
+        Args:
+            actions: A dict from behavior keys to `Actions`, or to dicts with `"continuous"`,
+                `"discrete"` or both. Each array has a row for each of that behavior's records that
+                is not `done`, in order. A behavior that you leave out gets zeros, and the first
+                allowed choice of each branch. Old builds also accept the keys of `Actions.extras`.
+
+        Returns:
+            The next tick.
+
+        Raises:
+            ValueError: An action is invalid, or a behavior is unknown. Nothing is sent.
+            UnityError: The player crashed, stopped answering or sent a bad message.
         """
         self._pool.guard.check_open()
         if not self._driver.is_waiting:

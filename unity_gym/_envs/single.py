@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from typing_extensions import Unpack
 
 from unity_gym._envs.base import Chooser, row_of, step_info
+from unity_gym._envs.option_help import shows_options
 from unity_gym._envs.owner import check_options
 from unity_gym._envs.rendering import RENDER_FPS
 from unity_gym._envs.rows import RowEnv
@@ -20,11 +21,21 @@ from unity_gym._runner.steps import Step
 from unity_gym._spaces.masked import TIANSHOU_KEYS, MaskedObservations
 
 
+@shows_options(EnvKeywords)
 class UnityEnv(RowEnv, gymnasium.Env[Any, Any], public=True):
-    """A scene with one controlled agent, as a Gymnasium env.
+    """A Gymnasium env for a scene in which your code controls one agent.
 
-    `build` is a path, `"builtin:NAME"`, or None to wait for the Editor. The constructor starts the
-    player, because the spaces come from it. `docs/reference/options.md` lists the options.
+    The constructor starts the player, because the spaces come from the game. Call `close()` when
+    you are done, or use the env in a `with` block.
+
+    Args:
+        build: The path of a Unity build, `"builtin:NAME"` for a built-in scene, or None to wait for
+            Play in the Unity Editor.
+        **options: The options that all envs share. See `docs/reference/options.md`.
+
+    Raises:
+        LaunchError: The build could not be found or started.
+        SceneError: The scene has several agents to control. Use `UnityVectorEnv` for it.
     """
 
     metadata = {"render_modes": ["human", "rgb_array"], "render_fps": RENDER_FPS}  # noqa: RUF012
@@ -45,17 +56,39 @@ class UnityEnv(RowEnv, gymnasium.Env[Any, Any], public=True):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
-        """Return an episode's first observation, and its info.
+        """Start a new episode.
 
-        A `seed` relaunches the player, since Unity takes one only as it starts.
-        `options={"parameters": ...}` sets environment parameters first.
+        Args:
+            seed: The seed of the game's random numbers. Unity accepts a seed only when it starts,
+                so this starts a new player.
+            options: `{"parameters": {...}}` sets environment parameters before the reset.
+
+        Returns:
+            The episode's first observation, and an info dict like that of `step`.
+
+        Raises:
+            UnityError: The player crashed, stopped answering or sent a bad message.
         """
         step = self._reset(seed, options)
         super().reset(seed=None if seed is None else int(seed))
         return self._to_output(step)
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
-        """Send the action, and return what follows at the agent's next decision or episode end."""
+        """Send an action, and wait until the agent requests a decision or its episode ends.
+
+        Args:
+            action: An element of `action_space`.
+
+        Returns:
+            `(observation, reward, terminated, truncated, info)`. The info has `"group_reward"` (the
+            part of the reward that the agent's group earned), `"deciding"` (false once the episode
+            has ended) and `"restarted"` (true if the player was replaced). With discrete actions,
+            it also has `"action_mask"`.
+
+        Raises:
+            ValueError: The action is invalid, or `reset()` must be called first. Nothing is sent.
+            UnityError: The player crashed, stopped answering or sent a bad message.
+        """
         self._pool.check_can_step()
         if self._has_ended:
             raise ResetNeededError("The episode has ended. Call reset() before step().")
@@ -67,11 +100,22 @@ class UnityEnv(RowEnv, gymnasium.Env[Any, Any], public=True):
         return observation, step.rewards.item(), self._has_ended and not truncated, truncated, info
 
     def action_masks(self) -> NDArray[np.bool_]:
-        """Return one flat array, true where a choice is allowed, as MaskablePPO takes it."""
+        """Return the current action mask, in the form that MaskablePPO takes.
+
+        Returns:
+            One flat array, which is true where a discrete choice is allowed.
+        """
         return np.array(self._masks[0])
 
     def render(self) -> Any:
-        """Return the camera's latest frame with `render_mode="rgb_array"`, and otherwise None."""
+        """Return the latest image of the agent's camera sensor.
+
+        Returns:
+            An RGB array with `render_mode="rgb_array"`, and otherwise None.
+
+        Raises:
+            SceneError: The mode is `"rgb_array"`, but the agent has no camera sensor.
+        """
         return self._frames.render()
 
     def choose_actions(self, choose: Chooser) -> Any:

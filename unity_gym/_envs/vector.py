@@ -8,6 +8,7 @@ from gymnasium.vector import AutoresetMode
 from numpy.typing import NDArray
 from typing_extensions import Unpack
 
+from unity_gym._envs.option_help import shows_options
 from unity_gym._envs.owner import check_options
 from unity_gym._envs.rows import BatchedRowEnv
 from unity_gym._envs.vector_base import VectorBase
@@ -22,19 +23,31 @@ from unity_gym._ticks import all_true
 _Stepped = tuple[Any, NDArray[np.float64], NDArray[np.bool_], NDArray[np.bool_], dict[str, Any]]
 
 
+@shows_options(EnvKeywords)
 class UnityVectorEnv(BatchedRowEnv, VectorBase, public=True):
-    """Every controlled agent of `num_processes` players, as the rows of a Gymnasium vector env.
+    """A Gymnasium vector env with one row for each agent that your code controls.
 
-    `build` is a path, `"builtin:NAME"`, or None to wait for the Editor. The constructor starts the
-    players and counts their agents. `docs/reference/options.md` lists the options.
+    The constructor starts the players and counts their agents. The agents must have the same
+    spaces, and must request their decisions at the same time. For other scenes, use
+    `UnityAsyncEnv`.
 
     Args:
-        autoreset_mode: With SAME_STEP, the step that ends an episode returns the next episode's
-            first observation, and `info["final_obs"]` has the last. Gymnasium's observation
-            wrappers need NEXT_STEP. Unity cannot pause one agent, so that mode loses each
-            episode's first decision to the no-op, unless all of a player's rows end together.
-        idle: What to do if only some agents request a decision: raise a `SceneError`, or `"repeat"`
-            the others' last observation, with reward 0 and `info["deciding"]` false.
+        build: The path of a Unity build, `"builtin:NAME"` for a built-in scene, or None to wait for
+            Play in the Unity Editor.
+        num_processes: How many players run at the same time.
+        autoreset_mode: With `SAME_STEP`, the step that ends an episode returns the first
+            observation of the next episode, and `info["final_obs"]` has the final one. Gymnasium's
+            observation wrappers need `NEXT_STEP`. Unity cannot pause one agent, so in that mode the
+            first decision of each new episode gets the no-op and you do not see it. Nothing is lost
+            if all episodes of a player end together.
+        idle: What to do if only some agents request a decision. `"error"` raises a `SceneError`.
+            `"repeat"` gives the other rows their last observation again, with reward 0 and
+            `info["deciding"]` false.
+        **options: The options that all envs share. See `docs/reference/options.md`.
+
+    Raises:
+        LaunchError: The build could not be found or started.
+        SceneError: The agents have different spaces, or do not request decisions at the same time.
     """
 
     def __init__(
@@ -65,12 +78,33 @@ class UnityVectorEnv(BatchedRowEnv, VectorBase, public=True):
         self._every_row = np.ones(self.num_envs, bool)
 
     def step(self, actions: Any) -> _Stepped:
-        """Send an action for each row, and return once every row requests a decision again."""
+        """Send an action for each row, and wait until the agents request their next decisions.
+
+        Args:
+            actions: An element of `action_space`, which holds an action for each row.
+
+        Returns:
+            `(observations, rewards, terminated, truncated, info)`, with a row for each agent. The
+            info has the keys of `UnityEnv.step`, each with an array. If an episode has ended in
+            `SAME_STEP` mode, it also has `"final_obs"` and `"final_info"`.
+
+        Raises:
+            ValueError: An action is invalid, or `reset()` must be called first. Nothing is sent.
+            SceneError: Only some agents requested a decision, and `idle` is `"error"`.
+            UnityError: The player crashed, stopped answering or sent a bad message.
+        """
         self.step_async(actions)
         return self.step_wait()
 
     def step_wait(self) -> _Stepped:
-        """Return the result of `step_async`."""
+        """Wait for the step that `step_async` started.
+
+        Returns:
+            The same as `step`.
+
+        Raises:
+            ValueError: `step_async` was not called first.
+        """
         step = self._receive()
         observations, info = self._to_output(step)
         terminated, truncated = step.flags()

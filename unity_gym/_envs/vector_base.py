@@ -11,7 +11,7 @@ from unity_gym._envs.rendering import RENDER_FPS, FrameRecorder
 
 
 class VectorBase(BaseEnv, VectorEnv[Any, Any, Any]):
-    """Resets, rendering and closing, as Gymnasium asks for them."""
+    """Resets, rendering and closing, as Gymnasium defines them."""
 
     autoreset_mode: AutoresetMode
     render_mode: str | None
@@ -25,10 +25,19 @@ class VectorBase(BaseEnv, VectorEnv[Any, Any, Any]):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
-        """Return a first observation for every row, and the info.
+        """Start a new episode in every row.
 
-        A `seed` relaunches the players, since Unity takes one only as it starts.
-        `options={"parameters": ...}` sets environment parameters first.
+        Args:
+            seed: The seed of the game's random numbers. Unity accepts a seed only when it starts,
+                so this starts new players.
+            options: `{"parameters": {...}}` sets environment parameters before the reset.
+
+        Returns:
+            The first observations, and an info dict like that of `step`.
+
+        Raises:
+            ValueError: `options["reset_mask"]` selects only some rows, which Unity cannot do.
+            UnityError: The player crashed, stopped answering or sent a bad message.
         """
         if not np.all((options or {}).get("reset_mask", True)):
             raise ValueError("Unity resets whole scenes, so reset_mask cannot choose rows.")
@@ -38,12 +47,23 @@ class VectorBase(BaseEnv, VectorEnv[Any, Any, Any]):
         return output
 
     def render(self) -> Any:
-        """Return each row's camera frame with `render_mode="rgb_array"`, and otherwise None."""
+        """Return the latest image of each row's camera sensor.
+
+        Returns:
+            A tuple of RGB arrays with `render_mode="rgb_array"`, and otherwise None.
+
+        Raises:
+            SceneError: The mode is `"rgb_array"`, but the agents have no camera sensor.
+        """
         frames = self._frames.render()
         return None if frames is None else tuple(frames)
 
     def close(self, **kwargs: Any) -> None:
-        """End the players. Calling it again does nothing."""
+        """Stop the players. Calling it again does nothing.
+
+        Args:
+            **kwargs: Ignored. Gymnasium's wrappers may pass some.
+        """
         super().close()
         self.closed = True
 

@@ -85,19 +85,21 @@ def _unknown() -> NDArray[np.int64]:
 
 @dataclass(frozen=True, eq=False)
 class PolicyBatch:
-    """What a policy is given: agents of one behavior that request a decision.
+    """The input of a policy: the agents of one behavior that request a decision.
 
-    The policy returns their actions, batched as for a vector env. The spaces are those that the
-    env would have for that behavior, with the same flatten options.
+    The policy returns their actions, in the form that a vector env takes. The spaces are those that
+    the env would have for that behavior, with the same flatten options. `len(batch)` is the number
+    of agents, n.
 
     Attributes:
-        observations: Batched as a vector env's.
-        masks: (n, choices) True where allowed, as `action_masks()` gives them.
-        slots: (n,) A number for each agent that is stable, and unique across players.
+        observations: The observations, in the form that a vector env returns.
+        masks: (n, choices) True where a discrete choice is allowed, as in `action_masks()`.
+        slots: (n,) A number for each agent that does not change, and is unique across players.
         episode_starts: (n,) True at an episode's first decision, for policies with memory.
-        players: (n,) The index of each agent's player. Zeros by default, as are the next two.
-        teams: (n,) Each agent's team.
-        groups: (n,) Its multi-agent group, unique across players, or 0 for none.
+        players: (n,) The index of each agent's player. Zeros by default.
+        teams: (n,) Each agent's team. Zeros by default.
+        groups: (n,) Each agent's multi-agent group, or 0 for none. It is unique across players.
+            Zeros by default.
     """
 
     observations: Any
@@ -133,14 +135,18 @@ class EpisodeEnds:
     """The agents of one behavior whose episodes have ended, with a row for each.
 
     Attributes:
-        slots: (n,) As in `PolicyBatch`, and so are `players`, `teams` and `groups`.
-        observations: The final ones, batched as a vector env's.
-        rewards: (n,) All that each agent earned since its last decision, its group's included.
-        group_rewards: (n,) The group's part of that.
+        slots: (n,) Each agent's slot, as in `PolicyBatch`.
+        players: (n,) The index of its player.
+        teams: (n,) Its team.
+        groups: (n,) Its multi-agent group, or 0 for none.
+        observations: The final observations, in the form that a vector env returns.
+        rewards: (n,) All that each agent earned since its last decision, with its group's reward.
+        group_rewards: (n,) The part of `rewards` that the group earned.
         terminated: (n,) True where the game ended the episode.
         truncated: (n,) True where a step limit, an interruption or a restart ended it.
-        restarted: (n,) True where the player was lost and replaced. The outcome of the agent's last
-            action is then unknown: the reward is 0, and the observation is that of the decision.
+        restarted: (n,) True where the player crashed or stopped answering, and was replaced. The
+            result of the agent's last action is then unknown. The reward is 0, and the observation
+            is that of its last decision.
     """
 
     slots: NDArray[np.int64]
@@ -161,15 +167,16 @@ class EpisodeEnds:
 
 @dataclass(frozen=True, eq=False)
 class AgentBatch(PolicyBatch):
-    """One behavior's part of `UnityAsyncEnv.recv`: a `PolicyBatch`, with rewards and episode ends.
+    """One behavior's part of `UnityAsyncEnv.recv`: a `PolicyBatch` with rewards and episode ends.
 
-    It has a row for each agent that requests a decision, by player and then in Unity's order. It
-    may have none. A slot in both `ended` and `slots` has ended one episode and starts the next.
+    It has a row for each agent that requests a decision, sorted by player and then in Unity's
+    order. It may have no rows. A slot that is in both `ended.slots` and `slots` has ended one
+    episode and is starting the next.
 
     Attributes:
-        rewards: (n,) All that each agent earned since its last decision, its group's included. It
-            is 0 at an episode's first decision.
-        group_rewards: (n,) The group's part of that.
+        rewards: (n,) All that each agent earned since its last decision, with its group's reward.
+            It is 0 at an episode's first decision.
+        group_rewards: (n,) The part of `rewards` that the group earned.
         ended: The agents whose episodes have ended.
     """
 

@@ -17,7 +17,7 @@ class AgentIdentity(NamedTuple):
         behavior: The behavior's name, without the team.
         team: Its team, or 0 in builds that have none.
         group: Unity's id for its multi-agent group, or 0 for none.
-        slot: Its stable place. With several players it is unique among them, as in `PolicyBatch`.
+        slot: A number for the agent that does not change, and is unique across players.
     """
 
     behavior: str
