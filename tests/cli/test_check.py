@@ -93,7 +93,7 @@ def test_the_fitting_checker_passes_a_sound_env_and_fails_a_broken_one(
     result = invoke("check", "scene", "--ticks", 30)
     assert result.exit_code == 3
     assert f"'s {checker} on {kind.__name__} failed: " in result.stdout
-    assert "Fix any other finding first" in result.stdout
+    assert "Fix the other problems first" in result.stdout
 
 
 def test_a_lost_player_keeps_the_faults_seen_and_draws_no_conclusions_from_absence(scripted):

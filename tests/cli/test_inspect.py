@@ -205,4 +205,6 @@ def test_it_shows_what_it_saw_before_the_player_left(scripted):
     scripted([asking(0, 1), asking(0, 1), PlayerExitedError("Gone.")])
     result = invoke("inspect", "scene")
     assert (result.exit_code, result.stderr.strip()) == (1, "Error: Gone.")
-    assert "In 2 ticks of random play: 2 agents decide together." in result.stdout
+    assert (
+        "In 2 ticks of random play, 2 agents requested decisions at the same time." in result.stdout
+    )

@@ -57,7 +57,7 @@ def test_a_cut_at_any_byte_before_the_records_end_is_reported(read):
 @pytest.mark.parametrize(("cut", "tail", "steps"), [(0, b"", 3), (5, b"", 2), (0, bytes(99), 3)])
 def test_an_unclosed_recording_is_read_as_far_as_it_goes(read, cut, tail, steps):
     data = file_of(RECORDS, closed=False)
-    with pytest.warns(UnityWarning, match=f"never closed.* {steps + 1} whole records"):
+    with pytest.warns(UnityWarning, match=f"never closed.* {steps + 1} complete records"):
         (episode,) = read(data[: len(data) - cut] + tail).episodes
     assert episode.actions.tolist() == [1, 2, 3][:steps]
 

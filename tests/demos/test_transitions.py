@@ -127,7 +127,7 @@ def test_a_difference_is_named(open_env, sensors, actions, message):
 def test_what_gives_no_transitions_is_refused(open_env):
     demo = sample_demo(SENSORS, CONTINUOUS, 0)
     with open_env() as env:
-        with pytest.raises(DemoError, match="holds no step"):
+        with pytest.raises(DemoError, match="has no steps"):
             demos.transitions(replace(demo, episodes=[]), env)
         with pytest.raises(ValueError, match="wrapper changes the env's observation_space"):
             demos.transitions(demo, gymnasium.wrappers.FlattenObservation(env))

@@ -71,7 +71,7 @@ def test_episodes_can_be_trimmed_and_merged(tmp_path):
     merged = replace(demo, episodes=[head, tail, *demo.episodes])
     demos.write(tmp_path / "a.demo", merged)
     assert_equal(demos.read(tmp_path / "a.demo"), merged)
-    with pytest.raises(TypeError, match="run of steps"):
+    with pytest.raises(TypeError, match="slice of steps"):
         whole[::2]
 
 

@@ -11,7 +11,12 @@ from unity_gym._cli.run import run
 from unity_gym._cli.train import train
 from unity_gym._version import __version__
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,  # rich's tables cut long flags short in 80 columns
+)
 for _action in (train, inspect, run, check):
     app.command()(as_command(_action))
 
@@ -28,7 +33,19 @@ def _main(
         bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
     ] = False,
 ) -> None:
-    """Train the agents of a Unity ML-Agents build, or try it out.
+    """Train, inspect, run and check games that were made with Unity ML-Agents.
 
-    Exit codes: 0 fine, 1 a failure on Unity's side, 2 a mistake in the command, 3 findings.
+    A build is a game that Unity has built, and a player is a running build. To try a
+    command without Unity, use a built-in scene:
+
+    \b
+      unity-gym inspect builtin:balance
+      unity-gym train builtin:balance --steps 30000
+
+    \b
+    Exit codes:
+      0  Success.
+      1  The game failed, or a .demo file could not be read.
+      2  The command has a mistake.
+      3  `check` found problems.
     """

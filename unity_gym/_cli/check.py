@@ -5,7 +5,6 @@ import textwrap
 from dataclasses import asdict, replace
 from typing import Annotated
 
-import typer
 from rich.text import Text
 
 from unity_gym._cli.checkers import CHECKERS
@@ -13,7 +12,7 @@ from unity_gym._cli.command import CommandResult
 from unity_gym._cli.decision_pattern import DecisionPattern
 from unity_gym._cli.findings import Audit, Finding
 from unity_gym._cli.play import launched
-from unity_gym._cli.target import Target
+from unity_gym._cli.target import Target, option
 from unity_gym._cli.terminal import counted, err, out, plain
 from unity_gym._envs.base import random_chooser
 from unity_gym._episodes import TickEvents
@@ -21,7 +20,7 @@ from unity_gym._player import is_builtin, read_contents
 from unity_gym.errors import LaunchError, PlayerExitedError, PlayerTimeoutError, UnityError
 
 _REPLAYED_TICKS = 200
-_UNKNOWN = "cannot tell"
+_UNKNOWN = "unknown"
 _ML_AGENTS = {
     True: "yes",
     False: "no, so it can never connect. Add the package to the Unity project, and build again.",
@@ -31,9 +30,20 @@ _ML_AGENTS = {
 
 def check(
     target: Target,
-    ticks: Annotated[int, typer.Option(min=20, help="How long to play.")] = 2000,
+    ticks: Annotated[
+        int, option("How many ticks (messages from the game) to play.", min=20, metavar="N")
+    ] = 2000,
 ) -> CommandResult:
-    """Look for what spoils training, and run the API checker that fits. Findings exit with 3."""
+    """Look for problems that would stop agents from learning.
+
+    It plays random actions and looks for problems such as NaN observations, missing rewards and
+    episodes that never end. Then it tests that a seed repeats a run, and runs the API checker of
+    Gymnasium or PettingZoo. It tells you how to fix each problem, and exits with 3 if it finds any.
+
+    \b
+    Example:
+      unity-gym check builtin:balance
+    """
     try:
         return _check_play(replace(target, seed=target.seed or 0), ticks)
     except (LaunchError, PlayerExitedError, PlayerTimeoutError) as error:
@@ -41,7 +51,7 @@ def check(
 
 
 def _check_files(build: str | None, failure: UnityError) -> CommandResult:
-    """Report what can be said of a build that has not started."""
+    """Report what the files tell about a build that did not start."""
     if build is None or is_builtin(build):
         raise failure
     try:
@@ -52,7 +62,7 @@ def _check_files(build: str | None, failure: UnityError) -> CommandResult:
         raise failure
     processors = f" ({', '.join(contents.processors)})" if contents.processors else ""
     lines = [
-        "The build did not start here. From its files:",
+        "The build did not start on this machine. Its files show:",
         f"  Platform: {contents.platform or _UNKNOWN}{processors}",
         f"  Unity: {contents.unity_version or _UNKNOWN}",
         f"  Scripting backend: {contents.scripting_backend or _UNKNOWN}",
@@ -64,7 +74,7 @@ def _check_files(build: str | None, failure: UnityError) -> CommandResult:
 def _check_play(target: Target, ticks: int) -> CommandResult:
     audit, pattern = Audit(), DecisionPattern()
     fingerprints: list[bytes] = []
-    with err.status("Playing at random"), launched(target) as game:
+    with err.status("Playing random actions"), launched(target) as game:
         for events in game.play(random_chooser(target.seed), ticks):
             audit.add_tick(events)
             pattern.add_tick(events)
@@ -72,7 +82,7 @@ def _check_play(target: Target, ticks: int) -> CommandResult:
                 fingerprints.append(_fingerprint(events))
         exception = game.repeated_exception()
     failure = game.failure
-    # What never happened may be only what the exception has cut off.
+    # An exception can be the cause of missing rewards or episode ends, so those are not reported.
     findings = list(audit.findings(is_complete=not (failure or exception)))
     if exception:
         findings.insert(0, Finding("exception", f"The game keeps throwing {exception}"))
@@ -89,7 +99,7 @@ def _check_play(target: Target, ticks: int) -> CommandResult:
         except UnityError as error:
             failure = error
     data = {"checked": checked, "findings": [asdict(f) | {"advice": f.advice} for f in findings]}
-    verdict = counted(len(findings), "finding") if findings else "No findings"
+    verdict = f"Found {counted(len(findings), 'problem') if findings else 'no problems'}"
     verdict += " before the player failed." if failure else "."
     blocks = [*map(_block, findings), plain(f"Checked: {'; '.join(checked)}."), plain(verdict)]
     return CommandResult(data, blocks, failure, has_findings=bool(findings))
@@ -99,7 +109,7 @@ def _replay(target: Target, fingerprints: list[bytes]) -> list[Finding]:
     with launched(target) as game:
         for events in game.play(random_chooser(target.seed), len(fingerprints)):
             if _fingerprint(events) != fingerprints[game.ticks - 1]:
-                same = f"Two players with seed {target.seed} and the same actions"
+                same = f"Two runs with seed {target.seed} and the same actions"
                 return [Finding("seed", f"{same} differed at tick {game.ticks}.")]
     if game.failure:
         raise game.failure

@@ -30,15 +30,15 @@ class Checker(NamedTuple):
 
     @property
     def name(self) -> str:
-        """In words."""
+        """The checker and the class, for messages."""
         return f"{self.module.partition('.')[0]}'s {self.function} on {self.kind.__name__}"
 
     def findings(self, build: Build, keywords: dict[str, Any]) -> list[Finding]:
-        """Run it on a new env."""
+        """Run the checker on a new env, and return its failure, if any."""
         # They print, and their warnings are advice on style that no Unity scene could follow.
         with redirect_stdout(io.StringIO()), warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            # Only now, because pettingzoo.test loads pytest and pygame where they are installed.
+            # Imported late: pettingzoo.test loads pytest and pygame where they are installed.
             check = getattr(importlib.import_module(self.module), self.function)
             try:
                 with self.kind(build, **keywords) as env:

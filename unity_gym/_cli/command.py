@@ -1,4 +1,4 @@
-"""What the commands share: the target's flags, `--json`, failures and exit codes."""
+"""What all commands share: the player's flags, `--json`, error messages and exit codes."""
 
 import json
 from collections.abc import Callable, Sequence
@@ -21,19 +21,27 @@ _JSON = Parameter(
     "as_json",
     Parameter.KEYWORD_ONLY,
     default=False,
-    annotation=Annotated[bool, typer.Option("--json", help="Print one JSON object, and no text.")],
+    annotation=Annotated[bool, typer.Option("--json", help="Print the result as one JSON object.")],
 )
 
 
 @dataclass(frozen=True)
 class CommandResult:
-    """A command's outcome, for scripts and for people. A `failure` cut it short."""
+    """What a command has to report.
+
+    Attributes:
+        data: The result for `--json`.
+        blocks: The result for people to read.
+        failure: The error that stopped the command early, if any.
+        has_findings: Whether `check` found problems.
+        stopped_by: The number of the signal that stopped the command, or 0.
+    """
 
     data: dict[str, Any]
     blocks: Sequence[Text | Table]
     failure: Exception | None = None
     has_findings: bool = False
-    stopped_by: int = 0  # a signal
+    stopped_by: int = 0
 
     @property
     def exit_code(self) -> int:
@@ -41,12 +49,12 @@ class CommandResult:
         if self.failure:
             return _UNITYS_FAILURE if isinstance(self.failure, UnityError) else _CALLERS_MISTAKE
         if self.stopped_by:
-            return 128 + self.stopped_by  # as a shell has it
+            return 128 + self.stopped_by  # the convention of shells
         return _FINDINGS if self.has_findings else 0
 
 
 def as_command(action: Callable[..., CommandResult]) -> Callable[..., None]:
-    """Return `action(target, **own)` as typer wants it: with a parameter for every flag."""
+    """Turn `action(target, **own)` into a function with a parameter for each flag, for typer."""
     shared = signature(Target).parameters
     _, *own = signature(action).parameters.values()
 
@@ -63,7 +71,8 @@ def as_command(action: Callable[..., CommandResult]) -> Callable[..., None]:
         _show(result, as_json, reword)
         raise typer.Exit(result.exit_code)
 
-    parameters = [*shared.values(), *own, _JSON]
+    # `--help` has this order, so the command's own flags come first.
+    parameters = [p.replace(kind=Parameter.KEYWORD_ONLY) for p in (*own, *shared.values(), _JSON)]
     command.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
     command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return command

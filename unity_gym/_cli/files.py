@@ -1,4 +1,4 @@
-"""`unity-gym inspect` on a recording or a model."""
+"""`unity-gym inspect` on a demonstration or a model."""
 
 from pathlib import Path
 from typing import Any
@@ -39,6 +39,7 @@ def inspect_demo(path: Path) -> CommandResult:
         *(f"Sensor {s['key']}: {s['dtype']} {s['shape']}" for s in data["sensors"]),
         f"Actions: {demo.action_space}",
         "",
+        "In Python:",
         "import unity_gym",
         f"demo = unity_gym.demos.read({str(path)!r})",
     ]

@@ -1,4 +1,4 @@
-"""What can spoil training: how to find it in play, and what to do about it."""
+"""The problems that `unity-gym check` looks for during play, and the advice for each."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -13,37 +13,42 @@ from unity_gym._specs import BehaviorSpec, SensorSpec, observes_nothing
 from unity_gym._ticks import Observations
 
 _HUGE_OBSERVATION, _HUGE_REWARD = 1000, 100
-_ENOUGH_DECISIONS = 10  # before it means anything that something never happened
+_ENOUGH_DECISIONS = 10  # fewer are too few to report that something never happened
 _ADVICE = {
-    "exception": "Unity logs it and plays on, but the rest of that method does not run, so "
-    "actions, rewards or endings may be lost. For its whole stack, keep the log with --log-dir. If "
-    "an index is out of range, compare the code with the sizes in Behavior Parameters.",
-    "no-sensor": "There is nothing to base an action on. Give the agent a sensor component, or a "
-    "Vector Observation Space Size in Behavior Parameters and a CollectObservations method.",
-    "nan": "One such value ruins a network's weights. Look in the game for a division by zero, or "
-    "for physics that blows up at a high --time-scale.",
-    "blank": "A camera needs --graphics (on a server, Xvfb) and something in its view. For another "
-    "sensor, see that the game writes to it, or leave it out with --sensor.",
-    "constant": "It tells the agent nothing. See that the game updates it and that a camera has "
-    "--graphics, or leave it out with --sensor. If it changes only rarely, raise --ticks.",
-    "huge": "Networks learn best from values near 1. Scale it in the game, or normalize it in "
-    "Python, for example with Stable-Baselines3's VecNormalize.",
-    "no-reward": "There is nothing to learn from. See that the game calls AddReward. If rewards "
-    "are just rare, raise --ticks, and consider shaping them or a curriculum.",
-    "endless": "Trainers report returns only as episodes end. Set the agent's Max Step or call "
-    "EndEpisode in the game. If episodes are just long, raise --ticks.",
-    "empty-mask": "A masked policy has nothing to choose from. Keep one choice in each branch "
-    "enabled in WriteDiscreteActionMask, such as one that does nothing.",
-    "seed": "Runs cannot be repeated. ML-Agents seeds only UnityEngine.Random: look for "
-    "System.Random, the clock, or game logic in Update rather than FixedUpdate.",
-    "api": "Fix any other finding first, since NaN, empty masks and a seed that does not repeat "
-    "fail these checkers too. If this one stays, report it to unity_gym with this output.",
+    "exception": "Unity logs the exception and continues, but the rest of that method does not "
+    "run. Actions, rewards or episode ends may be lost. To see the stack trace, keep the log with "
+    "--log-dir. If an index is out of range, compare your code with the sizes in Behavior "
+    "Parameters.",
+    "no-sensor": "The agent cannot observe anything. Add a sensor component to it. Or set the "
+    "Vector Observation Space Size in Behavior Parameters, and write a CollectObservations method.",
+    "nan": "A single such value ruins the weights of a neural network. Look in the game for a "
+    "division by zero, or for physics that becomes unstable at a high --time-scale.",
+    "blank": "A camera needs --graphics (and Xvfb on a server), and something in its view. For "
+    "any other sensor, check that the game writes to it. To leave it out, choose the other "
+    "sensors with --sensor.",
+    "constant": "The agent learns nothing from this sensor. Check that the game updates it. A "
+    "camera also needs --graphics. If it changes only rarely, raise --ticks. To leave it out, "
+    "choose the other sensors with --sensor.",
+    "huge": "Neural networks learn best from values between about -1 and 1. Scale the value in the "
+    "game, or normalize it in Python, for example with Stable-Baselines3's VecNormalize.",
+    "no-reward": "An agent cannot learn without rewards. Check that the game calls AddReward. If "
+    "rewards are only rare, raise --ticks, and consider small rewards for progress or a "
+    "curriculum.",
+    "endless": "A trainer reports a return only when an episode ends. Set the agent's Max Step, "
+    "or call EndEpisode in the game. If episodes are only long, raise --ticks.",
+    "empty-mask": "The policy has no action to choose. In WriteDiscreteActionMask, keep at least "
+    "one choice of each branch enabled, such as one that does nothing.",
+    "seed": "The same seed does not repeat a run. ML-Agents seeds only UnityEngine.Random. Look "
+    "for code that uses System.Random or the clock, and for game logic in Update that belongs in "
+    "FixedUpdate.",
+    "api": "Fix the other problems first, because NaN, empty masks and a seed that does not repeat "
+    "a run also fail this checker. If it still fails, report this output to the unity_gym project.",
 }
 
 
 @dataclass(frozen=True)
 class Finding:
-    """One problem. Scripts go by its `code`."""
+    """One problem. Its `code` is stable, for scripts."""
 
     code: str
     problem: str
@@ -57,7 +62,7 @@ class Finding:
 
 
 class Audit:
-    """Keeps a few figures for each behavior."""
+    """Keeps statistics for each behavior, and finds the problems in them."""
 
     def __init__(self) -> None:
         self._by_behavior: dict[str, _BehaviorStats] = {}
@@ -77,7 +82,7 @@ class Audit:
                     stats.fully_masked_branches.add(branch)
 
     def findings(self, *, is_complete: bool) -> Iterator[Finding]:
-        """Yield what happened and, unless play was cut short, what never did."""
+        """Yield the bad values that were seen. If play `is_complete`, also what never happened."""
         for _, stats in sorted(self._by_behavior.items()):
             yield from stats.bad_values()
             if is_complete and stats.decisions >= _ENOUGH_DECISIONS:
@@ -94,7 +99,7 @@ class _ValueStats:
 
     def __init__(self, sensor: SensorSpec | None = None) -> None:
         self.is_finite = self.is_constant = True
-        self.is_one_colour = sensor is not None and sensor.is_picture
+        self.is_one_color = sensor is not None and sensor.is_picture
         self.peak = 0.0  # the greatest finite magnitude
         self._first: NDArray[Any] | None = None
 
@@ -109,7 +114,7 @@ class _ValueStats:
         self.is_finite &= bool(finite.all())
         self.peak = float(max(self.peak, np.abs(rows).max(initial=0, where=finite)))
         self.is_constant = self.is_constant and bool((rows == self._first).all())
-        self.is_one_colour = self.is_one_colour and bool((rows == rows[:, :1, :1]).all())
+        self.is_one_color = self.is_one_color and bool((rows == rows[:, :1, :1]).all())
 
 
 class _BehaviorStats:
@@ -129,7 +134,7 @@ class _BehaviorStats:
 
     def bad_values(self) -> Iterator[Finding]:
         if self._is_blind:
-            yield self._of_agents("no-sensor", "has no sensor that sends anything")
+            yield self._of_agents("no-sensor", "has no sensor that sends any values")
         for sensor, values in self._sensors.items():
             if not values.is_finite:
                 yield self._of_sensor("nan", sensor, "sent NaN or infinity")
@@ -147,8 +152,8 @@ class _BehaviorStats:
         for sensor, values in () if self._is_blind else self._sensors.items():
             if values.is_zero:
                 yield self._of_sensor("blank", sensor, f"sent only zeros {span}")
-            elif values.is_one_colour and values.is_constant:
-                yield self._of_sensor("blank", sensor, f"showed one flat colour {span}")
+            elif values.is_one_color and values.is_constant:
+                yield self._of_sensor("blank", sensor, f"showed only one color {span}")
             elif values.is_constant:
                 yield self._of_sensor("constant", sensor, f"never changed {span}")
         if self._rewards.is_zero:
@@ -161,4 +166,4 @@ class _BehaviorStats:
         return Finding(code, problem, self._key, sensor.key)
 
     def _of_agents(self, code: str, what: str) -> Finding:
-        return Finding(code, f"{self._key!r} {what}.", self._key)
+        return Finding(code, f"The behavior {self._key!r} {what}.", self._key)

@@ -17,7 +17,7 @@ _MOST_FRAMES = 60 * RENDER_FPS
 
 
 class GifRecorder:
-    """Records the first agent with a camera for up to a minute of GIF."""
+    """Records the first agent that has a camera. The GIF is at most a minute long."""
 
     def __init__(self, path: Path, behaviors: Sequence[BehaviorSpec]) -> None:
         """Raise `ValueError` now, rather than after the run, if there can be no GIF."""
@@ -28,9 +28,10 @@ class GifRecorder:
         if not cameras:
             sensors = {b.key: [sensor.key for sensor in b.sensors] for b in behaviors}
             raise ValueError(
-                "--gif records a camera sensor, and the first agents to decide have none: "
-                f"{sensors}. Choose others with --behavior, add a CameraSensor in Unity, or watch "
-                "the player's window with --graphics --time-scale 1."
+                "--gif needs a camera sensor, but the first agents to request a decision have "
+                f"none. Their sensors are {sensors}. Choose other agents with --behavior, or add "
+                "a Camera Sensor in Unity. To watch the game in a window, pass --graphics "
+                "--time-scale 1."
             )
         self._behavior, self._camera = next(iter(cameras.items()))
         self._slot: int | None = None

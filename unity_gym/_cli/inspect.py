@@ -2,14 +2,12 @@
 
 from typing import Annotated, Any
 
-import typer
-
 from unity_gym._cli.command import CommandResult
 from unity_gym._cli.decision_pattern import DecisionPattern
 from unity_gym._cli.files import inspect_demo, inspect_model
 from unity_gym._cli.lines import python_line, train_line
 from unity_gym._cli.play import launched
-from unity_gym._cli.target import Target
+from unity_gym._cli.target import Target, option
 from unity_gym._cli.terminal import counted, err, plain
 from unity_gym._envs.base import random_chooser
 from unity_gym._paths import expanded_path
@@ -18,20 +16,28 @@ from unity_gym._spaces import BehaviorSpaces
 
 _FILES = {".demo": inspect_demo, ".onnx": inspect_model}
 _PATTERN_WORDS = {
-    "alone": "decides alone",
-    "together": "decide together",
-    "staggered": "are staggered: they decide at different moments",
-    "by turns": "decide by turns",
+    "alone": "requested decisions",
+    "together": "requested decisions at the same time",
+    "staggered": "requested decisions at different times",
+    "by turns": "took turns",
 }
 
 
 def inspect(
     target: Target,
-    ticks: Annotated[int, typer.Option(min=1, help="How long to watch the agents.")] = 500,
+    ticks: Annotated[
+        int, option("How many ticks (messages from the game) to play.", min=1, metavar="N")
+    ] = 500,
 ) -> CommandResult:
-    """Show a build's agents, sensors and actions, and the lines that train on it and open it.
+    """Show a game's agents, sensors and actions.
 
-    A .demo or an .onnx file is described too.
+    It plays random actions for a moment. Then it prints the command that trains the agents, and
+    the Python code that opens the game. BUILD can also be a .demo file or an .onnx model.
+
+    \b
+    Examples:
+      unity-gym inspect builtin:tictactoe
+      unity-gym inspect results/balance/Balance.onnx
     """
     path = expanded_path(target.build)
     if inspect_file := _FILES.get(path.suffix.lower()):
@@ -41,7 +47,7 @@ def inspect(
 
 def _inspect_build(target: Target, ticks: int) -> CommandResult:
     pattern = DecisionPattern()
-    with err.status("Watching random play"), launched(target) as game:
+    with err.status("Playing random actions"), launched(target) as game:
         for events in game.play(random_chooser(target.seed), ticks):
             pattern.add_tick(events)
         kind, needs = pattern.fitting_env()
@@ -73,11 +79,11 @@ def _inspect_build(target: Target, ticks: int) -> CommandResult:
     ]
     if batched_line:
         blocks += [
-            plain("\nIn Python, with batches and any number of players (recommended):"),
+            plain("\nIn Python, with batches of agents and one or more players (recommended):"),
             plain(f"import unity_gym\n{batched_line}", "bold"),
         ]
     blocks += [
-        plain("\nWith PettingZoo, on one player:" if batched else "\nIn Python:"),
+        plain("\nOr as a PettingZoo env, with one player:" if batched else "\nIn Python:"),
         plain(f"import unity_gym\n{line}", "bold"),
     ]
     return CommandResult(data, blocks, game.failure)
@@ -102,12 +108,12 @@ def _facts_in_words(key: str, facts: dict[str, Any]) -> str:
 def _in_words(pattern: DecisionPattern, ticks: int) -> str:
     agents = counted(len(pattern.agents), "agent")
     sentences = [
-        f"In {counted(ticks, 'tick')} of random play: {agents} {_PATTERN_WORDS[pattern.decide]}."
+        f"In {counted(ticks, 'tick')} of random play, {agents} {_PATTERN_WORDS[pattern.decide]}."
     ]
     if pattern.come_and_go:
-        sentences.append("They come and go.")
+        sentences.append("Some agents joined or left during play.")
     elif pattern.come_late:
-        sentences.append("Some start late.")
+        sentences.append("Some agents started later than the others.")
     if not pattern.equal_spaces:
-        sentences.append("The behaviors differ in their spaces: --behavior picks one.")
+        sentences.append("The behaviors have different spaces. To use only one, pass --behavior.")
     return " ".join(sentences)

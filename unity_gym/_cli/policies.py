@@ -61,7 +61,7 @@ class Policies:
             self.used[behavior.key] = for_behavior(self._named, behavior, self._default)
 
     def mistake(self) -> ValueError | None:
-        """Return an error if a behavior was named and never played. Until the end, it may come."""
+        """Return an error if a named behavior never played. It can appear late, so ask last."""
         known = {*self.used, *(split_key(key)[0] for key in self.used)}
         for name in sorted(self._named.keys() - known):
             nearest = difflib.get_close_matches(name, sorted(known), n=1)
@@ -73,7 +73,7 @@ class Policies:
 
 
 def _behavior_and_file(word: str) -> tuple[str, str]:
-    """Both may hold "=", so the file is the longest ending of the word that exists."""
+    """Split BEHAVIOR=FILE. Both parts may contain "=", so take the longest file that exists."""
     signs = [found.start() for found in re.finditer(r"(?<!\?team)=", word) if found.start()]
     readings = [("", word), *((word[:at], word[at + 1 :]) for at in signs)]
     for behavior, file in readings:

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
-import typer
 from rich.table import Table
 from rich.text import Text
 
@@ -16,36 +15,60 @@ from unity_gym._cli.policies import Policies, Policy
 from unity_gym._cli.record import DemoRecorder
 from unity_gym._cli.scores import Scores
 from unity_gym._cli.shares import Shares
-from unity_gym._cli.target import Target
+from unity_gym._cli.target import Target, option
 from unity_gym._cli.terminal import counted, plain, progress_bar
 
 
 def run(
     target: Target,
     episodes: Annotated[
-        int, typer.Option(min=1, help="How many to score, shared equally among the agents.")
+        int,
+        option("How many episodes to play. Each agent plays an equal share.", min=1, metavar="N"),
     ] = 20,
     max_ticks: Annotated[
-        int, typer.Option(min=1, help="Stop after this many ticks, if episodes do not end.")
+        int,
+        option(
+            "Stop after this many ticks (messages from the game), even if the episodes have not "
+            "ended.",
+            min=1,
+            metavar="N",
+        ),
     ] = 20_000,
     gif: Annotated[
-        Path | None, typer.Option(dir_okay=False, help="Save one agent's camera to this file.")
+        Path | None,
+        option("Save one agent's camera sensor as a GIF.", dir_okay=False, metavar="FILE"),
     ] = None,
     policy: Annotated[
         list[str] | None,
-        typer.Option(
+        option(
+            "Let this .onnx model choose the actions. To play one model against another, repeat "
+            "the flag with a behavior for each.",
             metavar="[BEHAVIOR=]FILE",
-            help="Play this ONNX model, not at random. Repeat it to play one against another.",
         ),
     ] = None,
     sample: Annotated[
-        bool, typer.Option("--sample", help="Sample a model's actions, as a game does by default.")
+        bool,
+        option(
+            "Sample the model's actions, as Unity does by default. Without this flag, the model "
+            "always takes its best action.",
+            "--sample",
+        ),
     ] = False,
     record: Annotated[
-        Path | None, typer.Option(dir_okay=False, help="Save the episodes to this .demo file.")
+        Path | None,
+        option("Save the episodes as a demonstration (.demo).", dir_okay=False, metavar="FILE"),
     ] = None,
 ) -> CommandResult:
-    """Play random legal actions or models, and print returns, lengths and steps a second."""
+    """Play episodes with a model or at random, and score them.
+
+    For each behavior, it prints the mean return (the sum of an episode's rewards) and the mean
+    episode length. Without --policy, the agents take random actions that their masks allow.
+
+    \b
+    Examples:
+      unity-gym run builtin:gridworld --gif agent.gif
+      unity-gym run builtin:balance --policy results/balance/Balance.onnx
+    """
     policies = Policies(policy or [], sample=sample, seed=target.seed)
     shares = Shares(episodes, rounds_up=policies.is_match)  # so both sides of each game count
     with launched(target) as game:
@@ -72,12 +95,15 @@ def run(
     blocks: list[Text | Table] = [*scores.as_tables()]
     if done < total and not game.failure:
         ended, ticks = counted(done, "episode"), counted(max_ticks, "tick")
-        note = " An agent's episodes beyond its share do not count." if done else ""
-        blocks.append(plain(f"Only {ended} ended in {ticks} (--max-ticks).{note}"))
+        note = " Each agent's episodes count only up to its equal share." if done else ""
+        advice = "To play for longer, raise --max-ticks."
+        blocks.append(plain(f"Only {ended} ended in {ticks}.{note} {advice}"))
     steps, rate = counted(shares.steps, "agent step"), shares.steps / seconds
     blocks.append(plain(f"{steps} in {seconds:.2f} s: {rate:,.0f} steps a second"))
     if policy:
         blocks += map(plain, _who_played(policies.used, sample))
+    else:
+        blocks.append(plain("The actions were random. To score a model, pass --policy FILE."))
     failure: Exception | None = game.failure or policies.mistake()
     saved = None
     if recorder:
@@ -116,7 +142,7 @@ def _as_data(policy: Policy) -> dict[str, str | None]:
 
 def _who_played(used: dict[str, Policy], sample: bool) -> Iterator[str]:
     for key, (file, actions, _) in sorted(used.items()):
-        cause = ", which has no outputs for the best" if actions == "sampled" and not sample else ""
+        cause = ", which can only sample" if actions == "sampled" and not sample else ""
         yield f"{key}: {actions} actions" + (f" of {file}{cause}" if file else "")
     if any(policy.actions == "best" for policy in used.values()):
-        yield "In a game, a model samples its actions by default. To score that, pass --sample."
+        yield "In Unity, a model samples its actions by default. To do the same, pass --sample."

@@ -9,39 +9,94 @@ from typing import Annotated, Any
 import typer
 
 
-def _option(words: str, *names: str, **more: Any) -> Any:
-    return typer.Option(*names, help=words, rich_help_panel="Player options", **more)
+def option(words: str, *names: str, **more: Any) -> Any:
+    """Return the declaration of a flag, with `words` as its help."""
+    return typer.Option(*names, help=words, **more)
 
 
 @dataclass(frozen=True)
 class Target:
-    """What the command line says about the player. The options bear their Python names."""
+    """The build and the player's flags. Each field has the name of its Python option."""
 
-    build: Annotated[str, typer.Argument(help="A build's path, builtin:NAME, or 'editor'.")]
+    build: Annotated[
+        str,
+        typer.Argument(
+            metavar="BUILD",
+            help="The path of a Unity build, a built-in scene such as builtin:balance, or the word "
+            "'editor' to wait until you press Play in the Unity Editor.",
+        ),
+    ]
     args: Annotated[
-        list[str] | None, typer.Argument(help="More arguments for the player, after --.")
+        list[str] | None,
+        typer.Argument(metavar="ARGS", help="All that follows -- is passed to the player."),
     ] = None
-    seed: Annotated[int | None, _option("For the player and the actions.", min=0)] = None
+    seed: Annotated[
+        int | None, option("The random seed for the game and the actions.", min=0, metavar="N")
+    ] = None
     parameters: Annotated[
         list[str] | None,
-        _option("An environment parameter. Repeatable.", "--parameter", "-p", metavar="NAME=VALUE"),
+        option(
+            "Set an environment parameter of the game. Repeat the flag to set several.",
+            "--parameter",
+            "-p",
+            metavar="NAME=VALUE",
+        ),
     ] = None
     graphics: Annotated[
-        bool | None, _option("By default, on only for cameras.", "--graphics/--no-graphics")
+        bool | None,
+        option(
+            "Turn rendering on or off. By default it is on only if an agent has a camera.",
+            "--graphics/--no-graphics",
+        ),
     ] = None
-    time_scale: Annotated[float | None, _option("The game's speed; 20 by default.")] = None
-    num_areas: Annotated[int | None, _option("Copies of the training area.", min=1)] = None
+    time_scale: Annotated[
+        float | None,
+        option("The speed of the game: 1 is real time. The default is 20.", metavar="X"),
+    ] = None
+    num_areas: Annotated[
+        int | None,
+        option(
+            "The number of copies of the training area. The scene needs a Training Area "
+            "Replicator.",
+            min=1,
+            metavar="N",
+        ),
+    ] = None
     behavior: Annotated[
-        list[str] | None, _option("Play only this one; others get the no-op. Repeatable.")
+        list[str] | None,
+        option(
+            "Control only the agents with this Behavior Name. The others get the no-op: zeros, or "
+            "the first allowed choice. Repeat the flag to control several.",
+            metavar="NAME",
+        ),
     ] = None
     sensors: Annotated[
-        list[str] | None, _option("Decode only this name or position. Repeatable.", "--sensor")
+        list[str] | None,
+        option(
+            "Use only the sensor with this name or index. Repeat the flag to use several.",
+            "--sensor",
+            metavar="NAME",
+        ),
     ] = None
     timeout: Annotated[
-        float | None, _option("Seconds that the player may take to answer; 60 by default.")
+        float | None,
+        option(
+            "How long to wait for the player to start or to answer. The default is 60, and no "
+            "limit for the Editor.",
+            metavar="SECONDS",
+        ),
     ] = None
-    port: Annotated[int | None, _option("Where to listen.")] = None
-    log_dir: Annotated[str | None, _option("Keep the player's log here.", metavar="FOLDER")] = None
+    port: Annotated[
+        int | None,
+        option(
+            "The port that the player connects to. The default is any free port, and 5004 and "
+            "5005 for the Editor.",
+            metavar="N",
+        ),
+    ] = None
+    log_dir: Annotated[
+        str | None, option("Keep the player's log in this folder.", metavar="FOLDER")
+    ] = None
 
     def keywords(self) -> dict[str, Any]:
         """Return the options that were given, as an env takes them. Each value is a literal."""

@@ -8,49 +8,85 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Any
 
-import typer
-
 from unity_gym._cli.command import CommandResult
-from unity_gym._cli.target import Target
+from unity_gym._cli.target import Target, option
 from unity_gym._cli.terminal import err, plain, plain_line
 
 _NEEDED = ("filelock", "onnx", "onnxruntime", "pydantic", "sb3_contrib", "tensorboard", "yaml")
 
 
-def _option(words: str, *names: str, **more: Any) -> Any:
-    return typer.Option(*names, help=words, **more)
-
-
 def train(
     target: Target,
     config: Annotated[
-        Path | None, _option("A YAML file of mlagents-learn.", dir_okay=False, metavar="FILE")
+        Path | None,
+        option(
+            "A YAML file with the training settings, in the format of mlagents-learn.",
+            dir_okay=False,
+            metavar="FILE",
+        ),
     ] = None,
-    run_id: Annotated[str | None, _option("The run's name; the build's by default.")] = None,
+    run_id: Annotated[
+        str | None, option("The name of the run. The default is the build's name.", metavar="NAME")
+    ] = None,
     steps: Annotated[
-        int | None, _option("The total for each behavior; 500,000 by default.", min=1)
+        int | None,
+        option(
+            "How many steps to train each behavior, counted over all its agents. The default is "
+            "max_steps in the config file, or 500,000.",
+            min=1,
+            metavar="N",
+        ),
     ] = None,
     num_processes: Annotated[
         int | None,
-        _option("How many players run side by side.", "--num-processes", "--num-envs", min=1),
+        option(
+            "How many players (running copies of the game) to train with.",
+            "--num-processes",
+            "--num-envs",
+            min=1,
+            metavar="N",
+        ),
     ] = None,
     min_players: Annotated[
-        int | None, _option("Wait for only this many players, if some are slow.", min=1)
+        int | None,
+        option(
+            "Continue as soon as this many players have answered, so that slow players do not "
+            "delay the others. The default is all players.",
+            min=1,
+            metavar="N",
+        ),
     ] = None,
     results_dir: Annotated[
-        str | None, _option("Where runs are kept; 'results' by default.", metavar="FOLDER")
+        str | None,
+        option("The folder in which runs are saved. The default is 'results'.", metavar="FOLDER"),
     ] = None,
-    resume: Annotated[bool, _option("Go on from the run's last checkpoint.", "--resume")] = False,
-    force: Annotated[bool, _option("Replace a run of the same name.", "--force")] = False,
+    resume: Annotated[
+        bool, option("Continue the run from its last checkpoint.", "--resume")
+    ] = False,
+    force: Annotated[bool, option("Overwrite an earlier run of the same name.", "--force")] = False,
     initialize_from: Annotated[
         str | None,
-        _option("Start with the weights of another run, or of a .ckpt file.", metavar="RUN"),
+        option("Start with the weights of another run, or of a .ckpt file.", metavar="RUN"),
     ] = None,
     ignore_unsupported: Annotated[
-        bool, _option("Go on with the nearest thing to a refused setting.", "--ignore-unsupported")
+        bool,
+        option(
+            "If a setting in the config file is not supported, use the closest one that is.",
+            "--ignore-unsupported",
+        ),
     ] = False,
 ) -> CommandResult:
-    """Train every behavior of a build, and write a model for Unity for each."""
+    """Train the agents, and save an .onnx model for Unity.
+
+    Each behavior gets its own model. Press Ctrl-C to save and stop early, and use --resume to
+    continue later.
+
+    \b
+    Examples:
+      unity-gym train builtin:balance --steps 30000
+      unity-gym train builds/MyGame --config my_game.yaml --run-id first
+      unity-gym train editor
+    """
     if missing := [name for name in _NEEDED if not find_spec(name)]:
         raise ModuleNotFoundError(
             f"Training needs the train extra, and {missing[0]} is missing. Install it: "
@@ -91,7 +127,7 @@ def train(
             starts = {"--force": force, "--initialize-from": initialize_from}
             without = " and ".join(flag for flag, given in starts.items() if given)
             how = f"with --resume{f' in place of {without}' if without else ''}"
-            lines.append(f"The run has stopped early. To go on, run the same command {how}.")
+            lines.append(f"The run has stopped early. To continue, run the same command {how}.")
     for name, status in behaviors.items():
         status["model"] = str(folder.model(name)) if folder.model(name).exists() else None
         lines += [f"Model for Unity: {status['model']}"] if status["model"] else []
@@ -101,7 +137,7 @@ def train(
 
 @contextmanager
 def _without_garbage_collection() -> Iterator[None]:
-    """Loading torch makes a million objects that stay. Each collection would go through them."""
+    """Speed up loading torch. It makes a million objects that each collection would scan."""
     is_loading = "torch" not in sys.modules
     gc.disable()
     try:

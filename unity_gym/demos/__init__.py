@@ -1,4 +1,4 @@
-"""Unity's `.demo` recordings as episodes, and episodes as recordings. `docs/guides/demos.md` shows how."""
+"""Read, write and record Unity's demonstrations (`.demo` files)."""
 
 from unity_gym.demos._batch_recorders import AsyncRecorder, VectorRecorder
 from unity_gym.demos._demo import Demo, Episode

@@ -20,7 +20,7 @@ from unity_gym.demos._writing import write_each
 
 
 class _BatchRecorder:
-    """What both recorders offer. Whatever else the env has is passed on."""
+    """The part that both recorders share. Any other attribute comes from the env."""
 
     env: Any
 
@@ -29,7 +29,8 @@ class _BatchRecorder:
         self._path, self._alignment = path, to
         self._log = EpisodeLog(infos[0].package_version)
         self._empty = demo_of(infos[0].spaces.behavior, [], infos[0].package_version)
-        action_lag(to)  # these two refuse now what `close` would refuse too late
+        # These checks raise now, and not in `close` after all the episodes have been played.
+        action_lag(to)
         for info in infos:
             self._log.check(info.spaces.behavior)
 
@@ -46,14 +47,21 @@ class _BatchRecorder:
 
     @property
     def demos(self) -> dict[str, Demo]:
-        """Each behavior's episodes so far, by its name, with those under way at the end."""
+        """The episodes recorded so far, by behavior name. The current episodes come last."""
         return self._log.demos()
 
     @property
     def demo(self) -> Demo:
-        """The only behavior's. With several, it raises `ValueError`."""
+        """The episodes recorded so far, in a scene with one behavior.
+
+        Raises:
+            ValueError: Several behaviors were recorded. Use `demos`.
+        """
         if len(demos := self.demos) > 1:
-            raise ValueError(f"A demo holds one behavior. Take one of {list(demos)} from .demos.")
+            raise ValueError(
+                f"A demo holds one behavior, but several were recorded: {list(demos)}. Use "
+                "recorder.demos[name]."
+            )
         return next(iter(demos.values()), self._empty)
 
     def close(self, **kwargs: Any) -> None:
@@ -67,7 +75,21 @@ class _BatchRecorder:
 
 
 class VectorRecorder(_BatchRecorder, VectorWrapper):
-    """What `Recorder` returns for a `UnityVectorEnv`. Rows that do not decide add no step."""
+    """Records each agent of a `UnityVectorEnv`. `Recorder(env)` returns one for such an env.
+
+    Use it as you would use the env. Each agent's episodes are kept apart. An agent that did not
+    request a decision in a step records nothing for that step.
+
+    Args:
+        env: The env, without wrappers.
+        path: The `.demo` file that `close` writes. With several behaviors, each gets a file with
+            its name added, such as `games-Striker.demo` for `games.demo`.
+        alignment: Pass `"trainer"` if the file is for Unity's trainer. See `read`.
+
+    Raises:
+        TypeError: `env` has a wrapper.
+        ValueError: A `.demo` file cannot store the env's sensors.
+    """
 
     def __init__(
         self,
@@ -76,7 +98,10 @@ class VectorRecorder(_BatchRecorder, VectorWrapper):
         alignment: Alignment = "recorder",
     ) -> None:
         if not isinstance(env, UnityVectorEnv):
-            raise TypeError(f"Put {type(env).__name__} outside the Recorder.")
+            raise TypeError(
+                f"The Recorder must wrap the UnityVectorEnv directly. Put {type(env).__name__} "
+                "outside the Recorder."
+            )
         super().__init__(env)
         self._begin([0], path, alignment)
         self._spaces = env.agent_info().spaces
@@ -85,25 +110,48 @@ class VectorRecorder(_BatchRecorder, VectorWrapper):
     def reset(
         self, *, seed: int | list[int] | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
-        """Reset the env. Episodes that are under way stay unfinished."""
+        """Reset the env. The current episodes are kept, as unfinished episodes.
+
+        Args:
+            seed: Passed to the env's `reset`.
+            options: Passed to the env's `reset`.
+
+        Returns:
+            The env's observations and info.
+        """
         observations, info = self.env.reset(seed=seed, options=options)
         self._log.cut_all()
         self._add_decisions(observations, np.zeros(self.num_envs), info)
         return observations, info
 
     def step(self, actions: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
-        """Step the env, and record the step."""
+        """Step the env, and record the step.
+
+        Args:
+            actions: One action for each row.
+
+        Returns:
+            The env's observations, rewards, terminations, truncations and info.
+        """
         self.step_async(actions)
         return self.step_wait()
 
     def step_async(self, actions: Any) -> None:
-        """Send the actions, and record those of the rows that decide."""
+        """Send the actions without waiting, and record them.
+
+        Args:
+            actions: One action for each row.
+        """
         self.env.step_async(actions)
         sent = self._spaces.actions.from_batch(actions, self.num_envs)
         self._log.add_actions(self._deciding, sent.take(self._deciding))
 
     def step_wait(self) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
-        """Return the result of `step_async`, and record it."""
+        """Wait for the step that `step_async` started, and record it.
+
+        Returns:
+            The env's observations, rewards, terminations, truncations and info.
+        """
         observations, rewards, terminated, truncated, info = self.env.step_wait()
         is_next_step = self.env.autoreset_mode is AutoresetMode.NEXT_STEP
         for row in np.flatnonzero(terminated | truncated).tolist():
@@ -138,14 +186,27 @@ class VectorRecorder(_BatchRecorder, VectorWrapper):
         return Outcome(sensor_values(observation, self._spaces.observations), reward, group_reward)
 
     def _is_repeat(self, row: int, end: Outcome) -> bool:
-        """Whether the env stood in for an end that a lost player never sent."""
+        """Whether the env made up this end from the last observation, after a player was lost."""
         seen = self._log.last_seen(row) or ()
         pairs = zip(seen, end.observation, strict=False)
         return not end.reward and all(a.tobytes() == b.tobytes() for a, b in pairs)
 
 
 class AsyncRecorder(_BatchRecorder):
-    """What `Recorder` returns for a `UnityAsyncEnv`."""
+    """Records each agent of a `UnityAsyncEnv`. `Recorder(env)` returns one for such an env.
+
+    Use it as you would use the env. Each agent's episodes are kept apart. Agents that the env's
+    `policies` play are not recorded.
+
+    Args:
+        env: The env.
+        path: The `.demo` file that `close` writes. With several behaviors, each gets a file with
+            its name added, such as `games-Striker.demo` for `games.demo`.
+        alignment: Pass `"trainer"` if the file is for Unity's trainer. See `read`.
+
+    Raises:
+        ValueError: A `.demo` file cannot store the env's sensors.
+    """
 
     def __init__(
         self,
@@ -158,12 +219,21 @@ class AsyncRecorder(_BatchRecorder):
         self._deciding: dict[str, list[int]] = {}
 
     def async_reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
-        """Begin new episodes. Those that are under way stay unfinished."""
+        """Start new episodes. The current episodes are kept, as unfinished episodes.
+
+        Args:
+            seed: Passed to the env's `async_reset`.
+            options: Passed to the env's `async_reset`.
+        """
         self.env.async_reset(seed, options)
         self._log.cut_all()
 
     def recv(self) -> dict[str, AgentBatch]:
-        """Return the env's batches, and record them."""
+        """Receive the env's next batches, and record them.
+
+        Returns:
+            The batches, by behavior name.
+        """
         batches: dict[str, AgentBatch] = self.env.recv()
         for name, batch in batches.items():  # ends first, since a slot can change its behavior
             self._add_ends(name, batch)
@@ -173,7 +243,11 @@ class AsyncRecorder(_BatchRecorder):
         return batches
 
     def send(self, actions: Any) -> None:
-        """Send the actions, and record them."""
+        """Send the actions, and record them.
+
+        Args:
+            actions: The actions for the last batches, by behavior name.
+        """
         self.env.send(actions)
         for name, slots in self._deciding.items():
             sent = self.env.agent_info(name).spaces.actions.from_batch(actions[name], len(slots))

@@ -1,4 +1,4 @@
-"""A demo that its user may have built by hand, checked against its spaces."""
+"""Checks a demo against its own spaces, since the user may have built it by hand."""
 
 import warnings
 from collections.abc import Mapping
@@ -18,7 +18,7 @@ from unity_gym.errors import UnityWarning
 
 @dataclass
 class CheckedEpisode:
-    """An `Episode` in Unity's terms, with nothing left to a default."""
+    """An `Episode` in Unity's form, with every default filled in."""
 
     observations: Observations
     actions: Actions

@@ -1,4 +1,4 @@
-"""The frame of a `.demo` file: metadata, the brain at byte 33, and records behind their lengths."""
+"""The layout of a `.demo` file: metadata, the brain at byte 33, and length-prefixed records."""
 
 import re
 from collections.abc import Iterator
@@ -24,7 +24,7 @@ class Container:
 
     Attributes:
         brain: Its `DemoBrain`, and `brain_bytes` the same unparsed.
-        is_closed: False if the recorder never came back to write the counts.
+        is_closed: False if the recorder stopped before it wrote the counts.
         is_bare: Whether records are the bare `AgentInfo` of toolkits up to 0.11, and not pairs.
         unread: How many bytes follow the last record, once `records` has run out.
     """
@@ -84,7 +84,7 @@ class Container:
 
 
 def delimited(message: Any) -> bytes:
-    """Return a message behind its length."""
+    """Return a message with its length in front."""
     return bytes(schema.Delimited(content=message.SerializeToString()).SerializeToString()[1:])
 
 
@@ -97,7 +97,7 @@ def head_and_tail(name: str, records: int, episode_ends: int, reward: float) -> 
         episodes=episode_ends + 1,
         mean_reward=reward / (episode_ends + 1),
     )
-    while meta.ByteSize() >= _BRAIN_START:  # large counts take the name's room
+    while meta.ByteSize() >= _BRAIN_START:  # large counts leave less space for the name
         meta.name = meta.name[:-1]
     return delimited(meta).ljust(_BRAIN_START, b"\0"), meta.SerializeToString()
 

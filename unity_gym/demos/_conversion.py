@@ -17,8 +17,8 @@ def sensors_of(space: spaces.Space[Any]) -> tuple[SensorSpec, ...]:
     boxes = dict(space.spaces) if isinstance(space, spaces.Dict) else {"obs_0": space}
     if isinstance(space, spaces.Dict) and (len(boxes) < 2 or sensor_keys([*boxes]) != [*boxes]):
         raise ValueError(
-            f"The observation keys {[*boxes]} would not read back. Give one sensor as a Box, and "
-            f"several under keys such as {sensor_keys([*boxes])}."
+            f"A .demo file cannot store the observation keys {[*boxes]}. For one sensor, use a "
+            f"Box. For several, use a Dict with keys such as {sensor_keys([*boxes])}."
         )
     sensors = []
     for position, (key, box) in enumerate(boxes.items()):
@@ -27,8 +27,8 @@ def sensors_of(space: spaces.Space[Any]) -> tuple[SensorSpec, ...]:
             or (box.dtype == np.uint8 and len(box.shape) == 3 and all(box.shape))
         ):
             raise ValueError(
-                f"A demonstration cannot hold the observation {box}. A sensor is a float32 Box of "
-                "rank 1 to 3, or a uint8 Box of height, width and channel."
+                f"A demonstration cannot hold the observation {box}. A sensor must be a float32 "
+                "Box with 1 to 3 dimensions, or a uint8 Box of shape (height, width, channel)."
             )
         sensors.append(SensorSpec(key, key, position, box.shape, np.dtype(box.dtype)))
     return tuple(sensors)
@@ -46,7 +46,10 @@ def action_spec_for(space: spaces.Space[Any]) -> ActionSpec:
             branches = part.nvec.ravel().tolist()
     spec = ActionSpec(continuous, tuple(branches))
     if (nearest := ActionFormat(spec).space) != space:
-        raise ValueError(f"No behavior has the action space {space}. The nearest is {nearest}.")
+        raise ValueError(
+            f"A Unity behavior cannot have the action space {space}. The closest one that it can "
+            f"have is {nearest}."
+        )
     return spec
 
 
@@ -54,7 +57,10 @@ def out_of_range_warning(actions: Actions, spec: ActionSpec) -> str | None:
     """Return a warning if a choice is out of range. Unity records whatever a heuristic gives it."""
     if ((actions.discrete >= 0) & (actions.discrete < np.array(spec.branches))).all():
         return None
-    return f"has choices outside its branches, {list(spec.branches)}. They are kept."
+    return (
+        f"has choices outside its branches, whose sizes are {list(spec.branches)}. They are kept "
+        "as they are."
+    )
 
 
 def batched(actions: Actions, spec: ActionSpec) -> Any:

@@ -17,18 +17,21 @@ ImageOrder: TypeAlias = Literal["hwc", "chw"]
 
 @dataclass(eq=False, repr=False)
 class Episode:
-    """One agent's n steps. `len(episode)` is n, and `episode[a:b]` is a run of them.
+    """One agent's episode of n steps.
 
-    Observations and actions are batched as a vector env's are: an array, or a dict of arrays.
+    `len(episode)` is n, and `episode[a:b]` is an episode with only those steps. Observations and
+    actions have one row for each step, in an array or in a dict of arrays. If both `terminated`
+    and `truncated` are false, the episode is unfinished: the recording stopped before it ended.
 
     Attributes:
-        observations: n + 1 of them.
-        actions: n of them. Each answers the observation with its index.
-        rewards: (n,) What followed each action, group reward included.
+        observations: The n + 1 observations, from the first to the final one.
+        actions: The n actions. Action i was chosen for observation i.
+        rewards: The reward after each action, including the group reward. Its shape is (n,).
         terminated: Whether the game ended the episode.
-        truncated: Whether a step limit or an interruption did. With neither, recording stopped.
-        action_masks: (n, sum of the branches) True where a choice was allowed. None allows all.
-        group_rewards: (n,) The group's part of `rewards`. None stands for zeros.
+        truncated: Whether a step limit or an interruption ended the episode.
+        action_masks: True where a choice was allowed, with the shape (n, sum of the branch
+            sizes). None means that every choice was allowed.
+        group_rewards: The group's part of `rewards`, with the shape (n,). None means zeros.
     """
 
     observations: Any
@@ -43,9 +46,19 @@ class Episode:
         return len(self.rewards)
 
     def __getitem__(self, steps: slice) -> "Episode":
-        """Return these steps, in views of the same arrays. Only a run with the last step ends."""
+        """Return some of the steps, as an episode that shares its arrays with this one.
+
+        Args:
+            steps: A slice without a stride, such as `10:50`.
+
+        Returns:
+            The shorter episode. It is unfinished, unless it includes the last step.
+
+        Raises:
+            TypeError: `steps` is not such a slice.
+        """
         if not isinstance(steps, slice) or steps.step not in (None, 1):
-            raise TypeError(f"An episode takes a run of steps, such as [10:50], not {steps!r}.")
+            raise TypeError(f"An episode takes a slice of steps, such as [10:50], not {steps!r}.")
         start, stop, _ = steps.indices(len(self))
         stop = max(start, stop)
         run, has_end = slice(start, stop), stop == len(self)
@@ -68,17 +81,18 @@ class Episode:
 
 @dataclass(eq=False)
 class Demo:
-    """Episodes of one behavior.
+    """A demonstration: the recorded episodes of one behavior.
 
     Attributes:
-        behavior_name: As Unity stored it, with any `?team=N`.
-        observation_space: What an env gives for this behavior, without flatten options.
-        action_space: Likewise.
-        episodes: In the order of their recording. Each has at least one step.
-        image_shape_order: How the game declares an image's shape: `"hwc"` in packages below 3, and
-            `"chw"` from then on. `write` follows it. The arrays are always height, width, channel.
-        env_spec: How to make an env with these spaces, if a `Recorder` of one agent knew it.
-            `to_minari` stores it, and `write` does not.
+        behavior_name: The name that Unity stored, which may end in `?team=N`.
+        observation_space: The behavior's observation space, in an env without flatten options.
+        action_space: The behavior's action space, in an env without flatten options.
+        episodes: The episodes in the order in which they were recorded. Each has at least one step.
+        image_shape_order: How the game declares the shape of an image: `"hwc"` in ML-Agents
+            packages before version 3, and `"chw"` in later ones. `write` uses it. The arrays in
+            `episodes` are always (height, width, channel).
+        env_spec: How to make an env with these spaces. Only the `Recorder` of a `UnityEnv` sets
+            it. `to_minari` stores it, and `write` does not.
     """
 
     behavior_name: str

@@ -81,7 +81,7 @@ class EpisodeLog:
             self._playing[slot] = _Playing(behavior, [_copied(outcome.observation)], mask.copy())
 
     def add_decisions(self, slots: Sequence[int], batch: DecisionBatch) -> None:
-        """Do that for each row of a batch."""
+        """Call `add_decision` for each row of a batch."""
         for row in batch.starts:
             self.cut(slots[row])
         for row, slot in enumerate(slots):
@@ -90,7 +90,7 @@ class EpisodeLog:
             self.add_decision(slot, batch.behavior, outcome, batch.masks[row])
 
     def add_actions(self, slots: Sequence[int], actions: Actions) -> None:
-        """Take the answers to these slots' latest decisions."""
+        """Record the actions for these slots' latest decisions."""
         for row, slot in enumerate(slots):
             if playing := self._playing.get(slot):
                 playing.action = actions.continuous[row].copy(), actions.discrete[row].copy()
@@ -102,7 +102,7 @@ class EpisodeLog:
             self._finish(slot, not truncated, truncated)
 
     def last_seen(self, slot: int) -> Observations | None:
-        """Return the observation of the slot's latest decision, if its episode is under way."""
+        """Return the observation of the slot's latest decision, if its episode is running."""
         return self._playing[slot].seen[-1] if slot in self._playing else None
 
     def cut(self, slot: int) -> None:
@@ -110,7 +110,7 @@ class EpisodeLog:
         self._finish(slot, False, False)
 
     def cut_all(self) -> None:
-        """Do that for every slot."""
+        """Call `cut` for every slot."""
         for slot in list(self._playing):
             self.cut(slot)
 

@@ -20,7 +20,7 @@ class _MismatchError(Exception):
 def matched(demo: Demo, scene: BehaviorSpec, source: str) -> list[CheckedEpisode]:
     """Return the episodes with just the scene's sensors, or raise `DemoError` about `source`."""
     if not demo.episodes:
-        raise DemoError(f"{source} holds no step. Record it again.")
+        raise DemoError(f"{source} has no steps. Record it again.")
     recorded, episodes = checked(demo)
     try:
         pairs = list(zip(_counterparts(recorded.sensors, scene), scene.sensors, strict=True))
@@ -86,7 +86,8 @@ def _as_sensor(values: NDArray[Any], sensor: SensorSpec) -> NDArray[Any]:
 def _check_actions(recorded: ActionSpec, scene: ActionSpec, episodes: list[CheckedEpisode]) -> None:
     if recorded.continuous != scene.continuous:
         raise _MismatchError(
-            f"It has {recorded.continuous} continuous actions, and the scene {scene.continuous}."
+            f"It has {recorded.continuous} continuous actions, but the scene has "
+            f"{scene.continuous}."
         )
     if recorded.branches != scene.branches:
         raise _MismatchError(

@@ -17,16 +17,28 @@ from unity_gym.demos._transitions import spaces_of
 
 
 def to_minari(demo: Demo, dataset_id: str, *, env: Any = None, **metadata: Any) -> Any:
-    """Store the demo as a local Minari dataset, and return the `MinariDataset`.
+    """Save a demonstration as a local Minari dataset. This needs the `minari` extra.
 
-    It needs the `minari` extra. Images are kept lossless. An unfinished episode counts as
-    truncated, and a sensor with no values is left out. Infos have a row for each observation:
-    `group_reward` and, with discrete actions, a flat `action_mask`. `metadata`, such as `author`
-    and `description`, goes to `minari.create_dataset_from_buffers`.
+    Images are stored without loss. An unfinished episode counts as truncated, and a sensor with
+    no values is left out. The infos have a row for each observation: `group_reward` and, with
+    discrete actions, a flat `action_mask`.
 
-    With an `env` of unity_gym, open or closed, the dataset is in one agent's spaces of that env.
-    If it is a `UnityEnv`, its spec is stored for `recover_environment()`. With no `env`, that is
-    the demo's `env_spec`.
+    Args:
+        demo: The demonstration.
+        dataset_id: Minari's name for the dataset, such as `"gridworld/walk-v0"`.
+        env: A unity_gym env, open or closed. The dataset then has the spaces of one of its
+            agents. For a `UnityEnv`, the dataset also stores how `recover_environment()` makes
+            the env again. Without `env`, it stores `demo.env_spec` for that.
+        **metadata: Passed to `minari.create_dataset_from_buffers`, for example `author` and
+            `description`.
+
+    Returns:
+        The `minari.MinariDataset`.
+
+    Raises:
+        DemoError: The demonstration does not fit `env`.
+        ModuleNotFoundError: The `minari` extra is not installed.
+        ValueError: The demonstration has no observations, or an option of `env` cannot be stored.
     """
     try:
         minari = importlib.import_module("minari")

@@ -1,4 +1,4 @@
-"""Files as episodes."""
+"""Reads `.demo` files into episodes."""
 
 import os
 import warnings
@@ -34,21 +34,30 @@ def read(
     reset_on_done: bool | None = None,
     max_bytes: int = 2 * 2**30,
 ) -> Demo:
-    """Return the episodes of a `.demo` file, or of a folder's `.demo` files in order of name.
+    """Read a `.demo` file, or all the `.demo` files in a folder.
 
     Args:
-        path: The file or folder. A folder's files must have equal spaces.
-        alignment: Where the file has the action that answered an observation: in the next record,
-            as Unity's `"recorder"` puts it, or in the same one, as its `"trainer"` expects.
-        action_space: The behavior's, if the file declares only some of its actions.
-        float_image_order: The true order of uncompressed images. Unity's files are taken as "hwc",
-            with one warning where the file may be from a package after 4.0.0.
-        reset_on_done: Whether a done record shows the next episode, as up to toolkit 0.13.
-            By default it is inferred from the file.
-        max_bytes: The limit on a file's size, and on the size of all that is decoded.
+        path: The file or folder. The files in a folder must have the same spaces, and are read
+            in the order of their names.
+        alignment: Where the file stores the action that was chosen for an observation.
+            `"recorder"` means in the next record, where Unity's Demonstration Recorder puts it.
+            `"trainer"` means in the same record, where Unity's trainer expects it.
+        action_space: The behavior's action space. Pass it if the agent has actuator components,
+            because a file does not declare their branches.
+        float_image_order: The order of the values in uncompressed images. For a file from Unity,
+            the default is `"hwc"`. Pass `"chw"` for ML-Agents packages after 4.0.0. You get a
+            warning if the file could be from one of those and you pass nothing.
+        reset_on_done: Whether the last record of an episode holds the first observation of the
+            next episode, as in ML-Agents 0.13 and older. By default it is inferred from the file.
+        max_bytes: The limit on the size of each file, and on the total size of the decoded data.
+
+    Returns:
+        The episodes of all the files, and their spaces.
 
     Raises:
-        DemoError: A file is cut short, damaged, too large, or not a demonstration.
+        FileNotFoundError: There is nothing at `path`.
+        DemoError: A file is incomplete, damaged, too large or not a demonstration. Or a folder
+            has no `.demo` file, or files with different spaces.
     """
     lag = action_lag(alignment)
     checked_choice("reset_on_done", reset_on_done, None, True, False)
@@ -112,7 +121,7 @@ def read_for_scene(path: str | os.PathLike[str], alignment: Alignment, scene: Ac
         Budget(_MAX_BYTES).check(first.stat().st_size)
         declared = action_spec_of(Container(first.read_bytes()).brain)
     except (DemoError, ProtocolError):
-        declared = scene  # `read` says what is wrong
+        declared = scene  # `read` will report the error
     is_partial = len(declared.branches) < len(scene.branches) and not (
         Counter(declared.branches) - Counter(scene.branches)
     )
@@ -132,7 +141,7 @@ def _warnings(container: Container, recording: Recording, lag: int) -> Iterator[
     actions = recording.actions
     count = len(actions.present)
     if not container.is_closed:
-        yield f"was never closed, as after a crash. Its {count:,} whole records are read."
+        yield f"was never closed, as after a crash. Its {count:,} complete records are read."
     elif container.has_surplus:
         yield f"has {container.unread:,} bytes after its last record, which are not read."
     if lag and count > 1 and actions.present[:-1].all() and not actions.present[-1]:
@@ -142,8 +151,8 @@ def _warnings(container: Container, recording: Recording, lag: int) -> Iterator[
         )
     if actions.is_guessed:
         yield (
-            f"does not declare all its branches, so the sizes {list(actions.spec.branches)} come "
-            "from the choices made. Pass the env's action_space."
+            f"does not declare all its branches, so the sizes {list(actions.spec.branches)} are "
+            "guessed from the recorded actions. Pass the env's action_space."
         )
     if warning := out_of_range_warning(actions.rows, actions.spec):
         yield warning

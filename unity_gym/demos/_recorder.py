@@ -24,21 +24,35 @@ _Step = RecordedStep  # released pickles name this, and the attributes of `Recor
 
 
 class Recorder(gymnasium.Wrapper[Any, Any, Any, Any]):
-    """Records a `UnityEnv`'s episodes in Unity's own terms, whatever its flatten options.
+    """A wrapper that records an env's episodes as a demonstration.
 
-    `demo` holds them. With a `path`, `close` writes them there, if there are any. A reset in the
-    middle of an episode leaves that one unfinished. Put wrappers that change observations, actions
-    or rewards outside this one.
+    It records the sensors and actions in Unity's own form, whatever flatten options the env has.
+    A reset in the middle of an episode leaves that episode unfinished.
 
-    For a `UnityVectorEnv` it returns a `VectorRecorder`, and for a `UnityAsyncEnv` an
-    `AsyncRecorder`. Those keep each agent's episodes apart, and write a file for each behavior.
+    For a `UnityVectorEnv`, `Recorder(...)` returns a `VectorRecorder`. For a `UnityAsyncEnv`, it
+    returns an `AsyncRecorder`.
+
+    Args:
+        env: A `UnityEnv`, `UnityVectorEnv` or `UnityAsyncEnv`. Put wrappers that change
+            observations, actions or rewards outside the recorder.
+        path: The `.demo` file that `close` writes, if there is at least one step. Without a path,
+            take the episodes from `demo`.
+        alignment: Pass `"trainer"` if the file is for Unity's trainer. See `read`.
+
+    Raises:
+        TypeError: `env` is another kind of env.
+        ValueError: A wrapper inside the recorder changes the spaces, the env has
+            `mask_format="observation"`, or a `.demo` file cannot store the env's sensors.
     """
 
     def __new__(cls, env: Any = None, *args: Any, **keywords: Any) -> Any:
         """Return the recorder for this kind of env."""
         unity = getattr(env, "unwrapped", env)
         if isinstance(unity, BaseEnv) and unity.env_options().mask_format == "observation":
-            raise ValueError("A demo keeps masks beside observations. Leave mask_format out.")
+            raise ValueError(
+                'Recorder does not support mask_format="observation", because a demonstration '
+                "stores masks apart from observations. Leave mask_format out."
+            )
         if isinstance(unity, UnityVectorEnv):
             return VectorRecorder(env, *args, **keywords)
         if isinstance(env, UnityAsyncEnv):
@@ -64,7 +78,8 @@ class Recorder(gymnasium.Wrapper[Any, Any, Any, Any]):
         super().__init__(env)
         self._unity, self._format = unity, unity.agent_info().spaces
         self._path, self._alignment = path, alignment
-        action_lag(alignment)  # these two refuse now what `close` would refuse too late
+        # These two raise now, and not in `close` after all the episodes have been played.
+        action_lag(alignment)
         sensors_of(ObservationFormat(self._format.behavior.sensors).space)
         self._episodes: list[Episode] = []
         self._seen: list[Observations] = []
@@ -72,7 +87,7 @@ class Recorder(gymnasium.Wrapper[Any, Any, Any, Any]):
 
     @property
     def demo(self) -> Demo:
-        """The episodes so far, the one under way included."""
+        """The episodes recorded so far, including the current one."""
         episodes = self._episodes + ([self._episode()] if self._steps else [])
         demo = demo_of(self._format.behavior, episodes, self._unity.agent_info().package_version)
         with suppress(ValueError):  # an env that no spec describes can still be recorded
@@ -84,14 +99,32 @@ class Recorder(gymnasium.Wrapper[Any, Any, Any, Any]):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
-        """Reset the env, and begin an episode."""
+        """Reset the env, and start recording a new episode.
+
+        Args:
+            seed: Passed to the env's `reset`.
+            options: Passed to the env's `reset`.
+
+        Returns:
+            The env's observation and info.
+        """
         observation, info = self.env.reset(seed=seed, options=options)
         self._finish()
         self._seen = [sensor_values(observation, self._format.observations)]
         return observation, info
 
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
-        """Step the env, and record the step."""
+        """Step the env, and record the step.
+
+        Args:
+            action: An action from `action_space`.
+
+        Returns:
+            The env's observation, reward, terminated, truncated and info.
+
+        Raises:
+            gymnasium.error.ResetNeeded: No episode is running. Call `reset` first.
+        """
         if not self._seen:
             raise gymnasium.error.ResetNeeded("Call the Recorder's reset() before step().")
         mask = branch_masks(self._unity.action_masks(), self._format.actions)

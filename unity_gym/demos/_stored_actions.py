@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from unity_gym._envs.summary import actions_in_words
 from unity_gym._protocol.limits import checked_action_spec
 from unity_gym._specs import ActionSpec
 from unity_gym._ticks import Actions
@@ -45,18 +46,17 @@ class StoredActions:
         if width < declared.continuous or branches < len(declared.branches):
             raise DemoError(
                 f"Its actions have {width} continuous and {branches} discrete values, too few "
-                f"for {declared}."
+                f"for the actions of its behavior ({actions_in_words(declared)})."
             )
         check_size(4 * len(present) * (width + branches))
         self.present = np.frombuffer(present, np.bool_)
         discrete_values = np.frombuffer(choices, np.float64)
         if not (np.abs(discrete_values) < 2**31).all():
             raise DemoError("It is damaged: a discrete action is not a 32-bit number.")
+        whole_choices = discrete_values.astype(np.int32)  # rounded as Unity does
         self.rows = Actions(
             self._with_absent_rows(np.frombuffer(floats, "<f4"), width),
-            self._with_absent_rows(
-                discrete_values.astype(np.int32), branches
-            ),  # rounded as Unity does
+            self._with_absent_rows(whole_choices, branches),
         )
         # Unity declares only the agent's own actions, and stores its actuator components' too.
         self.is_guessed = branches > len(declared.branches)

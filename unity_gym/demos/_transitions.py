@@ -1,4 +1,4 @@
-"""A demo's steps as an env would have given them."""
+"""Converts a demo's steps to the spaces of an env."""
 
 import os
 from dataclasses import dataclass
@@ -20,18 +20,20 @@ from unity_gym.demos._reading import read_for_scene
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Transitions:
-    """The n steps of all of a demo's episodes, in order, batched as a vector env's rows are.
+    """All n steps of a demonstration, in order. `len(transitions)` is n.
+
+    Each attribute has one row for each step, in an array or in a dict of arrays.
 
     Attributes:
-        observations: What the agent saw.
-        actions: What it did then.
-        rewards: (n,) What followed, group reward included.
-        next_observations: What it saw next. At an episode's end, that is the final observation.
-        terminated: (n,) True where the game ended the episode.
-        truncated: (n,) True at the last step of every other episode, unfinished ones included.
-        action_masks: (n, choices) True where allowed, as the env's `action_masks()` gives them.
-        next_action_masks: Those of `next_observations`. An episode's last allows every choice.
-        episode_starts: (n,) True at an episode's first step.
+        observations: What the agent observed.
+        actions: The action that it chose.
+        rewards: The reward after the action, including the group reward.
+        next_observations: What it observed next. At an episode end, this is the final observation.
+        terminated: True where the game ended the episode.
+        truncated: True at the last step of each episode that was truncated or is unfinished.
+        action_masks: True where a choice was allowed, in the form of the env's `action_masks()`.
+        next_action_masks: The masks for `next_observations`. At an episode end, all are true.
+        episode_starts: True at the first step of each episode.
     """
 
     observations: Any
@@ -58,18 +60,26 @@ def transitions(
     *,
     alignment: Alignment = "recorder",
 ) -> Transitions:
-    """Return a demo's steps in one agent's spaces, with the env's flatten and `sensors` options.
+    """Convert a demonstration to the observations and actions that an env would have given.
+
+    It applies the env's `flatten_observations`, `flatten_branches` and `sensors` options. It does
+    not apply wrappers, such as one that normalizes observations.
 
     Args:
-        demo: A `Demo`, a `.demo` file, or a folder of them.
-        env: Any env of unity_gym. What wrappers do to the values is not repeated.
-        agent: Whose spaces, if the env has several: an agent's name in the PettingZoo envs, and a
-            behavior's in `UnityAsyncEnv`.
-        alignment: That of the files. See `read`.
+        demo: A `Demo`, a `.demo` file, or a folder of such files.
+        env: Any unity_gym env.
+        agent: Whose spaces to use, if the env has several behaviors. Pass an agent's name for a
+            PettingZoo env, and a behavior's name for a `UnityAsyncEnv`.
+        alignment: The alignment of the files. See `read`.
+
+    Returns:
+        The steps of all the episodes, in the spaces of one agent.
 
     Raises:
-        DemoError: The demo cannot be read, has no steps, or differs from the scene. The message
-            names the sensor or the action.
+        DemoError: The demonstration cannot be read, has no steps, or does not fit the scene. The
+            message names the sensor or the action that differs.
+        TypeError: `env` is not a unity_gym env.
+        ValueError: A wrapper changes the env's spaces, or `agent` is needed and missing.
     """
     spaces, source = spaces_of(env, agent), "The demo"
     if not isinstance(demo, Demo):
@@ -79,14 +89,14 @@ def transitions(
 
 
 def spaces_of(env: Any, agent: int | str | None) -> BehaviorSpaces:
-    """Return those of an agent, or of the env's only behavior."""
-    # The other extras hold these two in place of an env.
+    """Return the spaces of an agent, or of the env's only behavior."""
+    # The trainer and the other adapters pass one of these two in place of an env.
     if isinstance(env, AgentInfo):
         return env.spaces
     if isinstance(env, BehaviorSpaces):
         return env
     if not isinstance(unity := getattr(env, "unwrapped", env), BaseEnv):
-        raise TypeError(f"transitions takes an env of unity_gym, not a {type(unity).__name__}.")
+        raise TypeError(f"transitions takes a unity_gym env, not a {type(unity).__name__}.")
     for name in ("observation_space", "action_space"):
         if isinstance(space := getattr(env, name, None), Space) and space != getattr(unity, name):
             raise ValueError(

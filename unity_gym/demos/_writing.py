@@ -1,4 +1,4 @@
-"""Episodes as a file in the current format."""
+"""Writes episodes as a `.demo` file in Unity's current format."""
 
 import io
 import os
@@ -23,7 +23,7 @@ _PROPERTIES_BY_RANK = {1: [1], 2: [4, 1], 3: [2, 2, 1]}  # a vector's, a buffer'
 
 
 class _Orders(NamedTuple):
-    """Of an image's declared shape, and of a float image's values."""
+    """The order of an image's declared shape, and the order of a float image's values."""
 
     shape: ImageOrder
     floats: ImageOrder
@@ -37,20 +37,23 @@ def write(
     float_image_order: Literal["hwc", "chw"] = "chw",
     image_shape_order: Literal["hwc", "chw"] | None = None,
 ) -> None:
-    """Write a `.demo` file, which `read` gives back equal under the same alignment.
+    """Write a demonstration as a `.demo` file.
 
-    The file appears whole or not at all, so one that was there survives any failure.
+    `read` with the same `alignment` returns the same episodes. If writing fails, a file that is
+    already at `path` is not changed.
 
     Args:
-        path: The file. Missing folders are made.
-        demo: Its numbers are stored as float32, and its uint8 images as PNG.
-        alignment: `"trainer"` for Unity's trainer. See `read`.
-        float_image_order: The order of float images' values, where their shape is `"chw"`.
-        image_shape_order: `"hwc"` for a game on a package below 3, whose values have that order
-            too, and `"chw"` for a later one. By default it is the demo's.
+        path: The file to write. Missing folders are created.
+        demo: The demonstration. Its numbers are stored as float32, and its uint8 images as PNG.
+        alignment: Pass `"trainer"` if the file is for Unity's trainer. See `read`.
+        float_image_order: The order in which the values of float images are stored. It is used
+            only if `image_shape_order` is `"chw"`. Otherwise the order is `"hwc"`.
+        image_shape_order: `"hwc"` for a game with an ML-Agents package before version 3, and
+            `"chw"` for a later one. The default is `demo.image_shape_order`.
 
     Raises:
-        ValueError: An episode does not fit the demo's spaces, or no file can hold those.
+        ValueError: An episode does not fit the demo's spaces, or a `.demo` file cannot store
+            those spaces.
     """
     lag = action_lag(alignment)
     checked_choice("float_image_order", float_image_order, "hwc", "chw")
@@ -69,7 +72,7 @@ def write_each(
     if len(demos) > 1:
         taken: set[str] = set()
         for name in demos:
-            # A game's name may hold a slash, and a disk may not tell upper case from lower.
+            # A game's name may hold a slash, and a file system may ignore case.
             word = re.sub(r"[^\w-]+", "_", name)[:50]
             while word.casefold() in taken:
                 word += "_"

@@ -1,4 +1,7 @@
-"""Policies in Unity's ONNX format: into the game, and back into Python. Needs the `onnx` extra."""
+"""Export a trained policy as an `.onnx` model for Unity, and run such a model in Python.
+
+This module needs the `onnx` extra.
+"""
 
 import os
 from typing import Any
@@ -14,7 +17,7 @@ except ModuleNotFoundError as error:
 
 __all__ = ["OnnxPolicy", "export"]
 
-OnnxPolicy.__module__ = __name__  # which its pickles name
+OnnxPolicy.__module__ = __name__  # pickles store this public name
 
 
 def export(
@@ -25,30 +28,36 @@ def export(
     package: str | None = None,
     std: Any = None,
 ) -> None:
-    """Write a Stable-Baselines3 model, or a torch module, as ONNX in Unity's model format 3.
+    """Save a Stable-Baselines3 model or a torch module as an `.onnx` model for Unity.
 
-    The graph takes Unity's raw sensors and masks, and gives Unity's actions: all that the env and
-    `VecNormalize` did in between is in it. It is checked against the model first, and `path`
-    is either replaced whole or left as it was.
+    The file has Unity's model format 3. It takes the sensors and masks as Unity has them, and
+    includes all that the env and `VecNormalize` did to them, so the game needs no extra code.
+
+    The exported model is first compared with `model` on random observations. If anything fails,
+    a file that is already at `path` is not changed.
 
     Args:
-        model: A PPO, A2C, SAC, TD3, DQN, MaskablePPO or RecurrentPPO. Or a module from a batch
-            of the env's observations, as floats, to one tensor: the continuous actions' means, and
-            then the choices' logits. With an `LSTMCell`, it takes and returns its state too.
+        model: A PPO, A2C, SAC, TD3, DQN, MaskablePPO or RecurrentPPO model, or a torch module.
+            A module takes a batch of the env's observations as floats, and returns one tensor.
+            Each row has the means of the continuous actions, followed by the logits of the
+            discrete choices. A module with an `LSTMCell` also takes and returns its state.
         path: The file to write.
-        env: The env as it was in training, with its wrappers, open or closed. By default it is
-            the model's own. A `Trainer`'s model that was loaded takes a `UnityAsyncEnv` in which
-            one behavior fits it, and brings its own normalizer. A module takes any unwrapped env.
-        package: The version of the game's ML-Agents package, such as `"2.0.1"`. By default it is
-            that of the env's build. A file with an entity buffer is right only for packages below
-            3, or only for the later ones.
-        std: For a module, the standard deviation of its continuous actions. By default, no noise.
+        env: The env that was used in training, with its wrappers. It may be closed. The default
+            is the model's own env, which a model from `load()` does not have. For a loaded model
+            that a `Trainer` trained, pass a `UnityAsyncEnv` in which one behavior fits the model.
+            For a torch module, pass any unity_gym env without wrappers.
+        package: The version of the game's ML-Agents package, such as `"2.0.1"`. The default is
+            the version in the env's build. A model with a Buffer Sensor works either in the
+            packages before version 3 or in the later ones, but not in both.
+        std: The standard deviation of a torch module's continuous actions: one number, or one
+            for each action. By default the actions have no noise.
 
     Raises:
-        ValueError: There is no env, it does not fit the model, or something in either cannot be
-            exported. The message names it.
+        TypeError: `model` is neither a Stable-Baselines3 model nor a torch module.
+        ValueError: There is no env, the env does not fit the model, or a layer or a wrapper
+            cannot be exported. The message names the cause.
     """
-    # These load torch, which OnnxPolicy does without. Only the last loads Stable-Baselines3.
+    # Imported late: OnnxPolicy needs no torch, and a torch module needs no Stable-Baselines3.
     from torch import nn
 
     if isinstance(model, nn.Module):
@@ -56,7 +65,10 @@ def export(
 
         data = module_bytes(model, env, package, std)
     elif std is not None:
-        raise ValueError("std is for a torch module. Leave it out: this model has its own.")
+        raise ValueError(
+            "std is only for a torch module. A Stable-Baselines3 model has its own standard "
+            "deviation, so leave std out."
+        )
     else:
         from unity_gym.onnx._export import model_bytes
 

@@ -54,8 +54,8 @@ def check_nodes(nodes: Iterable[onnx.NodeProto], package: str) -> None:
             continue
         raise ValueError(
             f"A {node.op_type} layer with {fault} cannot be exported for package {package!r}: "
-            "packages below 3 do not compute it correctly. Change the layer. Or update the game's "
-            "package, and pass its version as package=."
+            "packages below 3 do not compute it correctly. Change the layer, or update the game's "
+            "package and pass its version as package=."
         )
 
 

@@ -1,4 +1,4 @@
-"""What an exported model has whichever library trained it: Unity's inputs, and its metadata."""
+"""The parts that every exported model has: Unity's inputs, and the metadata."""
 
 import re
 
@@ -25,7 +25,8 @@ def check_sensors(behavior: BehaviorSpec) -> None:
     """Raise `ValueError` unless a model can take the behavior's sensors."""
     if not behavior.sensors or any(sensor.states for sensor in behavior.sensors):
         raise ValueError(
-            f"{behavior.key!r} has a discrete state or no sensor, which Unity's models do not take."
+            f"No model can be exported for the behavior {behavior.key!r}: it has a discrete state "
+            "or no sensor, and Unity's models support neither."
         )
 
 
@@ -62,7 +63,7 @@ def _env_observations(
         rows = []
         for sensor, name in zip(sensors, inputs, strict=True):
             if len(sensor.shape) > 1 and not all(sensor.shape):
-                continue  # it adds nothing, and an empty batch does not tell its rows
+                continue  # it adds nothing, and Reshape cannot infer a size from no values
             value = graph.channels_last(name) if len(sensor.shape) == 3 else name
             rows.append(value if len(sensor.shape) == 1 else graph.flat(value))
         return {"": graph.concat(rows)}

@@ -59,8 +59,8 @@ def apply(
             step = getattr(node.target, "__name__", node.target)
             if (result := _operation(graph, step, args, keywords)) is None:
                 raise ValueError(
-                    f"{name} cannot be exported: it uses {step!r}. A network may use torch.nn "
-                    "layers, keys of the observation, and what docs/guides/onnx.md lists."
+                    f"{name} cannot be exported: it uses {step!r}. The ONNX guide "
+                    "(docs/guides/onnx.md) lists the layers and operations that can be exported."
                 )
         values[node] = result
     return str(result)
@@ -127,7 +127,8 @@ def _layer(graph: Graph, layer: nn.Module, value: str) -> str:
         case nn.Identity() | nn.Dropout():
             return value
     raise ValueError(
-        f"The layer {layer} cannot be exported. docs/guides/onnx.md lists those that can."
+        f"The layer {layer} cannot be exported. The ONNX guide (docs/guides/onnx.md) lists the "
+        "layers that can."
     )
 
 

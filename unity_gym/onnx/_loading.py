@@ -1,4 +1,4 @@
-"""A model's file as a session of onnxruntime, with a bound on what a small file can cost."""
+"""Loads a model into onnxruntime, with limits on the time and memory that a bad file can take."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -15,13 +15,14 @@ from onnx.external_data_helper import ExternalDataInfo, uses_external_data
 from unity_gym._files import BARRACUDA_HEAD, BARRACUDA_MODEL
 from unity_gym._reporting import one_line
 
-MAX_AGENT_BYTES = 256 * 2**20  # the inputs of one agent, and again what is computed from them
+MAX_AGENT_BYTES = 256 * 2**20  # for one agent's inputs, and again for the values computed
 _MAX_WEIGHT_BYTES = 2**31 - 1  # protobuf's own limit
 _OTHER_FILES = {
     b"version https://git-lfs": "a Git LFS pointer, not the model. Run `git lfs pull`.",
     BARRACUDA_HEAD: BARRACUDA_MODEL,
-    b"PK\x03\x04": "an archive, such as a checkpoint, not an ONNX model. Export it first.",
-    b"fileFormatVersion:": "Unity's .meta file. The model is the file beside it.",
+    b"PK\x03\x04": "an archive, such as a checkpoint, not an ONNX model. Export it first, with "
+    "unity_gym.onnx.export.",
+    b"fileFormatVersion:": "Unity's .meta file. The model has the same name without .meta.",
 }
 
 
@@ -36,7 +37,7 @@ def parsed_model(data: bytes, label: str, folder: Path | None = None) -> onnx.Mo
         raise _not_onnx(label, error) from None
     nodes = [*model.graph.node, *(node for function in model.functions for node in function.node)]
     if feature := next(_unbounded_features(nodes, model.graph), None):
-        raise ValueError(f"{label} has {feature}, which no model for Unity has.")
+        raise ValueError(f"{label} has {feature}, so it is not a model for ML-Agents.")
     if folder:
         _load_weights(model, label, folder)
     return model
@@ -55,7 +56,7 @@ def new_session(model: onnx.ModelProto, label: str, *, capped: bool = False) -> 
             options,
             ["CPUExecutionProvider"],
             disabled_optimizers=["ConstantFolding"],  # it allocates outside the cap
-            enable_fallback=0,  # which prints, and tries the same again
+            enable_fallback=0,  # the fallback only prints a message and tries the same again
         )
     except Exception as error:  # onnxruntime's errors have no other base
         raise _not_onnx(label, error) from None
@@ -93,7 +94,7 @@ def _use_capped_memory(options: Any) -> None:
 
 
 def _unbounded_features(nodes: Sequence[onnx.NodeProto], graph: onnx.GraphProto) -> Iterator[str]:
-    """Yield what could take any time, or any memory while it loads."""
+    """Yield the features that could run forever, or take unlimited memory while loading."""
     if graph.sparse_initializer:
         yield "sparse weights"
     for node in nodes:
@@ -116,11 +117,11 @@ def _load_weights(model: onnx.ModelProto, label: str, folder: Path) -> None:
                 raise ValueError(f"{part.location!r} is cut short.")
             size += part.length or stored
         if size > _MAX_WEIGHT_BYTES:
-            raise ValueError(f"They take {size:,} bytes, and the most is {_MAX_WEIGHT_BYTES:,}.")
+            raise ValueError(f"They take {size:,} bytes, and the limit is {_MAX_WEIGHT_BYTES:,}.")
         onnx.load_external_data_for_model(model, str(folder))
     except (OSError, TypeError, ValueError, RuntimeError, onnx.checker.ValidationError) as error:
         raise ValueError(
-            f"{label} keeps its weights in another file, which must be whole and beside it: "
+            f"{label} keeps its weights in another file, which must be complete and beside it: "
             f"{_brief(error)}"
         ) from None
 

@@ -13,14 +13,16 @@ _SWAP = [1, 0, 2]  # between Unity's (batch, time, size) and the LSTM's (time, b
 
 
 class Memory:
-    """Stands for a module's state while it is traced, and lets one `LSTMCell` take it."""
+    """A placeholder for a module's state during tracing. Only one `LSTMCell` may use it."""
 
     size = 0
 
     def add_cell(self, graph: Graph, cell: nn.LSTMCell, features: str) -> str:
         """Add the cell's step, and return its hidden state."""
         if self.size:
-            raise ValueError("A module with memory cannot be exported with a second LSTMCell.")
+            raise ValueError(
+                "The module cannot be exported: it has a second LSTMCell. Use only one."
+            )
         lstm = nn.LSTM(cell.input_size, cell.hidden_size, bias=cell.bias, device="meta")
         weights = {f"{name}_l0": value for name, value in cell.state_dict().items()}
         lstm.load_state_dict(weights, assign=True)

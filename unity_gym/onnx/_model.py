@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from unity_gym._envs.summary import actions_in_words
 from unity_gym._paths import expanded_path
 from unity_gym._specs import ActionSpec, BehaviorSpec, SensorSpec
 from unity_gym._ticks import Actions, Observations
@@ -24,6 +25,7 @@ PACKAGE = "unity_gym.package"  # a metadata key: the ML-Agents package that the 
 _TYPES = {"tensor(float)": "float32", "tensor(double)": "float64"}
 _MAX_BRANCHES = 2**20
 _TRAIN_AGAIN = "Train it again with mlagents-learn 0.26 or later."
+_OTHER_MODEL = "Use a model that was trained for this behavior."
 _Floats = NDArray[np.float32]
 
 
@@ -115,15 +117,16 @@ class Model:
         }
 
     def check_playable(self) -> None:
-        """Raise `ValueError` unless the model has all that its format and its constants demand."""
+        """Raise `ValueError` unless the model has the inputs and outputs that it declares."""
         if self.version not in (2, FORMAT_VERSION):
             raise ValueError(
-                f"{self.label} has model format {self.version}, and OnnxPolicy runs 2 and 3."
+                f"{self.label} has model format {self.version}, but only formats 2 and 3 can be "
+                "run."
             )
         if self.version == 2 and self.memory_size:
             raise ValueError(
-                f"{self.label} has model format 2 and a memory, which Unity itself refuses from "
-                f"package 2.0. {_TRAIN_AGAIN}"
+                f"{self.label} has model format 2 and a memory, which Unity does not support "
+                f"since package 2.0. {_TRAIN_AGAIN}"
             )
         if self.version == 2 and "epsilon" in self._inputs:
             raise self._from_tensorflow()
@@ -136,12 +139,12 @@ class Model:
         sizes = {name: math.prod(port.row) for name, port in self._inputs.items()}
         sizes |= self._output_sizes
         if missing := sorted({name for name, width in widths if width and name not in sizes}):
-            raise ValueError(f"{self.label} lacks {missing}, which its constants call for.")
+            raise ValueError(f"{self.label} is incomplete: it lacks {missing}. Export it again.")
         for name, width in widths:
             if width and sizes[name] != width:
                 raise ValueError(
-                    f"{self.label} has {sizes[name]:,} values in {name}, and its constants call "
-                    f"for {width:,}."
+                    f"{self.label} has {sizes[name]:,} values in {name}, but it declares "
+                    f"{width:,}. Export it again."
                 )
         known = {*self.sensor_shapes, "action_masks", "recurrent_in"}
         if unknown := sorted(self._inputs.keys() - known):
@@ -158,9 +161,15 @@ class Model:
             if ours.branches == (sum(theirs.branches),):  # the file has only the sum
                 ours = replace(ours, branches=theirs.branches)
         if shapes != taken:
-            raise ValueError(f"{misfit}: the model takes {taken}, and the sensors give {shapes}.")
+            raise ValueError(
+                f"{misfit}: the model takes the shapes {taken}, but the sensors have {shapes}. "
+                f"{_OTHER_MODEL}"
+            )
         if theirs != ours:
-            raise ValueError(f"{misfit}: the model has {ours}, and the behavior {theirs}.")
+            raise ValueError(
+                f"{misfit}: the model's actions are {actions_in_words(ours)}, but the behavior's "
+                f"are {actions_in_words(theirs)}. {_OTHER_MODEL}"
+            )
         for sensor in behavior.skipped_sensors:
             if input_name(sensor) not in self._unread.split():
                 raise ValueError(f"{misfit}: it reads {sensor.key!r}, which sensors= leaves out.")
@@ -179,7 +188,9 @@ class Model:
         is_old = self.version == 2
         feed = _format2.inputs_of(sensors) if is_old else dict(zip(names, sensors, strict=True))
         for name in self._transposed & feed.keys():
-            if feed[name].shape[1:] == self.sensor_shapes[name]:  # or else `run` names the misfit
+            if (
+                feed[name].shape[1:] == self.sensor_shapes[name]
+            ):  # otherwise `run` reports the shape
                 feed[name] = np.ascontiguousarray(as_barracuda_stores(feed[name]))
         feed["recurrent_in"] = memories
         if spec.branches:
@@ -216,7 +227,7 @@ class Model:
                 "unity_gym.onnx.export writes one from Stable-Baselines3."
             )
         if not all(port.type.startswith("tensor(") for port in self._outputs.values()):
-            raise ValueError(f"{self.label} is not an ML-Agents model: an output is no tensor.")
+            raise ValueError(f"{self.label} is not an ML-Agents model: an output is not a tensor.")
         sides = ([side or 1 for side in port.row] for port in self._inputs.values())
         if 4 * sum(map(math.prod, sides)) > MAX_AGENT_BYTES:
             raise too_large(self.label)

@@ -45,8 +45,9 @@ def module_bytes(module: nn.Module, env: Any, package: str | None, std: ArrayLik
 def _info_of(env: Any) -> AgentInfo:
     if not isinstance(env, BaseEnv):
         raise ValueError(
-            f"To export a torch module, pass a unity_gym env, open or closed, not {env!r}. Unity "
-            "runs no wrappers: do in the module what they do, and pass env.unwrapped."
+            f"To export a torch module, pass a unity_gym env as env, not {env!r}. It may be "
+            "closed. If the env has wrappers, move their work into the module and pass "
+            "env.unwrapped, because Unity does not run wrappers."
         )
     agents: list[Any] = [0]
     if isinstance(env, NamedEnv):
@@ -56,8 +57,8 @@ def _info_of(env: Any) -> AgentInfo:
     infos = [env.agent_info(agent) for agent in agents]
     if len({info.spaces.behavior.layout for info in infos}) != 1:
         raise ValueError(
-            "The env's agents have different spaces. Make it with behavior=, to say which of "
-            "them the module is for."
+            "The env's agents have different spaces. Make the env with behavior=, to choose the "
+            "behavior that the module is for."
         )
     check_sensors(infos[0].spaces.behavior)
     return infos[0]
@@ -103,8 +104,8 @@ def _head(graph: Graph, actions: ActionFormat, outputs: str, std: ArrayLike | No
     spread = np.asarray(to_numpy(std) if isinstance(std, torch.Tensor) else std, float).ravel()
     if std is not None and not (size and len(spread) in (1, size) and _is_spread(spread)):
         raise ValueError(
-            f"std must be one number, or one for each of the {size} continuous actions, and none "
-            f"below 0. It is {std!r}."
+            f"std must be one number, or one for each of the {size} continuous actions. No number "
+            f"may be negative. Got {std!r}."
         )
     if not size:
         return Head(outputs, outputs, are_logits=True)

@@ -40,8 +40,8 @@ def head_of(graph: Graph, policy: Any, observations: str | dict[str, str]) -> He
         latent = apply(graph, policy.mlp_extractor.policy_net, features)
         return _actor_head(graph, policy, latent)._replace(memory_size=memory_size)
     raise ValueError(
-        f"{policy.__module__}.{name} cannot be exported. The policies of PPO, A2C, SAC, TD3, DQN, "
-        "MaskablePPO and RecurrentPPO can."
+        f"{policy.__module__}.{name} cannot be exported. Use a policy of PPO, A2C, SAC, TD3, DQN, "
+        "MaskablePPO or RecurrentPPO."
     )
 
 

@@ -26,18 +26,23 @@ class _Memory(NamedTuple):
 
 
 class OnnxPolicy:
-    """Runs a model of format 2 or 3, from Unity's trainer or from `export`. It needs no torch.
+    """A policy that runs an ML-Agents `.onnx` model. It does not need torch.
 
-    Put it in `policies=` for agents that you do not control, or pass `policy.act(env)` to
-    `env.step`. Each agent's memory starts at zero with each episode. It pickles as its arguments.
+    The model can come from Unity's trainer (model format 2 or 3) or from `export`. To let it play
+    your own agents, call `env.step(policy.act(env))`. To let it play agents that you do not
+    control, put it in the env's `policies` option.
+
+    If the model has a memory, each agent gets its own, which starts at zero in every episode.
+    A pickle of the policy holds only the path and `deterministic`.
 
     Args:
         path: The `.onnx` file.
-        deterministic: Take the best action, where the model has outputs for that. False samples,
-            as Unity does by default.
+        deterministic: If true, take the best action. If false, sample the action, as Unity does
+            by default. Models from older trainers may only be able to sample.
 
     Raises:
-        ValueError: The file is no such model or, at a decision, it does not fit the behavior.
+        FileNotFoundError: There is no file at `path`.
+        ValueError: The file is damaged, or is not an ML-Agents model of format 2 or 3.
     """
 
     def __init__(self, path: str | os.PathLike[str], *, deterministic: bool = True) -> None:
@@ -45,14 +50,22 @@ class OnnxPolicy:
         self._deterministic = deterministic
         self._model = Model.read(self._path)
         self._model.check_playable()
-        # Under whatever numbers the slots, so that envs can share one policy.
+        # Keyed by the env or player that the slots belong to, so that envs can share one policy.
         self._memories: WeakKeyDictionary[object, dict[Hashable, _Memory]] = WeakKeyDictionary()
 
     def __call__(self, batch: PolicyBatch) -> Any:
-        """Return the batch's actions, in its env's action space.
+        """Choose an action for each agent in a batch.
 
-        A batch that you make yourself has the forms of an env without flatten options. To change
-        an env's batch, use `dataclasses.replace`: edits in place are not seen.
+        Args:
+            batch: A batch from an env. To change one, use `dataclasses.replace`, because edits
+                in place are not seen. In a batch that you make or change, observations and masks
+                must be like those of an env without flatten options.
+
+        Returns:
+            The actions in the env's action space, with one row for each agent.
+
+        Raises:
+            ValueError: The model does not fit the agents' sensors or actions.
         """
         if raw := raw_decisions(batch):
             if not len(batch):
@@ -63,8 +76,8 @@ class OnnxPolicy:
             return raw.spaces.actions.to_batch(joined_actions(decided))
         if self._model.version == 2:
             raise ValueError(
-                f"{self._model.label} has model format 2, which does not tell its sensors or its "
-                "branches apart. Give it a batch from an env, unchanged."
+                f"{self._model.label} has model format 2, which does not describe its sensors or "
+                "its branches one by one. Pass it a batch from an env, without changes."
             )
         seen, names = batch.observations, list(self._model.sensor_shapes)
         sensors = tuple(map(np.asarray, seen.values() if isinstance(seen, Mapping) else [seen]))
@@ -78,11 +91,21 @@ class OnnxPolicy:
         return ActionFormat(spec).to_batch(actions)
 
     def act(self, env: Any) -> Any:
-        """Return the actions of the agents that request a decision. Call it once a step.
+        """Choose an action for each agent that has requested a decision.
 
-        `env` is any of this package's envs, and the result is what its `step` or `send` takes. The
-        model reads the sensors and masks as Unity sent them, so flatten options and observation
-        wrappers make no difference.
+        Call it once for each step, because each call updates the agents' memories. The model
+        reads the sensors and masks as Unity sent them, so flatten options and observation
+        wrappers have no effect on it.
+
+        Args:
+            env: Any unity_gym env.
+
+        Returns:
+            The actions, in the form that the env's `step` or `send` takes.
+
+        Raises:
+            TypeError: `env` is not a unity_gym env.
+            ValueError: The model does not fit the agents' sensors or actions.
         """
         env = getattr(env, "unwrapped", env)
         if not isinstance(env, BaseEnv):

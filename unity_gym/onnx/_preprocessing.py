@@ -15,13 +15,14 @@ from stable_baselines3.common.preprocessing import is_image_space
 from unity_gym._envs.asynchronous import UnityAsyncEnv
 from unity_gym._envs.base import AgentInfo
 from unity_gym._envs.rows import RowEnv
+from unity_gym._envs.summary import actions_in_words
 from unity_gym._spaces import BehaviorSpaces
 from unity_gym.onnx._interface import check_sensors
 from unity_gym.sb3._model_env import ModelEnv, archived_normalizer, by_key, model_env
 from unity_gym.sb3._policy import UnityPolicy
 from unity_gym.sb3._spaces import MASK_KEY, VecMaskObservation, sb3_spaces, with_masks
 
-# Wrappers that leave observations and actions as they are. Names also cross a process boundary.
+# Wrappers that leave observations and actions as they are. By name, for SubprocVecEnv.
 _PASSTHROUGH_WRAPPERS = {
     *("VecMonitor", "VecCheckNan", "VecVideoRecorder", "Monitor", "ActionMasker", "TimeLimit"),
     *("OrderEnforcing", "PassiveEnvChecker", "RecordEpisodeStatistics", "RecordVideo"),
@@ -55,32 +56,35 @@ class Preprocessing:
 
 
 def preprocessing_of(model: Any, env: Any) -> Preprocessing:
-    """Look through `env`, or else the model's own. Raise `ValueError` at what cannot be undone."""
+    """Examine `env`, or the model's own. Raise `ValueError` at a part that cannot be exported."""
     env = model.get_env() if env is None else env
     if env is None:
         raise ValueError(
-            "The model has no env, as after load(). Pass env=, with the options and wrappers that "
-            "it was trained with. It may be closed."
+            "The model has no env, which is normal after load(). Pass env=, with the options and "
+            "wrappers that the model was trained with. The env may be closed."
         )
     if isinstance(env, UnityAsyncEnv):
         env = _trainer_env(model, _fitting_behavior(model, env))
-    info, wrappers = _look_through(env)
+    info, wrappers = _unwrapped(env)
     normalizers = [each for each in wrappers if _normalizes(each)]
     carried: Any = archived_normalizer(model)
     if normalizers:
         _check_one_normalizer(normalizers, carried)
     elif _normalizes(carried):  # it expects the keys and the images of a Trainer's env
         env = _trainer_env(model, info)
-        wrappers = [*_look_through(env)[1], carried]
+        wrappers = [*_unwrapped(env)[1], carried]
     elif _normalizes(model.get_vec_normalize_env()):
-        raise ValueError("The model's own env has a VecNormalize and env= has none. Leave env out.")
+        raise ValueError(
+            "The model's own env has a VecNormalize, but the env that you passed does not. Leave "
+            "env= out."
+        )
     observation_space = getattr(env, "single_observation_space", env.observation_space)
     if not _fits(model, observation_space, info.spaces):
         raise ValueError(
-            f"The env does not fit the model, which has {model.observation_space} and "
-            f"{model.action_space}, where the env has {observation_space} and "
-            f"{info.spaces.actions.space} for {info.spaces.actions.spec}. Make it with the options "
-            "and wrappers of training."
+            f"The env does not fit the model. The model has {model.observation_space} and "
+            f"{model.action_space}. The env has {observation_space} and "
+            f"{info.spaces.actions.space} ({actions_in_words(info.spaces.actions.spec)}). Make the "
+            "env with the options and wrappers that the model was trained with."
         )
     preprocessing = Preprocessing(info.spaces, info.package_version, wrappers)
     if preprocessing.has_masks:
@@ -88,7 +92,7 @@ def preprocessing_of(model: Any, env: Any) -> Preprocessing:
     return preprocessing
 
 
-def _look_through(env: Any) -> tuple[AgentInfo, list[_ObservationWrapper]]:
+def _unwrapped(env: Any) -> tuple[AgentInfo, list[_ObservationWrapper]]:
     wrappers: list[_ObservationWrapper] = []
     while isinstance(env, vec_env.VecEnvWrapper):
         if type(env) in (vec_env.VecNormalize, vec_env.VecTransposeImage, VecMaskObservation):
@@ -119,13 +123,14 @@ def _fitting_behavior(model: Any, env: UnityAsyncEnv) -> AgentInfo:
         raise ValueError(
             f"None of the env's behaviors, {list(env.observation_spaces)}, fits the model, which "
             f"has {model.observation_space} and {model.action_space}. Make the env with the "
-            "options of training. If the behavior appears late, run the env until it has."
+            "options that the model was trained with. If the behavior appears late in the game, "
+            "step the env until it appears."
         )
     behaviors = [info.spaces.behavior for info in fitting.values()]
     if len({(each.layout, each.skipped_sensors) for each in behaviors}) > 1:
         raise ValueError(
             f"Several behaviors fit the model: {list(fitting)}. Make the env with behavior=, "
-            "to say which one it is for."
+            "to choose one."
         )
     return next(iter(fitting.values()))  # equal layouts give equal files
 
@@ -154,8 +159,8 @@ def _info_of(env: Any) -> AgentInfo:
 def _checked(info: object, env: object) -> AgentInfo:
     if not isinstance(info, AgentInfo):
         raise ValueError(
-            f"A model cannot be exported from {type(env).__name__}: only a UnityVecEnv, a UnityEnv "
-            "or a UnityAsyncEnv tells what Unity's sensors and actions are."
+            f"A model cannot be exported from {type(env).__name__}, because it does not describe "
+            "Unity's sensors and actions. Pass a UnityVecEnv, a UnityEnv or a UnityAsyncEnv."
         )
     check_sensors(info.spaces.behavior)
     return info
@@ -164,7 +169,7 @@ def _checked(info: object, env: object) -> AgentInfo:
 def _check_passthrough(wrapper: str) -> None:
     if wrapper not in _PASSTHROUGH_WRAPPERS:
         raise ValueError(
-            f"The wrapper {wrapper} cannot be exported: Unity would not do what it does. If it "
+            f"The wrapper {wrapper} cannot be exported, and Unity does not run wrappers. If it "
             "changes neither observations nor actions, pass env= without it."
         )
 
@@ -181,7 +186,8 @@ def _check_one_normalizer(normalizers: list[Any], carried: Any) -> None:
     if _normalizes(carried) and list(map(statistics, normalizers)) != [statistics(carried)]:
         raise ValueError(
             "The model has the normalizer of its Trainer, and the env has another VecNormalize. "
-            "Pass env= without that. To use the env's, set model.unity_normalizer = None."
+            "Pass env= without the VecNormalize. Or, to use the env's VecNormalize, set "
+            "model.unity_normalizer = None."
         )
 
 

@@ -1,4 +1,4 @@
-"""The random inputs on which an exported graph is compared with its policy, and the verdict."""
+"""Compares an exported model with the original, on random observations and masks."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -11,7 +11,7 @@ from unity_gym._specs import ActionSpec, SensorSpec
 _TRIALS = 200
 _STEPS_WITH_MEMORY = 5
 TOLERANCE = 1e-3
-_MOST_TIES = 2  # rounding may tip a choice between two scores that are all but equal
+_MOST_TIES = 2  # rounding can change the choice between two nearly equal scores
 
 
 @dataclass
@@ -29,10 +29,10 @@ class Differences:
         """Raise `ValueError` if they are more than rounding explains."""
         if self.choices > _MOST_TIES or not self.gap <= TOLERANCE:
             raise ValueError(
-                f"{name} cannot be exported: on {_TRIALS} random observations the graph differs "
-                f"from {original} in {self.choices} choices, and by up to {self.gap:.2g} in "
-                "continuous actions or memory. A subclass may compute more than its layers show. "
-                "Nothing was written."
+                f"{name} cannot be exported: on {_TRIALS} random observations, the ONNX model "
+                f"differs from {original} in {self.choices} choices, and by up to {self.gap:.2g} "
+                "in continuous actions or memory. A subclass may compute something outside its "
+                "layers. No file was written."
             )
 
 
