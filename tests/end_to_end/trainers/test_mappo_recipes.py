@@ -1,13 +1,16 @@
-"""The MAPPO programs on the compatibility page close half the gap from random to best play."""
+"""The MAPPO examples for TorchRL and skrl close half the gap from random to best play."""
+
+import runpy
+from pathlib import Path
 
 import numpy as np
 import pytest
 
-from tests.project.test_docs import FENCED, ROOT, text_of
 from unity_gym import UnityParallelEnv
 
 torch = pytest.importorskip("torch", reason="needs the trainers extra")
 
+EXAMPLES = Path(__file__).parents[3] / "examples"
 BEST_BALANCE = 10.0  # 100 decisions without a fall
 
 
@@ -19,17 +22,9 @@ def one_thread():
     torch.set_num_threads(threads)
 
 
-def recipe(word):
-    """Return the page's one block that has this word."""
-    blocks = FENCED.findall(text_of(ROOT / "docs" / "guides" / "compatibility.md"))
-    (code,) = [code for _, code in blocks if word in code]
-    return code
-
-
-def run(code):
-    names = {}
-    exec(code, names)
-    return names
+def run(example):
+    """Return the names that the example has made."""
+    return runpy.run_path(str(EXAMPLES / example))
 
 
 def mean_return(build, policy, episodes, **options):
@@ -46,9 +41,9 @@ def mean_return(build, policy, episodes, **options):
         return total / episodes / len(env.possible_agents)
 
 
-def torchrl_returns(code):
-    """Return those of random, learnt and best play."""
-    actor, rng = run(code)["actor"], np.random.default_rng(0)
+def torchrl_returns():
+    """Return those of random, learned and best play."""
+    actor, rng = run("torchrl_mappo.py")["actor"], np.random.default_rng(0)
     policies = [
         lambda name, seen: rng.uniform(-1, 1, 2),
         lambda name, seen: actor(torch.tensor(seen))[2].numpy(),
@@ -57,9 +52,9 @@ def torchrl_returns(code):
     return *returns, BEST_BALANCE
 
 
-def skrl_returns(code):
-    """Return those of random and learnt play, and of running straight to the coin."""
-    names, rng = run(code), np.random.default_rng(0)
+def skrl_returns():
+    """Return those of random and learned play, and of running straight to the coin."""
+    names, rng = run("skrl_mappo.py"), np.random.default_rng(0)
     models = names["runner"].agent.policies
     policies = [
         lambda name, coin: rng.integers(3, size=2),
@@ -73,13 +68,13 @@ def skrl_returns(code):
 
 def test_torchrl_learns_a_scene_with_deaths():
     pytest.importorskip("torchrl", reason="needs the trainers extra")
-    random, learnt, best = torchrl_returns(recipe("MAPPOLoss"))
+    random, learned, best = torchrl_returns()
     assert random < best / 2, "random play must drop the ball"
-    assert learnt >= (random + best) / 2
+    assert learned >= (random + best) / 2
 
 
 def test_skrl_learns_to_take_coins():
     pytest.importorskip("skrl", reason="needs the trainers extra")
-    random, learnt, best = skrl_returns(recipe("wrap_env"))
+    random, learned, best = skrl_returns()
     assert random < best / 2
-    assert learnt >= (random + best) / 2
+    assert learned >= (random + best) / 2
