@@ -1,6 +1,6 @@
-"""Bytes to ticks, and actions to bytes. Generations differ only in here.
+"""Converts bytes to ticks, and actions to bytes. The generations differ only in here.
 
-A codec opens no socket: it is fed bytes, and is given a function that sends its own.
+A codec opens no socket. It is fed the player's bytes, and is given a function that sends its own.
 """
 
 from unity_gym import _schema as schema

@@ -1,4 +1,4 @@
-"""What the layers above may ask of any generation's protocol."""
+"""The interface that the layers above use for the protocol of every generation."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence
@@ -16,9 +16,14 @@ from unity_gym.side_channels._messages import Message
 class InitConfig:
     """What a player is told before its first tick.
 
-    The fields after `engine` are not sent. Three say which features the caller uses, so that an old
-    generation can warn about those that it lacks. With `defers_reset`, a player from 1.0.0 on gets
-    no engine settings, and an empty tick stands in for its first until the caller resets it.
+    The fields after `engine` are not sent.
+
+    Attributes:
+        parameter_names: The parameters that the caller set. Old builds refuse unknown ones.
+        is_seed_chosen: Whether the caller gave a seed. Builds that take none cause a warning.
+        has_channels: Whether the caller gave side channels. Builds without them cause a warning.
+        defers_reset: Whether a player from 1.0.0 on waits for the caller's first reset. It then
+            gets no engine settings, and an empty tick is returned instead of its first one.
     """
 
     seed: int
@@ -40,7 +45,7 @@ class Capabilities:
         default_parameters: The game's own parameters, if it lists them.
         parameters_need_reset: Whether parameters can only be sent with a scene reset.
         action_extras: The keys that `Actions.extras` may have.
-        reset_on_done: The option of that name, in generations where it counts.
+        reset_on_done: The option of that name, in the generations where it has an effect.
     """
 
     reports_removals: bool = True
@@ -56,7 +61,7 @@ class Capabilities:
             raise ValueError(f"This build has no parameter {unknown[0]!r}. It has {list(listed)}.")
 
     def restarts_agents(self, behavior: BehaviorSpec) -> bool:
-        """Return False if the behavior's agents stay away after an episode end, until a reset."""
+        """Return False if the behavior's agents need a scene reset to start a new episode."""
         choices = self.reset_on_done
         return for_behavior(choices, behavior, True) if isinstance(choices, Mapping) else choices
 
@@ -69,7 +74,7 @@ class Codec(ABC):
         package_version: The ML-Agents package's; empty where the player does not say.
         capabilities: Final once the handshake is done.
         behaviors: Those that have reported so far, by key.
-        is_handshake_done: Whether only the first tick remains to come, or has come.
+        is_handshake_done: Whether the handshake is over. The first tick may be still to come.
         is_mid_reply: The rest of a reply waits for the player's prompt, which `feed` must see.
         has_pending_parameters: Parameters are waiting here for the next `reset`.
         is_reset_deferred: The player waits for its first `reset`, and would not obey `quit`.
@@ -116,7 +121,7 @@ class Codec(ABC):
     def feed(self, data: bytes | memoryview) -> Tick | None:
         """Take in what the player sent, and return the tick if that completes one.
 
-        Raises `ProtocolError` if it is malformed, and `DisconnectedError` if it says goodbye.
+        Raises `ProtocolError` if it is malformed, and `DisconnectedError` if the player closes.
         """
 
     @abstractmethod

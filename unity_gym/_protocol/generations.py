@@ -10,7 +10,7 @@ NEWEST = "1.5.0"
 
 @dataclass(frozen=True)
 class Generation:
-    """The habits of one build's protocol."""
+    """How one build's protocol differs from the others."""
 
     split_actions: bool  # continuous and discrete actions have a field each
     samplers: bool
@@ -33,7 +33,7 @@ def unknown_version(protocol_version: str, package_version: str) -> ProtocolErro
 def identify(protocol_version: str, package_version: str) -> Generation:
     """Return the generation that reports these versions, or raise `ProtocolError`."""
     protocol, package = _numbers(protocol_version), _numbers(package_version)
-    # Within major version 1, Unity promises to use only the capabilities that we declare.
+    # Within major version 1, Unity promises to use only the capabilities that Python declares.
     if protocol[:1] != (1,):
         raise unknown_version(protocol_version, package_version)
     return Generation(
@@ -45,11 +45,11 @@ def identify(protocol_version: str, package_version: str) -> Generation:
 
 
 def is_before_package_3(package_version: str) -> bool:
-    """Return whether a build that reports this is older. The oldest builds report nothing."""
+    """Return whether the package is older than 3.0.0. The oldest builds report no version."""
     return _numbers(package_version) < (3,)
 
 
 def _numbers(version: str) -> tuple[int, ...]:
-    """Return (3, 0, 0) for "3.0.0-exp.1", and () for what is no version."""
+    """Return (3, 0, 0) for "3.0.0-exp.1", and () for text that is not a version."""
     match = re.match(r"(\d{1,9})\.(\d{1,9})\.(\d{1,9})", version)
     return tuple(map(int, match.groups())) if match else ()

@@ -1,4 +1,4 @@
-"""The protocol from 1.0.0 on. Unity makes a gRPC call, and we hold it until we have a reply."""
+"""The protocol from 1.0.0 on. Unity makes a gRPC call, which stays open until Python replies."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -89,8 +89,8 @@ class GrpcCodec(Codec):
             self._warnings.once(
                 "samplers",
                 f"This build's ML-Agents package, {one_line(self.package_version)}, ignores "
-                "parameter samplers, which came in 1.2.0. Draw the values in Python, and set "
-                "numbers.",
+                "parameter samplers. They need package 1.2.0 or later. Sample the values in "
+                "Python, and set the parameters to numbers.",
             )
         return pack(messages)
 

@@ -1,4 +1,4 @@
-"""Compressed observations: images end to end, and the channels that a sensor makes of them."""
+"""Decodes compressed observations: one or more image files in a row, and their channel mapping."""
 
 import io
 import reprlib
@@ -18,18 +18,18 @@ from unity_gym._reporting import raised_by_caller
 
 PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
 _CHUNK_HEAD, _CHECKSUM_BYTES = struct.Struct(">I4s"), 4
-_USUAL_HEAD = struct.Struct(">8sI4sIIBB3x")  # up to the bit depth and colour type; not interlaced
-_SAMPLES_BY_COLOUR_TYPE = {0: 1, 2: 3, 3: 1, 4: 2, 6: 4}
+_USUAL_HEAD = struct.Struct(">8sI4sIIBB3x")  # up to the bit depth and color type; not interlaced
+_SAMPLES_BY_COLOR_TYPE = {0: 1, 2: 3, 3: 1, 4: 2, 6: 4}
 _PALETTE = 3
 _MODES = {1: "L", 2: "LA", 3: "RGB", 4: "RGBA"}
 _MOST_AVERAGED = 12  # gray is the mean of 3; the bound keeps a small file from costing much
-_UNWRITTEN = (1, 254, 3)  # any colour will do, but one that pictures end in costs time
+_UNWRITTEN = (1, 254, 3)  # marks the last pixel; an image that ends in it takes the slow path
 _TOO_LARGE = (Image.DecompressionBombError, Image.DecompressionBombWarning)  # under `-W error`
 _DECODING_ERRORS = (OSError, SyntaxError, ValueError, struct.error, zlib.error, *_TOO_LARGE)
 
 
 class BadImageError(Exception):
-    """The bytes are not the images that the sensor promised."""
+    """The bytes are not the images that the sensor declared."""
 
 
 def size(data: bytes) -> tuple[int, int]:
@@ -92,8 +92,8 @@ def _channel_counts(files: Sequence[bytes], mapping: Sequence[int], is_mapped: b
 def _samples(file: bytes) -> int:
     if not file.startswith(PNG_SIGNATURE) or len(file) < _USUAL_HEAD.size:
         return 3
-    colour = _USUAL_HEAD.unpack_from(file)[-1]
-    return 3 if colour == _PALETTE else _SAMPLES_BY_COLOUR_TYPE.get(colour, 3)
+    color = _USUAL_HEAD.unpack_from(file)[-1]
+    return 3 if color == _PALETTE else _SAMPLES_BY_COLOR_TYPE.get(color, 3)
 
 
 def png_length(data: bytes | bytearray, start: int = 0) -> int | None:
@@ -132,7 +132,7 @@ def _split(data: bytes) -> list[bytes]:
 def decode_rgb_fast(files: Sequence[bytes], height: int, width: int) -> NDArray[np.uint8] | None:
     """Return the pixels of single PNGs of Unity's own kind, or None if any is something else.
 
-    Whatever it declines goes through `Image.open`, which also says what is wrong with a file.
+    Other files go through `Image.open`, which also says what is wrong with them.
     """
     head = _USUAL_HEAD.pack(PNG_SIGNATURE, 13, b"IHDR", width, height, 8, 2)
     if not all(file.startswith(head) and png_length(file) == len(file) for file in files):
@@ -154,12 +154,12 @@ def _kornia_decoder() -> Callable[..., NDArray[np.uint8]] | None:
         import kornia_rs
     except ImportError:
         return None
-    # Another package may have installed a version that we have not compared with Pillow.
+    # Another package may have installed a version that was never compared with Pillow.
     return kornia_rs.io.decode_image_png_u8 if kornia_rs.__version__.startswith("0.2.") else None
 
 
 def _rgb_by_pillow(files: Sequence[bytes], height: int, width: int) -> NDArray[np.uint8] | None:
-    """Do without `Image.open`, which costs as much as the pixels do."""
+    """Decode without `Image.open`, which takes as long as decoding the pixels."""
     image, pixels = Image.new("RGB", (width, height)), bytearray()
     corner: Any = image.load()
     for file in files:
@@ -188,15 +188,15 @@ def _compressed_rows(png: bytes) -> bytes:
 
 def _check_png(png: bytes) -> None:
     """Raise where Pillow would clip or round 16-bit values, or leave missing rows black."""
-    _, _, first_chunk, width, height, depth, colour = _USUAL_HEAD.unpack_from(png)
-    if first_chunk != b"IHDR" or colour not in _SAMPLES_BY_COLOUR_TYPE:
+    _, _, first_chunk, width, height, depth, color = _USUAL_HEAD.unpack_from(png)
+    if first_chunk != b"IHDR" or color not in _SAMPLES_BY_COLOR_TYPE:
         raise BadImageError("a PNG does not begin with its header.")
     if depth > 8:
         raise BadImageError(
             f"it is a {depth}-bit PNG, and compressed observations have 8 bits. In Unity, use an "
             "8-bit texture format, or set the sensor's compression to None."
         )
-    needed = height * (1 + -(-width * depth * _SAMPLES_BY_COLOUR_TYPE[colour] // 8))
+    needed = height * (1 + -(-width * depth * _SAMPLES_BY_COLOR_TYPE[color] // 8))
     if len(zlib.decompressobj().decompress(_compressed_rows(png), needed)) < needed:
         raise BadImageError(f"a PNG has fewer than its {height} rows.")
 
@@ -217,9 +217,9 @@ def _pixels(file: bytes, height: int, width: int, count: int) -> NDArray[np.uint
     if count == 3 and (usual := decode_rgb_fast([file], height, width)) is not None:
         return usual.reshape(height, width, 3)
     with _opened(file) as image:
-        misfit = f"it is {image.height} by {image.width}, not {height} by {width}."
+        wrong_size = f"it is {image.height} by {image.width}, not {height} by {width}."
         if sorted(image.size) != sorted((width, height)):
-            raise BadImageError(misfit)
+            raise BadImageError(wrong_size)
         mode = _MODES[min(count, 4)]
         pixels = np.asarray(image if image.mode == mode else image.convert(mode))
         if image.format == "PNG":
@@ -231,7 +231,7 @@ def _pixels(file: bytes, height: int, width: int, count: int) -> NDArray[np.uint
         return pixels
     # A grid declares its sides swapped, and the blanks of a stack follow the declaration.
     if pixels.any():
-        raise BadImageError(misfit)
+        raise BadImageError(wrong_size)
     return pixels.swapaxes(0, 1)
 
 
@@ -246,7 +246,7 @@ def _sources(mapping: Sequence[int], channels: int) -> list[list[int]]:
         raise BadImageError(f"its channel mapping {shown} does not give {channels} channels.")
     if (most := max(map(len, by_target.values()))) > _MOST_AVERAGED:
         raise BadImageError(
-            f"its channel mapping averages {most} channels into one. The most is {_MOST_AVERAGED}."
+            f"its channel mapping averages {most} channels into one. The limit is {_MOST_AVERAGED}."
         )
     return [by_target[channel] for channel in range(channels)]
 

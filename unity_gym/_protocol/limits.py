@@ -31,11 +31,11 @@ def checked_action_spec(behavior: str, spec: ActionSpec) -> ActionSpec:
 def check_sensor_count(behavior: str, count: int) -> None:
     """Raise `ProtocolError` for more sensors than a game could have."""
     if count > _MAX_SENSORS:
-        raise ProtocolError(f"{behavior!r} has {count:,} sensors. The most is {_MAX_SENSORS:,}.")
+        raise ProtocolError(f"{behavior!r} has {count:,} sensors. The limit is {_MAX_SENSORS:,}.")
 
 
 def check_image_bytes(sensor: str, agents: int, shape: tuple[int, ...], limit: int) -> None:
-    """Raise `ProtocolError` if one tick's images of a sensor would decode to too much."""
+    """Raise `ProtocolError` if one tick's images of a sensor would take too much memory."""
     height, width, channels = shape
     if (size := agents * height * width * 3 * math.ceil(max(channels, 1) / 3)) > limit:
         raise ProtocolError(
@@ -54,7 +54,7 @@ def check_declared_floats(what: str, shape: Sequence[int], limit: int) -> None:
 
 
 def check_padded_bytes(what: str, agents: int, row_bytes: int) -> None:
-    """Raise `ProtocolError` if rows that the player need not send would take too much."""
+    """Raise `ProtocolError` if rows that Python fills in itself would take too much memory."""
     if agents * row_bytes > _MAX_PADDED_BYTES:
         raise ProtocolError(
             f"The {what} of {agents:,} agents would take over {_MAX_PADDED_BYTES:,} bytes."
@@ -81,6 +81,7 @@ def checked_reply(reply: bytes) -> bytes:
     if len(reply) > MAX_REPLY_BYTES:
         raise SceneError(
             f"A reply takes {len(reply):,} bytes, and Unity accepts only {MAX_REPLY_BYTES:,} "
-            "(4 MiB). Spread the agents over more processes, or send smaller messages."
+            "(4 MiB). Spread the agents over more players, or send smaller side-channel "
+            "messages."
         )
     return reply

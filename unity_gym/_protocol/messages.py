@@ -32,7 +32,7 @@ def check_distinct(what: str, names: Sequence[str]) -> None:
 
 
 def output_of(kind: Any, data: bytes | memoryview) -> Any:
-    """Return a request's `unity_output`, or raise `DisconnectedError` if it says goodbye."""
+    """Return a request's `unity_output`, or raise `DisconnectedError` if the player closes."""
     request = parsed(kind, data)
     if request.header.status != schema.GO_ON:
         if not request.header.status:

@@ -114,7 +114,7 @@ class SensorReader:
             raise ProtocolError(
                 f"{self._label} had the shape {self.declared_shape}, and now has "
                 f"{observation.shape[:]}. In Unity, all agents of a behavior need the same "
-                "sensors, sorted alike by name."
+                "sensors, with names that sort in the same order."
             )
         # Compression is set for each agent, so one can differ from the first.
         if observation.compression_type != schema.UNCOMPRESSED:
@@ -127,8 +127,8 @@ class SensorReader:
             )
         if self._is_converted and not (abs(floats - 0.5) <= 0.5 + 0.5 / 255).all():
             raise SceneError(
-                f"{self._label} sent values outside 0 to 1, which uint8 cannot hold. Keep the "
-                "floats, or set a compression on the real cameras in Unity."
+                f"{self._label} sent values outside 0 to 1, which uint8 cannot hold. Pass "
+                "uint8_cameras=False, and set the compression of the real cameras to PNG in Unity."
             )
         return floats[0] if self._is_float else np.rint(floats[0].clip(0, 1) * 255)
 
@@ -140,7 +140,7 @@ class SensorReader:
             raise ProtocolError(f"{self._label} sent a bad image: {error}") from None
 
     def _image_shape(self, first: Any) -> tuple[int, int, int]:
-        # The image has the last word: sensors declare their three sizes in four different orders.
+        # The image decides, because sensors declare their three sizes in four different orders.
         try:
             height, width = images.size(first.compressed_data)
         except images.BadImageError as error:

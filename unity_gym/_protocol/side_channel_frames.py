@@ -1,4 +1,4 @@
-"""The `side_channel` field of a request or reply: messages end to end, each under an id."""
+"""The `side_channel` field of a request or reply: messages in a row, each with its channel's id."""
 
 import struct
 import uuid

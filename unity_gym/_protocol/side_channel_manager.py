@@ -24,7 +24,7 @@ class SideChannelManager:
     """Whether `take` has ever returned a message."""
 
     def __init__(self, channels: Iterable[SideChannel]) -> None:
-        self._stats: OrderedDict[str, deque[float]] = OrderedDict()  # Stalest first.
+        self._stats: OrderedDict[str, deque[float]] = OrderedDict()  # Least recent first.
         self._held_stats: list[bytes] | None = None
         self.stats_listener: StatsListener | None = None
         self.has_sent = False
@@ -69,9 +69,9 @@ class SideChannelManager:
             queue[:] = [each for place, each in enumerate(queue) if (number, place) not in dropped]
         raise ValueError(
             f"The side channels queued {total:,} bytes. Unity accepts only 4 MiB in a reply, and "
-            f"this one has room for {room:,}. Nothing was sent, and the messages of "
-            f"{reprlib.repr([*dropped.values()])} bytes were taken off the queue, {len(dropped):,} "
-            "in all: the largest, newest first. Send them in pieces, over several steps."
+            f"this one has room for {room:,}. Nothing was sent, and the largest messages were "
+            f"removed from the queue: {len(dropped):,} in all, of "
+            f"{reprlib.repr([*dropped.values()])} bytes. Send them in pieces, over several steps."
         )
 
     def take(self) -> list[Message]:
@@ -106,7 +106,7 @@ class SideChannelManager:
             self.deliver(Message(STATS_ID, payload) for payload in held)
 
     def pop_stats(self) -> dict[str, list[float]]:
-        """Return the statistics since the last call. Past the bounds, the newest are kept."""
+        """Return the statistics since the last call. If there are too many, the newest stay."""
         stats = {key: list(values) for key, values in self._stats.items()}
         self._stats.clear()
         return stats
@@ -114,8 +114,9 @@ class SideChannelManager:
     def _add(self, channel: SideChannel) -> None:
         if not isinstance(channel, SideChannel):
             raise TypeError(
-                f"A side channel must be an instance of unity_gym.side_channels.SideChannel, and "
-                f"{channel!r} is not. One written for mlagents_envs needs only its import changed."
+                "A side channel must be an instance of unity_gym.side_channels.SideChannel, and "
+                f"{channel!r} is not. A channel that was written for mlagents_envs "
+                "needs only its import changed."
             )
         name = type(channel).__name__
         if not hasattr(channel, "message_queue"):
@@ -123,7 +124,7 @@ class SideChannelManager:
         if (other := self._channels.get(channel.channel_id)) is not None:
             raise ValueError(
                 f"Two side channels have the id {channel.channel_id}: "
-                f"{type(other).__name__} and {name}."
+                f"{type(other).__name__} and {name}. Give each its own id."
             )
         self._channels[channel.channel_id] = channel
 

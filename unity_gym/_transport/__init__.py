@@ -1,8 +1,8 @@
 """Moves whole messages between Python and a player, in the caller's thread.
 
-`listener` finds the player among whatever connects, `connection` owns its socket, and `http2` (over
-`frames`) turns the bytes into gRPC messages without doing any I/O. `plain` stands in for it with
-the oldest players. Nothing here waits, except for `SocketSelector`.
+`listener` finds the player among whatever connects, and `connection` owns its socket. `http2` (over
+`frames`) turns the bytes into gRPC messages without doing any I/O. For the oldest players, `plain`
+is used instead. Nothing here waits, except for `SocketSelector`.
 """
 
 from unity_gym._transport.connection import Connection

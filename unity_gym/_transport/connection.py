@@ -113,7 +113,7 @@ class Connection:
     def close(self) -> None:
         """Release the socket. Repeatable."""
         try:
-            # A forked child shares the connection with its parent, and only lets go of it.
+            # A forked child shares the connection with its parent, and must not shut it down.
             if self._owner == os.getpid():
                 self.hang_up()
         finally:

@@ -1,4 +1,4 @@
-"""Recognizes at a glance the four frames in which gRPC's C core sends nearly every call.
+"""Recognizes in one check the four frames in which gRPC's C core sends nearly every call.
 
 They are HEADERS, a WINDOW_UPDATE for the new stream, one DATA frame, and a WINDOW_UPDATE that gives
 back the last reply's bytes. Going through them one by one is a fifth of the cost of an exchange.

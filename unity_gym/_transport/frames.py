@@ -46,7 +46,7 @@ class FrameReader:
         self._preface_to_come = PREFACE
 
     def space(self) -> memoryview:
-        """Return where the next bytes belong. Earlier frames are void from now on."""
+        """Return where the next bytes belong. Earlier frames are no longer valid."""
         if self._start == self._end:
             self._start = self._end = 0
             return self._buffer

@@ -220,7 +220,7 @@ class Http2Server:
         paths = (value for name, value in headers if name == b":path")
         path = next(paths, b"").decode(errors="replace")
         if path not in self._paths:
-            raise ProtocolError(f"The peer called {path[:200]!r}, which is no ML-Agents method.")
+            raise ProtocolError(f"The peer called {path[:200]!r}, not an ML-Agents method.")
         return path
 
     def _on_data(self, flags: int, stream: int, data: memoryview) -> None:
@@ -281,20 +281,20 @@ class Http2Server:
 
     def _on_window_update(self, flags: int, stream: int, payload: memoryview) -> None:
         if len(payload) != _WORD.size or stream > self._stream:
-            raise _misshapen("WINDOW_UPDATE", stream, payload)
+            raise _invalid_frame("WINDOW_UPDATE", stream, payload)
         increment = _WORD.unpack(payload)[0] & MAX_UINT31
         if stream == 0:
             window = self._connection_window = self._connection_window + increment
         elif stream == self._stream and self._state != _CLOSED:
             window = self._stream_window = self._stream_window + increment
         else:
-            return  # It crossed the end of our reply.
+            return  # The peer sent it before our reply had arrived.
         if increment == 0 or window > MAX_UINT31:
             raise _malformed(f"a WINDOW_UPDATE of {increment}, for a window of {window}")
 
     def _on_settings(self, flags: int, stream: int, payload: memoryview) -> None:
         if stream or len(payload) % _SETTING.size or (flags & ACK and payload):
-            raise _misshapen("SETTINGS", stream, payload)
+            raise _invalid_frame("SETTINGS", stream, payload)
         if not flags & ACK:
             for setting, value in _SETTING.iter_unpack(payload):
                 self._apply(setting, value)
@@ -318,7 +318,7 @@ class Http2Server:
 
     def _on_ping(self, flags: int, stream: int, payload: memoryview) -> None:
         if stream or len(payload) != 8:
-            raise _misshapen("PING", stream, payload)
+            raise _invalid_frame("PING", stream, payload)
         if not flags & ACK:
             self._answer(frame(PING, ACK, 0, payload))
 
@@ -330,24 +330,24 @@ class Http2Server:
 
     def _on_rst_stream(self, flags: int, stream: int, payload: memoryview) -> None:
         if len(payload) != _WORD.size or not 0 < stream <= self._stream:
-            raise _misshapen("RST_STREAM", stream, payload)
+            raise _invalid_frame("RST_STREAM", stream, payload)
         if stream == self._stream and self._state != _CLOSED:
             (code,) = _WORD.unpack(payload)
             raise DisconnectedError(f"The player cancelled its call (HTTP/2 error {code}).")
 
     def _on_goaway(self, flags: int, stream: int, payload: memoryview) -> None:
         if stream or len(payload) < 8:
-            raise _misshapen("GOAWAY", stream, payload)
+            raise _invalid_frame("GOAWAY", stream, payload)
         (code,) = _WORD.unpack(payload[4:8])
         reason = f": {bytes(payload[8:208])!r}" if len(payload) > 8 else ""
         raise DisconnectedError(f"The player went away (HTTP/2 error {code}{reason}).")
 
     def _on_priority(self, flags: int, stream: int, payload: memoryview) -> None:
         if not stream or len(payload) != 5:
-            raise _misshapen("PRIORITY", stream, payload)
+            raise _invalid_frame("PRIORITY", stream, payload)
 
     def _on_push_promise(self, flags: int, stream: int, payload: memoryview) -> None:
-        raise _malformed("a PUSH_PROMISE, which only servers may")
+        raise _malformed("a PUSH_PROMISE, which only servers may send")
 
 
 # Frames of any other kind are extensions, and must be ignored.
@@ -369,5 +369,5 @@ def _malformed(what: str) -> ProtocolError:
     return ProtocolError(f"The player sent {what}.")
 
 
-def _misshapen(kind: str, stream: int, payload: memoryview) -> ProtocolError:
+def _invalid_frame(kind: str, stream: int, payload: memoryview) -> ProtocolError:
     return _malformed(f"an invalid {kind} frame: {len(payload)} bytes on stream {stream}")

@@ -82,9 +82,9 @@ class Listener:
         except (BlockingIOError, ConnectionError):
             return  # It has given up already.
         except OSError as error:
-            if raised_by_caller(error) or not (cure := shortage(error)):
+            if raised_by_caller(error) or not (advice := shortage(error)):
                 raise
-            raise LaunchError(f"Cannot accept the player's connection. {cure}") from error
+            raise LaunchError(f"Cannot accept the player's connection. {advice}") from error
         if len(self._candidates) == _MAX_CANDIDATES:
             oldest = next(iter(self._candidates))
             _hang_up(oldest, self._candidates.pop(oldest))

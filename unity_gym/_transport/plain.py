@@ -5,7 +5,7 @@ _HELLO_KEY = b'"brainNames"'
 
 
 class PlainStream:
-    """Passes bytes on as they come, once they have shown themselves to be a player's hello."""
+    """Passes bytes on as they come, once the first ones have turned out to be a player's hello."""
 
     path = ""
 

@@ -55,7 +55,7 @@ def listen(host: str | None, port: int | None) -> list[socket.socket]:
             if error.errno != errno.EADDRINUSE:
                 raise LaunchError(
                     f"Cannot listen on {host or 'loopback'}, port {port or 'any'}: {error}. "
-                    + (shortage(error) or _cure(host, error))
+                    + (shortage(error) or _advice(host, error))
                 ) from error
             if not attempts_left:
                 raise LaunchError(
@@ -66,14 +66,14 @@ def listen(host: str | None, port: int | None) -> list[socket.socket]:
                 ) from error
 
 
-def _cure(host: str | None, error: OSError) -> str:
+def _advice(host: str | None, error: OSError) -> str:
     if host is None and error.errno == errno.EADDRNOTAVAIL:
         return LOOPBACK_DOWN
     return "`host` must be an address of this machine, and `port` one that you may open."
 
 
 def _refuse_if_held_on_wildcard(port: int) -> None:
-    """Windows and macOS let us bind loopback beside `mlagents-learn`, and take its Editor."""
+    """Windows and macOS allow binding loopback beside `mlagents-learn`, which takes its Editor."""
     for family in (socket.AF_INET, socket.AF_INET6):
         try:
             with socket.socket(family) as probe:  # It never listens, so nothing can connect.

@@ -1,8 +1,8 @@
-"""Messages that travel beside observations and actions.
+"""Side channels: messages between Python and the game, besides observations and actions.
 
-Names and behavior are those of `mlagents_envs.side_channel`, so a channel written for that package
-needs only its import changed. Pass channels to an env as `side_channels=[...]`. What they queue
-leaves with the next step or reset.
+The classes have the same names and methods as those of `mlagents_envs.side_channel`. A channel that
+was written for that package needs only its import changed. Pass channels to an env as
+`side_channels=[...]`. Their messages are sent with the next step or reset.
 """
 
 from unity_gym.side_channels._channels import FloatPropertiesChannel, RawBytesChannel, SideChannel

@@ -1,4 +1,4 @@
-"""Settings of the engine: window, quality and the pace of time."""
+"""Settings of the engine: window size, quality and time scale."""
 
 import struct
 import uuid
@@ -18,7 +18,10 @@ ENGINE_ID = uuid.UUID("e951342c-4f7e-11ea-b238-784f4387d1f7")
 
 
 class EngineConfig(NamedTuple):
-    """The arguments of `EngineConfigurationChannel.set_configuration_parameters`, as a value."""
+    """A set of engine settings, for `EngineConfigurationChannel.set_configuration`.
+
+    The fields are the arguments of `EngineConfigurationChannel.set_configuration_parameters`.
+    """
 
     width: int | None
     height: int | None
@@ -29,7 +32,7 @@ class EngineConfig(NamedTuple):
 
     @staticmethod
     def default_config() -> "EngineConfig":
-        """Return a small window, low quality and 20 times real time."""
+        """Return settings for a small window, low quality and a time scale of 20."""
         return EngineConfig(80, 80, 1, 20.0, -1, 60)
 
 
@@ -42,7 +45,7 @@ class EngineConfigurationChannel(SideChannel):
     """Changes the engine's settings. Every build has this channel."""
 
     class ConfigurationType(IntEnum):
-        """The number that opens each message."""
+        """The first number of each message, which says what it sets."""
 
         SCREEN_RESOLUTION = 0
         QUALITY_LEVEL = 1
@@ -54,7 +57,7 @@ class EngineConfigurationChannel(SideChannel):
         super().__init__(ENGINE_ID)
 
     def on_message_received(self, msg: IncomingMessage) -> None:
-        """Raise `ProtocolError`: this channel only leads to Unity."""
+        """Raise `ProtocolError`, because the game never sends on this channel."""
         raise ProtocolError("The player sent a message on the one-way engine channel.")
 
     def set_configuration_parameters(
@@ -66,15 +69,23 @@ class EngineConfigurationChannel(SideChannel):
         target_frame_rate: int | None = None,
         capture_frame_rate: int | None = None,
     ) -> None:
-        """Queue the settings that are not None: all of them or, if one is invalid, none.
+        """Change the settings that are not None, with the next step or reset.
+
+        If one setting is invalid, none is changed.
 
         Args:
-            width: Of the window, in pixels. Needs `height`.
-            height: Of the window, in pixels. Needs `width`.
+            width: The width of the window, in pixels. Give `height` too.
+            height: The height of the window, in pixels. Give `width` too.
             quality_level: An index into the project's quality levels.
-            time_scale: Game seconds per real second. Unity takes anything below 1 as 1.
-            target_frame_rate: The most frames a second to render, or -1 for no cap.
-            capture_frame_rate: Makes each frame count as 1/n seconds, or as its real time if 0.
+            time_scale: Game seconds per real second. Unity uses 1 for any value below 1.
+            target_frame_rate: The most frames to render per second, or -1 for no limit.
+            capture_frame_rate: With n, each frame counts as 1/n seconds of game time. With 0, it
+                counts as the time that it really took.
+
+        Raises:
+            TypeError: If a setting has the wrong type.
+            ValueError: If only one of `width` and `height` is given, or a number is not finite or
+                does not fit in 32 bits.
         """
         if (width is None) != (height is None):
             raise ValueError("width and height must be given together.")
@@ -96,7 +107,11 @@ class EngineConfigurationChannel(SideChannel):
         self.message_queue.extend(map(bytearray, payloads))
 
     def set_configuration(self, config: EngineConfig) -> None:
-        """Queue the settings of `config` that are not None."""
+        """Do the same as `set_configuration_parameters`, with the settings in one object.
+
+        Args:
+            config: The settings. Those that are None stay as they are.
+        """
         self.set_configuration_parameters(**config._asdict())
 
 

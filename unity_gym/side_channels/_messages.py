@@ -24,10 +24,15 @@ class Message(NamedTuple):
 
 
 class IncomingMessage:
-    """A payload from Unity, to be read in the order in which it was written.
+    """A message from the game. Read its values in the order in which the game wrote them.
 
-    A read at the very end returns `default_value`, so that a game can append fields without
-    breaking older readers. A value that is cut short is a `ProtocolError`.
+    When the whole message has been read, each `read_` method returns its `default_value`. So the
+    same code can read the messages of an older game, which writes fewer values. If the message ends
+    in the middle of a value, the method raises `ProtocolError`.
+
+    Args:
+        buffer: The bytes of the message.
+        offset: The position of the first byte to read.
     """
 
     def __init__(self, buffer: bytes, offset: int = 0) -> None:
@@ -51,7 +56,7 @@ class IncomingMessage:
         return float(struct.unpack("<f", self._take(4, "a float32"))[0])
 
     def read_float32_list(self, default_value: list[float] | None = None) -> list[float]:
-        """Read a count and that many floats. The default's default is an empty list."""
+        """Read a list of 32-bit floats. A `default_value` of None means an empty list."""
         if self._exhausted():
             return [] if default_value is None else default_value
         count = self.read_int32()
@@ -59,7 +64,7 @@ class IncomingMessage:
         return list(struct.unpack(f"<{count}f", data))
 
     def read_string(self, default_value: str = "") -> str:
-        """Read a length and that many ASCII characters."""
+        """Read an ASCII string. Any other character raises `ProtocolError`."""
         if self._exhausted():
             return default_value
         length = self.read_int32()
@@ -69,7 +74,7 @@ class IncomingMessage:
         return data.decode("ascii")
 
     def get_raw_bytes(self) -> bytearray:
-        """Return a copy of the whole payload, however much of it has been read."""
+        """Return a copy of the whole message, including the part that has been read."""
         return bytearray(self.buffer)
 
     def _exhausted(self) -> bool:
@@ -80,23 +85,24 @@ class IncomingMessage:
         if not start <= end <= len(self.buffer):
             raise ProtocolError(
                 f"A side-channel message of {len(self.buffer)} bytes cannot hold {what} at byte "
-                f"{start}. Is it read in the order in which the game writes it?"
+                f"{start}. Read the values in the same order and types as the game writes them."
             )
         self.offset = end
         return bytes(self.buffer[start:end])
 
 
 class OutgoingMessage:
-    """A payload for Unity, built value by value.
+    """A message for the game. Write its values in the order in which the game reads them.
 
-    A value that does not fit its type is a `TypeError` or `ValueError`, and writes nothing.
+    If a value does not fit its type, the `write_` method raises `TypeError` or `ValueError`, and
+    the message stays as it was.
     """
 
     def __init__(self) -> None:
         self.buffer = bytearray()
 
     def write_bool(self, b: bool) -> None:
-        """Append the truth of `b` as one byte."""
+        """Append a bool, as one byte."""
         self.buffer.append(bool(b))
 
     def write_int32(self, i: int) -> None:
@@ -108,17 +114,24 @@ class OutgoingMessage:
         self.buffer += struct.pack("<f", checked_float32(f, "The value"))
 
     def write_float32_list(self, float_list: Iterable[float]) -> None:
-        """Append a count and that many 32-bit floats."""
+        """Append a list of numbers, each rounded to a 32-bit float."""
         values = [checked_float32(value, "Each value") for value in float_list]
         self.buffer += struct.pack(f"<i{len(values)}f", len(values), *values)
 
     def write_string(self, s: str) -> None:
-        """Append a length and that many ASCII characters."""
+        """Append a string, which must be ASCII."""
         data = checked_ascii(s, "The value").encode("ascii")
         self.buffer += struct.pack("<i", len(data)) + data
 
     def set_raw_bytes(self, buffer: bytes | bytearray) -> None:
-        """Make a copy of `buffer` the whole payload. Warns if that discards earlier writes."""
+        """Replace the whole message, with a warning if something was already written.
+
+        Args:
+            buffer: The new bytes of the message. They are copied.
+
+        Raises:
+            TypeError: If `buffer` is a string or a number.
+        """
         if isinstance(buffer, int | str):  # `bytearray(3)` would be three zeros.
             raise TypeError(f"Raw data must be bytes, not {buffer!r}.")
         data = bytearray(buffer)
@@ -169,5 +182,5 @@ def checked_ascii(value: object, name: str) -> str:
     if not isinstance(value, str):
         raise TypeError(f"{name} must be a string, not {value!r}.")
     if not value.isascii():
-        raise ValueError(f"{name} must be ASCII, which is all that Unity reads, not {value!r}.")
+        raise ValueError(f"{name} must be ASCII, not {value!r}. Unity reads only ASCII strings.")
     return value

@@ -1,4 +1,4 @@
-"""Environment parameters: numbers, or samplers that Unity draws from at each read."""
+"""Environment parameters: numbers, or samplers that give a new value at each read."""
 
 import hashlib
 import uuid
@@ -21,9 +21,16 @@ from unity_gym.side_channels._messages import (
 
 @dataclass(frozen=True)
 class UniformSampler:
-    """Any value from `min_value` to `max_value`.
+    """A parameter that gets a new random value from a range each time the game reads it.
 
-    Without a `seed`, each player draws its own sequence, which follows from the env's seed.
+    Args:
+        min_value: The lowest value.
+        max_value: The highest value.
+        seed: The seed of the sampler. With None, each player gets its own, made from the env's
+            seed.
+
+    Raises:
+        ValueError: If a value is not finite, or `min_value` is above `max_value`.
     """
 
     min_value: float
@@ -32,12 +39,21 @@ class UniformSampler:
 
     def __post_init__(self) -> None:
         low, high = _checked_range(self.min_value, self.max_value)
-        _settle(self, min_value=low, max_value=high)
+        _store_checked(self, min_value=low, max_value=high)
 
 
 @dataclass(frozen=True)
 class GaussianSampler:
-    """A normal distribution. For `seed`, see `UniformSampler`."""
+    """A parameter that gets a new value from a normal distribution each time the game reads it.
+
+    Args:
+        mean: The mean of the distribution.
+        st_dev: Its standard deviation.
+        seed: As for `UniformSampler`.
+
+    Raises:
+        ValueError: If a value is not finite, or `st_dev` is negative.
+    """
 
     mean: float
     st_dev: float
@@ -47,14 +63,21 @@ class GaussianSampler:
         st_dev = checked_finite(self.st_dev, "st_dev")
         if st_dev < 0:
             raise ValueError(f"st_dev must not be negative, and is {st_dev}.")
-        _settle(self, mean=checked_finite(self.mean, "mean"), st_dev=st_dev)
+        _store_checked(self, mean=checked_finite(self.mean, "mean"), st_dev=st_dev)
 
 
 @dataclass(frozen=True)
 class MultiRangeSampler:
-    """Any value in one of the (min, max) `intervals`, each as likely as it is wide.
+    """A parameter that gets a new value from one of several ranges each time the game reads it.
 
-    For `seed`, see `UniformSampler`.
+    Args:
+        intervals: The ranges, as (min, max) pairs. A range that is twice as wide is twice as
+            likely.
+        seed: As for `UniformSampler`.
+
+    Raises:
+        TypeError: If `intervals` does not hold pairs of numbers.
+        ValueError: If a min is above its max, or no range is wider than zero.
     """
 
     intervals: Sequence[tuple[float, float]]
@@ -69,8 +92,8 @@ class MultiRangeSampler:
             ) from None
         intervals = tuple(_checked_range(low, high) for low, high in pairs)
         if not any(low < high for low, high in intervals):
-            raise ValueError(f"intervals must include one wider than zero, unlike {intervals}.")
-        _settle(self, intervals=intervals)
+            raise ValueError(f"One of the intervals must be wider than zero. Got {intervals}.")
+        _store_checked(self, intervals=intervals)
 
 
 Sampler = UniformSampler | GaussianSampler | MultiRangeSampler
@@ -83,7 +106,7 @@ def _checked_range(min_value: object, max_value: object) -> tuple[float, float]:
     return low, high
 
 
-def _settle(sampler: Sampler, **fields: object) -> None:
+def _store_checked(sampler: Sampler, **fields: object) -> None:
     """Check the seed, and store plain values, so that equal samplers compare and hash alike."""
     if sampler.seed is not None:
         fields["seed"] = checked_int32(sampler.seed, "seed")
@@ -97,10 +120,14 @@ Parameter = float | UniformSampler | GaussianSampler | MultiRangeSampler
 
 
 class EnvironmentParametersChannel(SideChannel):
-    """Sets what the game reads from `Academy.Instance.EnvironmentParameters`.
+    """Sets the values that the game reads from `Academy.Instance.EnvironmentParameters`.
 
-    The envs' `parameters` option and `set_parameters` do the same, and also survive a relaunch.
-    A value holds until it is replaced. Unity does not report keys that the game never reads.
+    The `parameters` option and `set_parameters` of an env are simpler. They do the same, and they
+    also send the values again when the player is relaunched.
+
+    A value stays until you replace it. Unity gives no error for a name that the game never reads.
+    The methods raise `TypeError` or `ValueError` for a name that is not an ASCII string, and for a
+    number that is not finite.
     """
 
     class EnvironmentDataTypes(IntEnum):
@@ -120,29 +147,54 @@ class EnvironmentParametersChannel(SideChannel):
         super().__init__(PARAMETERS_ID)
 
     def on_message_received(self, msg: IncomingMessage) -> None:
-        """Raise `ProtocolError`: this channel only leads to Unity."""
+        """Raise `ProtocolError`, because the game never sends on this channel."""
         raise ProtocolError("The player sent a message on the one-way parameters channel.")
 
     def set_float_parameter(self, key: str, value: float) -> None:
-        """Give `key` a constant, finite value."""
+        """Set a parameter to a number.
+
+        Args:
+            key: The name of the parameter.
+            value: Its new value.
+        """
         self._set(key, value)
 
     def set_uniform_sampler_parameters(
         self, key: str, min_value: float, max_value: float, seed: int
     ) -> None:
-        """Have `key` drawn from a `UniformSampler`."""
+        """Set a parameter to a `UniformSampler`.
+
+        Args:
+            key: The name of the parameter.
+            min_value: The lowest value.
+            max_value: The highest value.
+            seed: The seed of the sampler.
+        """
         self._set(key, UniformSampler(min_value, max_value, seed))
 
     def set_gaussian_sampler_parameters(
         self, key: str, mean: float, st_dev: float, seed: int
     ) -> None:
-        """Have `key` drawn from a `GaussianSampler`."""
+        """Set a parameter to a `GaussianSampler`.
+
+        Args:
+            key: The name of the parameter.
+            mean: The mean of the distribution.
+            st_dev: Its standard deviation.
+            seed: The seed of the sampler.
+        """
         self._set(key, GaussianSampler(mean, st_dev, seed))
 
     def set_multirangeuniform_sampler_parameters(
         self, key: str, intervals: Sequence[tuple[float, float]], seed: int
     ) -> None:
-        """Have `key` drawn from a `MultiRangeSampler`."""
+        """Set a parameter to a `MultiRangeSampler`.
+
+        Args:
+            key: The name of the parameter.
+            intervals: The ranges, as (min, max) pairs.
+            seed: The seed of the sampler.
+        """
         self._set(key, MultiRangeSampler(intervals, seed))
 
     def _set(self, key: str, value: Parameter) -> None:
@@ -156,7 +208,7 @@ _Distribution = EnvironmentParametersChannel.SamplerTypes
 def checked_parameters(parameters: Mapping[str, object]) -> dict[str, Parameter]:
     """Return a copy with plain floats, or raise a `TypeError` or `ValueError` naming the key."""
     if not isinstance(parameters, Mapping):
-        raise TypeError(f"parameters must map names to numbers or samplers, unlike {parameters!r}.")
+        raise TypeError(f"parameters must map names to numbers or samplers. Got {parameters!r}.")
     return {key: _checked(key, value) for key, value in parameters.items()}
 
 

@@ -13,7 +13,7 @@ STATS_ID = uuid.UUID("a1d8f7b7-cec8-50f9-b78b-d3e165a78520")
 
 
 class StatsAggregationMethod(Enum):
-    """How the game would like a statistic's values to be summarized."""
+    """How the values of a statistic should be summarized. The game chooses it."""
 
     AVERAGE = 0
     MOST_RECENT = 1
@@ -26,9 +26,10 @@ StatsListener = Callable[[str, float, StatsAggregationMethod], None]
 
 
 class StatsSideChannel(SideChannel):
-    """Collects every statistic with its aggregation method, without bound until they are taken.
+    """Collects the statistics that the game records with `Academy.Instance.StatsRecorder`.
 
-    For the values alone, an env's `pop_stats()` needs no channel.
+    It keeps every value until you call `get_and_reset_stats`, so call that regularly. If you need
+    only the values, use the env's `pop_stats()`, which needs no channel.
     """
 
     def __init__(self) -> None:
@@ -42,7 +43,11 @@ class StatsSideChannel(SideChannel):
         self.stats[key].append((value, method))
 
     def get_and_reset_stats(self) -> Stats:
-        """Return the (value, method) pairs since the last call, by name, oldest first."""
+        """Take the statistics that have come since the last call.
+
+        Returns:
+            For the name of each statistic, its (value, aggregation method) pairs, oldest first.
+        """
         stats, self.stats = self.stats, defaultdict(list)
         return stats
 

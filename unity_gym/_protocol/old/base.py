@@ -24,7 +24,7 @@ class OldCodec(Codec):
     _settings: LegacySettings
     _readers: dict[str, BrainReader]
     _splitter: DoneSplitter
-    _unanswered: dict[str, tuple[BehaviorSpec, NDArray[Any]]]  # with the records that ask
+    _unanswered: dict[str, tuple[BehaviorSpec, NDArray[Any]]]  # with which rows request a decision
 
     def brains(self) -> dict[str, tuple[BehaviorSpec, int]]:
         """Return them in the player's order."""
@@ -73,13 +73,14 @@ class OldCodec(Codec):
         reports: dict[str, Records] = {}
         self._unanswered = {}
         for records in lists:
-            behavior, asking = records.behavior, ~records.done
+            behavior, deciding = records.behavior, ~records.done
             if self._release in releases.DONE_SHOWS_NEXT_EPISODE:
-                asking, records = self._splitter.asking(records), self._splitter.split(records)
-            elif self._release not in releases.WANTS_ACTIONS_FOR_ENDINGS:
-                asking = asking[asking]
+                deciding = self._splitter.deciding(records)
+                records = self._splitter.split(records)
+            elif self._release not in releases.WANTS_ACTIONS_FOR_DONE_RECORDS:
+                deciding = deciding[deciding]
             if is_external := behavior.key in self.behaviors:
-                self._unanswered[behavior.key] = behavior, asking
+                self._unanswered[behavior.key] = behavior, deciding
             if len(records):
                 (controlled if is_external else reports)[behavior.key] = records
         return Tick(controlled, tuple(keys), reports, scene_done)
@@ -87,9 +88,9 @@ class OldCodec(Codec):
     def _answers(self, actions: Mapping[str, Actions]) -> dict[str, dict[str, NDArray[Any]]]:
         self.has_pending_parameters = bool(self._settings.reset_parameters)
         return {
-            key: pad_actions(behavior, actions.get(key), asking)
-            for key, (behavior, asking) in self._unanswered.items()
-            if len(asking)
+            key: pad_actions(behavior, actions.get(key), deciding)
+            for key, (behavior, deciding) in self._unanswered.items()
+            if len(deciding)
         }
 
     def _reset_parameters(self) -> dict[str, float]:

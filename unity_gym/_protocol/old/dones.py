@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from unity_gym._specs import BehaviorSpec
 from unity_gym._ticks import Actions, Observations, Records
 
-_REMEMBERED_ABSENTEES = 1000  # for each brain: a removed agent never says that it has gone
+_MAX_ABSENT_AGENTS = 1000  # for each brain: a removed agent never says that it has gone
 _COLUMNS = ("ids", "rewards", "group_rewards", "group_ids", "done", "truncated", "masks")
 
 
@@ -34,29 +34,27 @@ class DoneSplitter:
             OrderedDict
         )
 
-    def asking(self, records: Records) -> NDArray[np.bool_]:
-        """Return which of the wire's records ask for an action."""
+    def deciding(self, records: Records) -> NDArray[np.bool_]:
+        """Return which of the wire's records request a decision."""
         return ~records.done | self._restarts_agents(records.behavior)
 
     def split(self, records: Records) -> Records:
-        """Return the endings in the wire's records, followed by the decisions."""
-        last_seen, resets = (
-            self._last_seen[records.behavior.key],
-            self._restarts_agents(records.behavior),
-        )
+        """Return the episode ends in the wire's records, followed by the decisions."""
+        last_seen = self._last_seen[records.behavior.key]
+        resets = self._restarts_agents(records.behavior)
         split = records
         if records.done.any():
             # In API-1 and API-2, an agent that does not reset repeats its last record.
             left = [
                 agent in last_seen and last_seen[agent].has_left for agent in records.ids.tolist()
             ]
-            endings = _rows(records, records.done & ~np.array(left))
-            decisions = _rows(records, self.asking(records))
+            ends = _rows(records, records.done & ~np.array(left))
+            decisions = _rows(records, self.deciding(records))
             decisions.rewards[decisions.done] = 0
             decisions.done[:] = False
             if resets:
-                _fill_final_observations(endings, last_seen)
-            split = joined([endings, decisions])
+                _fill_final_observations(ends, last_seen)
+            split = joined([ends, decisions])
         split.truncated &= split.done
         self._remember(records, last_seen, resets)
         return split
@@ -72,11 +70,11 @@ class DoneSplitter:
                 observation, texts[row], records.done.item(row) and not resets
             )
             last_seen.move_to_end(agent)
-        while len(last_seen) > len(records) + _REMEMBERED_ABSENTEES:
+        while len(last_seen) > len(records) + _MAX_ABSENT_AGENTS:
             last_seen.popitem(last=False)
 
 
-def endings_of(records: Records) -> Records:
+def episode_ends_of(records: Records) -> Records:
     """Return the rows that end an episode."""
     return _rows(records, records.done)
 
@@ -95,29 +93,29 @@ def joined(parts: Sequence[Records]) -> Records:
 
 
 def pad_actions(
-    behavior: BehaviorSpec, actions: Actions | None, asking: NDArray[np.bool_]
+    behavior: BehaviorSpec, actions: Actions | None, deciding: NDArray[np.bool_]
 ) -> dict[str, NDArray[Any]]:
     """Return "vector" and the extras, with a row for each record. The rest get blanks."""
     spec = behavior.actions
-    rows = {"vector": np.zeros((len(asking), spec.continuous + len(spec.branches)), np.float32)}
+    rows = {"vector": np.zeros((len(deciding), spec.continuous + len(spec.branches)), np.float32)}
     if actions is not None:
-        rows["vector"][asking] = np.hstack([actions.continuous, actions.discrete])
+        rows["vector"][deciding] = np.hstack([actions.continuous, actions.discrete])
         for name, values in (actions.extras or {}).items():
             blank = "" if values.dtype == object else 0
-            rows[name] = np.full((len(asking), *values.shape[1:]), blank, values.dtype)
-            rows[name][asking] = values
+            rows[name] = np.full((len(deciding), *values.shape[1:]), blank, values.dtype)
+            rows[name][deciding] = values
     return rows
 
 
-def _fill_final_observations(endings: Records, last_seen: Mapping[int, _LastObservation]) -> None:
-    """Put in what each agent last saw. One that ends before it has reported saw nothing."""
-    nothing = _LastObservation(tuple(np.zeros(()) for _ in endings.observations), "", False)
-    for row, agent in enumerate(endings.ids.tolist()):
+def _fill_final_observations(ends: Records, last_seen: Mapping[int, _LastObservation]) -> None:
+    """Put in each agent's last observation, or zeros if it has not sent one yet."""
+    nothing = _LastObservation(tuple(np.zeros(()) for _ in ends.observations), "", False)
+    for row, agent in enumerate(ends.ids.tolist()):
         last = last_seen.get(agent, nothing)
-        for sensor, values in zip(endings.observations, last.observation, strict=True):
+        for sensor, values in zip(ends.observations, last.observation, strict=True):
             sensor[row] = values
-        if "text" in endings.extras:
-            endings.extras["text"][row] = last.text
+        if "text" in ends.extras:
+            ends.extras["text"][row] = last.text
 
 
 def _rows(records: Records, chosen: NDArray[np.bool_]) -> Records:

@@ -74,7 +74,7 @@ class OldGrpcCodec(OldCodec):
         reply = schema.OldMessage(header={"status": schema.GO_ON})
         welcome = reply.unity_input.init_input
         welcome.seed = self._config.seed
-        if self._release in releases.HEARS_VERSIONS:
+        if self._release in releases.TAKES_VERSIONS:
             welcome.communication_version, welcome.package_version = hello.version, __version__
         self._send(reply.SerializeToString())
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from unity_gym._protocol.old import json_messages, releases
 from unity_gym._protocol.old.base import OldCodec
-from unity_gym._protocol.old.dones import endings_of, joined
+from unity_gym._protocol.old.dones import episode_ends_of, joined
 from unity_gym._protocol.old.json_messages import listed
 from unity_gym._protocol.old.stream import LENGTH, Reading, Stream, json_object
 from unity_gym._ticks import Actions, Records, Tick
@@ -80,7 +80,7 @@ class SocketCodec(OldCodec):
         self._identify(version, releases.SOCKET, defaults)
         for brain in brains:
             if (size := brain.memory_size) > _UNITYS_BUFFER_BYTES:  # each step must hold them all
-                raise ProtocolError(f"{brain.name!r} declares {size:,} memories an agent.")
+                raise ProtocolError(f"{brain.name!r} declares {size:,} memories per agent.")
             self._learn(brain)
         if self._release in releases.WANTS_HELLO_ACKNOWLEDGED:
             self._send(b".")
@@ -139,10 +139,10 @@ class SocketCodec(OldCodec):
 
 
 def _across_reset(last: Tick, first: Tick) -> Tick:
-    """Return the endings of a scene that was done, with the decisions that followed its reset."""
+    """Return the episode ends of a scene that was done, with the decisions after its reset."""
 
-    def bridged(before: Mapping[str, Records], after: Mapping[str, Records]) -> dict[str, Records]:
-        parts = {key: [endings_of(records)] for key, records in before.items()}
+    def combined(before: Mapping[str, Records], after: Mapping[str, Records]) -> dict[str, Records]:
+        parts = {key: [episode_ends_of(records)] for key, records in before.items()}
         for key, records in after.items():
             parts.setdefault(key, []).append(records)
             if parts[key][0].extras.keys() != records.extras.keys():
@@ -151,6 +151,6 @@ def _across_reset(last: Tick, first: Tick) -> Tick:
 
     return replace(
         last,
-        records=bridged(last.records, first.records),
-        reports=bridged(last.reports, first.reports),
+        records=combined(last.records, first.records),
+        reports=combined(last.reports, first.reports),
     )

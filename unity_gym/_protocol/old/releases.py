@@ -1,4 +1,4 @@
-"""Which of the old releases have which habit. Release N is toolkit 0.N, whose protocol is API-N."""
+"""How the old releases differ, as data. Release N is toolkit 0.N, whose protocol is API-N."""
 
 import re
 
@@ -23,11 +23,11 @@ STAYS_DONE_UNTIL_RESET = (1, 2)
 HAS_OBSERVATION_MESSAGES = _span(12, 16)
 DESCRIBES_CAMERAS_IN_RECORDS = (11,)
 LOSES_FIRST_PARAMETERS = (4, 11, 12)
-HEARS_VERSIONS = (15, 16)
+TAKES_VERSIONS = (15, 16)
 
 # Episodes
-DONE_SHOWS_NEXT_EPISODE = _span(1, 13)  # and a removed agent just falls silent
-WANTS_ACTIONS_FOR_ENDINGS = _span(1, 15)
+DONE_SHOWS_NEXT_EPISODE = _span(1, 13)  # and a removed agent reports nothing
+WANTS_ACTIONS_FOR_DONE_RECORDS = _span(1, 15)
 
 # Settings
 TAKES_SEED = _span(3, 16)
@@ -46,7 +46,7 @@ def release_of(version: str, warnings: Warnings) -> int | None:
         warnings.once(
             "version",
             f"The build reports {version}, so it was made between two releases of ML-Agents. It is "
-            f"taken to act as 0.{release} does: check its endings and parameters.",
+            f"treated as release 0.{release}. Check that its episode ends and parameters work.",
         )
         return release
     match = re.fullmatch(r"API-([1-9]|1[0-4])|0\.(1[56])\.\d+", version)

@@ -59,7 +59,9 @@ class LegacySettings:
             if self._release not in releases.SWITCHES_PRESETS:
                 self._lacks("time_scale or real time", "It runs with its own training preset.")
             elif self.is_training:
-                self._lacks("time_scale", "It runs with its own training preset; 1 is real time.")
+                self._lacks(
+                    "time_scale", "It runs with its own training preset, or in real time with 1."
+                )
 
     def add(self, messages: Iterable[Message]) -> None:
         """Queue each message in the form that the release takes."""
@@ -67,7 +69,7 @@ class LegacySettings:
             if message.channel_id == PARAMETERS_ID:
                 self._add_parameter(*read_parameter(message.payload))
             elif self._release not in releases.HAS_SIDE_CHANNELS:
-                self._lacks("side channels", "Yours send and receive nothing.")
+                self._lacks("side channels", "Your channels send and receive nothing.")
             elif message.channel_id == ENGINE_ID:
                 self._engine = self._engine._replace(**read_setting(message.payload))
                 self._queue_engine()
@@ -97,12 +99,12 @@ class LegacySettings:
 
     def _add_parameter(self, name: str, value: float | None) -> None:
         if value is None:
-            self._lacks("parameter samplers", "Draw the values in Python, and set numbers.")
+            self._lacks("parameter samplers", "Sample the values in Python, and set numbers.")
         elif self._listed is None:
             self._frames.append(Message(FLOAT_PROPERTIES_ID, property_payload(name, value)))
         elif name in self._listed:
             self.reset_parameters[name] = value
-        else:  # it came through a side channel, so no caller is there to be refused
+        else:  # it came through a side channel, so there is no call to raise an error from
             self._lacks(f"parameter {name!r}", f"It has {list(self._listed)}.")
 
     def _queue_engine(self) -> None:
@@ -114,7 +116,7 @@ class LegacySettings:
         if config.num_areas > 1:
             self._lacks("num_areas", "Use num_processes for more agents.")
         if config.has_channels and self._release not in releases.HAS_SIDE_CHANNELS:
-            self._lacks("side channels", "Yours send and receive nothing.")
+            self._lacks("side channels", "Your channels send and receive nothing.")
 
     def _lacks(self, feature: str, advice: str) -> None:
         self._warnings.once(
