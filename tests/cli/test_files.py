@@ -24,6 +24,14 @@ def test_inspect_counts_a_recordings_episodes(tmp_path):
     assert "[b]Walker" in invoke("inspect", path).stdout
 
 
+def test_a_recordings_nan_return_is_null_in_json(tmp_path):
+    episode = demos.Episode(np.zeros((2, 1), np.float32), np.ones(1, int), np.full(1, np.nan), True)
+    path = tmp_path / "a.demo"
+    demos.write(path, demos.Demo("Walker", spaces.Box(0, 1), spaces.Discrete(2), [episode]))
+    assert reported("inspect", path)[1]["mean_return"] is None
+    assert "Mean return: nan" in invoke("inspect", path).stdout
+
+
 def test_a_foreign_recording_is_a_message(tmp_path):
     (path := tmp_path / "a.demo").write_text("version https://git-lfs")
     code, data = reported("inspect", path)

@@ -49,7 +49,7 @@ def test_the_cause_and_the_file_are_named(read, data, cause):
 def test_a_cut_at_any_byte_before_the_records_end_is_reported(read):
     whole, end = file_of(RECORDS), len(file_of(RECORDS, closed=False))
     for size in range(1, end):
-        with pytest.raises(DemoError, match="cut short"):
+        with pytest.raises(DemoError, match="incomplete"):
             read(whole[:size])
     assert len(read(whole[:end]).episodes[0]) == 3
 

@@ -151,5 +151,5 @@ def test_a_user_reads_a_recording_writes_it_back_and_hears_of_a_cut(folder, tmp_
     demos.write(copy := tmp_path / "copy.demo", demo)
     assert_equal(demos.read(copy), demo)
     copy.write_bytes(source.read_bytes()[:400_000])
-    with pytest.raises(DemoError, match=r"cut short.* of its 326 records"):
+    with pytest.raises(DemoError, match=r"incomplete.* of its 326 records"):
         demos.read(copy)

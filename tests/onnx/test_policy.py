@@ -234,7 +234,7 @@ def test_a_sensor_that_the_model_reads_cannot_be_left_out(scripted, unity_models
     ("spoil", "cause"),
     [
         (lambda path: path.write_bytes(b""), "not an ONNX model"),
-        (lambda path: path.write_bytes(write_counter(path).read_bytes()[:100]), "cut short"),
+        (lambda path: path.write_bytes(write_counter(path).read_bytes()[:100]), "incomplete"),
         (lambda path: path.write_text("version https://git-lfs.github.com/spec/v1"), "Git LFS"),
         (lambda path: write_counter(path, version_number=None), "no output version_number"),
         (lambda path: write_counter(path, version_number=2), "model format 2"),

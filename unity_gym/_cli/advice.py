@@ -1,4 +1,4 @@
-"""The library's errors and warnings, with flags where they name Python's keywords."""
+"""Rewrites the library's errors and warnings to name flags instead of Python keywords."""
 
 import re
 from collections.abc import Iterable

@@ -17,7 +17,7 @@ from unity_gym._envs.vector import UnityVectorEnv
 from unity_gym._options import Build
 from unity_gym.errors import SceneError
 
-_LONGEST_COMPLAINT = 300  # some quote a whole observation
+_MAX_MESSAGE_LENGTH = 300  # some quote a whole observation
 
 
 class Checker(NamedTuple):
@@ -44,8 +44,8 @@ class Checker(NamedTuple):
                 with self.kind(build, **keywords) as env:
                     check(env, **self.arguments)
             except (AssertionError, ValueError, gymnasium.error.Error, SceneError) as error:
-                complaint = " ".join(with_flags(error).split())[:_LONGEST_COMPLAINT] or repr(error)
-                return [Finding("api", f"{self.name} failed: {complaint}")]
+                message = " ".join(with_flags(error).split())[:_MAX_MESSAGE_LENGTH] or repr(error)
+                return [Finding("api", f"{self.name} failed: {message}")]
         return []
 
 

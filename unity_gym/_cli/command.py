@@ -16,7 +16,7 @@ from unity_gym._cli.target import Target
 from unity_gym._cli.terminal import out, show_error, tolerate_any_encoding, warnings_as_messages
 from unity_gym.errors import UnityError
 
-_UNITYS_FAILURE, _CALLERS_MISTAKE, _FINDINGS = 1, 2, 3
+_GAME_FAILED, _BAD_COMMAND, _FINDINGS = 1, 2, 3
 _JSON = Parameter(
     "as_json",
     Parameter.KEYWORD_ONLY,
@@ -45,9 +45,9 @@ class CommandResult:
 
     @property
     def exit_code(self) -> int:
-        """0 if all is well."""
+        """The process's exit code, which is 0 for success."""
         if self.failure:
-            return _UNITYS_FAILURE if isinstance(self.failure, UnityError) else _CALLERS_MISTAKE
+            return _GAME_FAILED if isinstance(self.failure, UnityError) else _BAD_COMMAND
         if self.stopped_by:
             return 128 + self.stopped_by  # the convention of shells
         return _FINDINGS if self.has_findings else 0

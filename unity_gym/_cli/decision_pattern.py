@@ -1,4 +1,4 @@
-"""How a scene's agents decide, and so which env fits it."""
+"""Finds when a scene's agents request decisions, and which env class fits that."""
 
 from collections import Counter
 from collections.abc import Hashable
@@ -16,7 +16,9 @@ _EXTRA_MOVES = 0.1  # the share of decisions that may follow the same agent's, i
 
 
 class DecisionPattern:
-    """A round is a tick with decisions. An idle agent misses one in the middle of its episode.
+    """Statistics on when the agents request decisions.
+
+    A round is a tick with decisions. An agent is idle if it misses a round during its episode.
 
     Attributes:
         agents: Every slot that has requested a decision.
@@ -35,7 +37,7 @@ class DecisionPattern:
         self._rounds = self._last_arrival = self._decisions = self._repeats = 0
 
     def add_tick(self, events: TickEvents) -> None:
-        """Take in the next tick."""
+        """Process the next tick."""
         ended = {end.slot for end in events.ends}
         deciding = {slot for batch in events.decisions for slot in batch.slots}
         self._layouts.update(batch.behavior.layout for batch in events.decisions)
@@ -61,16 +63,16 @@ class DecisionPattern:
 
     @property
     def decide(self) -> Literal["alone", "together", "staggered", "by turns"]:
-        """By turns is where agents wait for each other, and few decide twice in a row."""
+        """The pattern. "by turns" means that agents wait, and rarely decide twice in a row."""
         if not self._has_waits:
             return "alone" if len(self.agents) == 1 else "together"
         return "by turns" if self._repeats <= _EXTRA_MOVES * self._decisions else "staggered"
 
     @property
     def come_and_go(self) -> bool:
-        """Whether agents stayed away while others played, or were still arriving near the end."""
+        """Whether agents were absent while others played, or were still arriving near the end."""
         if self.decide == "by turns":
-            return False  # to wait for one's opening move is not to be away
+            return False  # an agent that waits for its first move is not absent
         return self._has_absences or self._have_left_silently or self._are_still_arriving
 
     @property
@@ -95,12 +97,12 @@ class DecisionPattern:
         return UnityVectorEnv, expected if self.come_late else {}
 
     def batched_env(self) -> type[Any] | None:
-        """Return a class with batches and several players, unless the simplest does as well."""
+        """Return a class with batches and several players, unless the simplest class is enough."""
         if self.fitting_env()[0] in (UnityEnv, UnityVectorEnv):
             return None
-        in_step = not self._has_waits and not self._last_arrival
+        same_time = not self._has_waits and not self._last_arrival
         return (
-            UnityGroupEnv if self._groups.fit and in_step and self.equal_spaces else UnityAsyncEnv
+            UnityGroupEnv if self._groups.fit and same_time and self.equal_spaces else UnityAsyncEnv
         )
 
     @property
@@ -113,7 +115,7 @@ class DecisionPattern:
 
 
 class _Groups:
-    """Whether the groups `fit` fixed rows: each agent stays in one, and none outgrows the first."""
+    """Whether the groups `fit` fixed rows: no agent changes its group, and no group grows."""
 
     def __init__(self) -> None:
         self.fit = True

@@ -1,5 +1,6 @@
 """`unity-gym inspect` on a demonstration or a model."""
 
+import math
 from pathlib import Path
 from typing import Any
 
@@ -7,7 +8,7 @@ from gymnasium import spaces
 
 from unity_gym import demos
 from unity_gym._cli.command import CommandResult
-from unity_gym._cli.terminal import counted, plain_line
+from unity_gym._cli.terminal import counted, json_number, plain_line
 from unity_gym._envs.summary import actions_in_words
 from unity_gym._specs import ActionSpec
 
@@ -18,6 +19,7 @@ def inspect_demo(path: Path) -> CommandResult:
     """Report a `.demo` file's spaces and episodes."""
     demo = demos.read(path)
     returns = [float(episode.rewards.sum()) for episode in demo.episodes]
+    mean_return = sum(returns) / len(returns) if returns else math.nan
     space = demo.observation_space
     sensors = dict(space.spaces) if isinstance(space, spaces.Dict) else {"observation": space}
     data: dict[str, Any] = {
@@ -30,12 +32,12 @@ def inspect_demo(path: Path) -> CommandResult:
         "action_space": str(demo.action_space),
         "episodes": len(returns),
         "steps": sum(map(len, demo.episodes)),
-        "mean_return": sum(returns) / len(returns) if returns else None,
+        "mean_return": json_number(mean_return),
     }
     totals = f"{counted(data['episodes'], 'episode')}, {counted(data['steps'], 'step')}"
     lines = [
         f"A demonstration of {demo.behavior_name}: {totals}",
-        *([f"Mean return: {data['mean_return']:.3f}"] if returns else []),
+        *([f"Mean return: {mean_return:.3f}"] if returns else []),
         *(f"Sensor {s['key']}: {s['dtype']} {s['shape']}" for s in data["sensors"]),
         f"Actions: {demo.action_space}",
         "",

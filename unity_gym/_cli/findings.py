@@ -68,7 +68,7 @@ class Audit:
         self._by_behavior: dict[str, _BehaviorStats] = {}
 
     def add_tick(self, events: TickEvents) -> None:
-        """Take in the next tick."""
+        """Process the next tick."""
         for end in events.ends:
             stats = self._stats_of(end.behavior)
             stats.add(tuple(one[None] for one in end.observation), np.array([end.reward]))
@@ -123,7 +123,7 @@ class _BehaviorStats:
         self.has_ended = False
         self.fully_masked_branches: set[int] = set()
         self._key = behavior.key
-        self._is_blind = observes_nothing(behavior)
+        self._has_no_sensor = observes_nothing(behavior)
         self._sensors = {sensor: _ValueStats(sensor) for sensor in behavior.sensors}
         self._rewards = _ValueStats()
 
@@ -133,7 +133,7 @@ class _BehaviorStats:
         self._rewards.add(rewards)
 
     def bad_values(self) -> Iterator[Finding]:
-        if self._is_blind:
+        if self._has_no_sensor:
             yield self._of_agents("no-sensor", "has no sensor that sends any values")
         for sensor, values in self._sensors.items():
             if not values.is_finite:
@@ -149,7 +149,7 @@ class _BehaviorStats:
 
     def missing_events(self) -> Iterator[Finding]:
         span = f"in {counted(self.decisions, 'decision')}"
-        for sensor, values in () if self._is_blind else self._sensors.items():
+        for sensor, values in () if self._has_no_sensor else self._sensors.items():
             if values.is_zero:
                 yield self._of_sensor("blank", sensor, f"sent only zeros {span}")
             elif values.is_one_color and values.is_constant:

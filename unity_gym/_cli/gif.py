@@ -6,14 +6,14 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from unity_gym._cli.target import output_file
 from unity_gym._envs.rendering import RENDER_FPS, camera_of, picture
 from unity_gym._episodes import TickEvents
 from unity_gym._files import write_atomic
 from unity_gym._gif import gif_bytes
-from unity_gym._paths import expanded_path
 from unity_gym._specs import BehaviorSpec
 
-_MOST_FRAMES = 60 * RENDER_FPS
+_MAX_FRAMES = 60 * RENDER_FPS
 
 
 class GifRecorder:
@@ -21,9 +21,7 @@ class GifRecorder:
 
     def __init__(self, path: Path, behaviors: Sequence[BehaviorSpec]) -> None:
         """Raise `ValueError` now, rather than after the run, if there can be no GIF."""
-        self.path = expanded_path(path)
-        if not self.path.parent.is_dir():
-            raise ValueError(f"--gif: there is no folder {str(self.path.parent)!r}.")
+        self.path = output_file("--gif", path)
         cameras = {b: index for b in behaviors if (index := camera_of(b.sensors)) is not None}
         if not cameras:
             sensors = {b.key: [sensor.key for sensor in b.sensors] for b in behaviors}
@@ -38,7 +36,7 @@ class GifRecorder:
         self._frames: list[NDArray[np.uint8]] = []
 
     def add_tick(self, events: TickEvents) -> None:
-        """Take in the next tick."""
+        """Process the next tick."""
         for end in events.ends:
             if end.slot == self._slot and end.behavior == self._behavior:
                 self._add(end.observation[self._camera])
@@ -54,5 +52,5 @@ class GifRecorder:
         write_atomic(self.path, [gif_bytes(self._frames, RENDER_FPS)])
 
     def _add(self, view: NDArray[np.generic]) -> None:
-        if len(self._frames) < _MOST_FRAMES:
+        if len(self._frames) < _MAX_FRAMES:
             self._frames.append(picture(self._behavior.sensors[self._camera], view))

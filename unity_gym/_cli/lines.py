@@ -8,7 +8,7 @@ from typing import Any
 
 from unity_gym._cli.target import Target
 
-_FLAGS = {"parameters": "--parameter", "sensors": "--sensor"}  # the others bear the option's name
+_FLAGS = {"parameters": "--parameter", "sensors": "--sensor"}  # others have the option's name
 
 
 def python_line(build: str | None, target: Target, kind: type[Any], needs: dict[str, Any]) -> str:
@@ -35,15 +35,15 @@ def train_line(build: str | None, target: Target) -> str:
 def _for_posix(word: str) -> str:
     if word.isprintable():
         return shlex.quote(word)
-    # The terminal is never sent a control character, so the shell has to read it spelt out.
-    spelt = (
+    # Control characters must not reach the terminal, so write them as escapes for the shell.
+    escaped = (
         chr(b) if 32 <= b < 127 and b not in b"'\\" else f"\\x{b:02x}" for b in os.fsencode(word)
     )
-    return f"$'{''.join(spelt)}'"
+    return f"$'{''.join(escaped)}'"
 
 
 def _for_windows(word: str) -> str:
-    """Unlike `subprocess.list2cmdline`, it also quotes the signs that cmd.exe acts on."""
+    """Unlike `subprocess.list2cmdline`, it also quotes the special characters of cmd.exe."""
     if re.fullmatch(r"[\w./:\\-]+", word):
         return word
     return '"' + re.sub(r'(\\+)(?="|\Z)', r"\1\1", word).replace('"', '""') + '"'

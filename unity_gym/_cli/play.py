@@ -1,4 +1,4 @@
-"""Play on any scene, one tick at a time."""
+"""Plays any scene, one tick at a time."""
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -24,8 +24,8 @@ class Game:
     """One player, from the first decision of a controlled agent.
 
     Attributes:
-        ticks: How many have been handed out.
-        failure: What ended play early. All that came before it is still worth a report.
+        ticks: How many ticks `play` has yielded.
+        failure: The error that ended play early. What came before it can still be reported.
     """
 
     def __init__(self, pool: PlayerPool[EventCollector]) -> None:
@@ -37,17 +37,17 @@ class Game:
         self.failure: UnityError | None = None
 
     def deciding_behaviors(self) -> list[BehaviorSpec]:
-        """Return those of the controlled agents that request a decision in the latest tick."""
+        """Return the controlled behaviors that request a decision in the latest tick."""
         return [batch.behavior for batch in self._agents.controlled_decisions()]
 
     def spaces(self) -> dict[str, BehaviorSpaces]:
-        """Return those of each controlled behavior that has appeared, by its key."""
+        """Return the spaces of each controlled behavior that has appeared, by its key."""
         agents = self._agents
         controlled = filter(agents.router.controls, agents.behaviors.values())
         return {behavior.key: agents.spaces_of(behavior) for behavior in controlled}
 
     def repeated_exception(self) -> str | None:
-        """Return a C# exception that keeps coming in the player's log."""
+        """Return a C# exception that is repeated in the player's log."""
         return self._pool.drivers[0].repeated_exception()
 
     def summary(self, title: str) -> Summary:
@@ -79,7 +79,7 @@ def launched(target: Target) -> Iterator[Game]:
             game = Game(pool)
     except SceneError as error:
         if target.behavior:
-            raise ValueError(str(error)) from None  # the caller's choice, not the scene
+            raise ValueError(str(error)) from None  # the mistake is in --behavior, not in the game
         raise
     with closing(pool):
         yield game

@@ -56,12 +56,12 @@ class Policies:
         return for_behavior(self._named, pending.batch.behavior, self._default).choose(pending)
 
     def add_tick(self, events: TickEvents) -> None:
-        """Take in the next tick."""
+        """Process the next tick."""
         for behavior in [e.behavior for e in events.ends] + [b.behavior for b in events.decisions]:
             self.used[behavior.key] = for_behavior(self._named, behavior, self._default)
 
     def mistake(self) -> ValueError | None:
-        """Return an error if a named behavior never played. It can appear late, so ask last."""
+        """Return an error if a named behavior never played. Call it after the run."""
         known = {*self.used, *(split_key(key)[0] for key in self.used)}
         for name in sorted(self._named.keys() - known):
             nearest = difflib.get_close_matches(name, sorted(known), n=1)

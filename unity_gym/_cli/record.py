@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from pathlib import Path
 
+from unity_gym._cli.target import output_file
 from unity_gym._envs.base import Chooser, PendingDecisions
 from unity_gym._episodes import TickEvents
-from unity_gym._paths import expanded_path
 from unity_gym._ticks import Actions
 from unity_gym.demos._episode_log import EpisodeLog, Outcome
 from unity_gym.demos._writing import write_each
@@ -15,15 +15,13 @@ class DemoRecorder:
     """Records every controlled agent, with the actions of `choose`."""
 
     def __init__(self, path: Path, choose: Chooser, package_version: str) -> None:
-        """Raise `ValueError` now, rather than after the run, if there is no place for the file."""
-        self._path = expanded_path(path)
-        if not self._path.parent.is_dir():
-            raise ValueError(f"--record: there is no folder {str(self._path.parent)!r}.")
+        """Raise `ValueError` now, rather than after the run, if the folder does not exist."""
+        self._path = output_file("--record", path)
         self._choose = choose
         self._log = EpisodeLog(package_version)
 
     def add_tick(self, events: TickEvents) -> None:
-        """Take in the next tick."""
+        """Process the next tick."""
         for end in events.ends:
             outcome = Outcome(end.observation, end.reward, end.group_reward)
             self._log.add_end(end.slot, outcome, end.truncated)
@@ -37,7 +35,7 @@ class DemoRecorder:
         return actions
 
     def save(self, counts: Mapping[int, int] | None) -> dict[str, int]:
-        """Write each slot's first `counts` episodes, or all. Return each file's number of them."""
+        """Write each slot's first `counts` episodes, or all. Return the count for each file."""
         demos = self._log.demos(counts)
         files = write_each(self._path, demos, "recorder")
         return {str(file): len(demos[name].episodes) for name, file in files.items()}

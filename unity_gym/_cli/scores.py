@@ -1,6 +1,5 @@
 """Returns, lengths and results of finished episodes."""
 
-import math
 from collections import Counter
 from collections.abc import Iterable
 from typing import Any
@@ -9,7 +8,7 @@ import numpy as np
 from rich.table import Table
 
 from unity_gym._cli.shares import Episode
-from unity_gym._cli.terminal import plain_line
+from unity_gym._cli.terminal import json_number, plain_line
 
 _RETURNS = {
     "episodes": ("Episodes", "d"),
@@ -23,7 +22,7 @@ _RESULTS = {"wins": ("Wins", "d"), "draws": ("Draws", "d"), "losses": ("Losses",
 
 
 class Scores:
-    """Each behavior's figures. Those of a match have its wins, draws and losses too."""
+    """Each behavior's figures. For a match, they include wins, draws and losses."""
 
     def __init__(self, episodes: Iterable[Episode], *, is_match: bool) -> None:
         by_key: dict[str, list[Episode]] = {}
@@ -36,9 +35,9 @@ class Scores:
         self._tables = [_RETURNS, _RESULTS] if is_match else [_RETURNS]
 
     def as_data(self) -> list[dict[str, Any]]:
-        """Return each behavior's figures, with None for NaN and infinity, which JSON lacks."""
+        """Return each behavior's figures, for JSON."""
         return [
-            {"key": key} | {name: x if math.isfinite(x) else None for name, x in figures.items()}
+            {"key": key} | {name: json_number(x) for name, x in figures.items()}
             for key, figures in self._figures.items()
         ]
 

@@ -10,7 +10,7 @@ _GONE_TICKS = 1000  # Unity does not say whether a silent agent will return
 
 @dataclass
 class Episode:
-    """One agent's episode. Only the one that stands for a whole game has a `result`."""
+    """One agent's episode. Only one episode of each game has a `result`."""
 
     key: str = ""
     total_reward: float = 0
@@ -21,20 +21,20 @@ class Episode:
 
 @dataclass(eq=False)
 class _Agent:
-    rank: int  # among its behavior's agents, so that the behaviors take turns at a remainder
+    rank: int  # among its behavior's agents, so that a remainder is spread over the behaviors
     last_tick: int = 0
     playing: Episode = field(default_factory=Episode)
     finished: list[Episode] = field(default_factory=list)
 
 
 class Shares:
-    """Deals `wanted` episodes out to the agents, and keeps the first ones of each.
+    """Divides `wanted` episodes among the agents, and keeps the first ones of each.
 
-    The shares differ by one at most, or not at all if it `rounds_up`. An agent that comes late gets
-    its share too. One that has long been silent leaves the rest of its share to the others.
+    The shares differ by one at most, or not at all if it `rounds_up`. An agent that appears late gets
+    a share too. If an agent reports nothing for a long time, the others get the rest of its share.
 
     Attributes:
-        steps: One for each decision.
+        steps: The number of decisions so far.
     """
 
     def __init__(self, wanted: int, *, rounds_up: bool = False) -> None:
@@ -42,15 +42,15 @@ class Shares:
         self._wanted = wanted
         self._rounds_up = rounds_up
         self._agents: dict[int, _Agent] = {}  # by slot
-        self._population: Counter[str] = Counter()
+        self._agent_counts: Counter[str] = Counter()
         self._groups: dict[int, int] = {}  # by slot, of the agents in mid-episode
 
     def add_tick(self, events: TickEvents) -> None:
-        """Take in the next tick."""
+        """Process the next tick."""
         self._ticks += 1
         results = self._results(events.ends)
         for end in events.ends:
-            agent = self._heard(end.slot, end.behavior.key)
+            agent = self._agent_seen(end.slot, end.behavior.key)
             episode, agent.playing = agent.playing, Episode()
             episode.total_reward += end.reward
             episode.key, episode.truncated = end.behavior.key, end.truncated
@@ -61,7 +61,7 @@ class Shares:
             self.steps += len(batch.slots)
             self._groups.update(zip(batch.slots, batch.groups.tolist(), strict=True))
             for slot, reward in zip(batch.slots, batch.rewards.tolist(), strict=True):
-                episode = self._heard(slot, batch.behavior.key).playing
+                episode = self._agent_seen(slot, batch.behavior.key).playing
                 episode.total_reward += reward
                 episode.length += 1
 
@@ -72,7 +72,7 @@ class Shares:
         return counted, max(self._wanted, sum(shares.values()))
 
     def episodes(self) -> list[Episode]:
-        """Return those that count."""
+        """Return the episodes that count."""
         return [each for agent, share in self._shares().items() for each in agent.finished[:share]]
 
     def counts(self) -> dict[int, int]:
@@ -80,10 +80,10 @@ class Shares:
         shares = self._shares()
         return {slot: shares[agent] for slot, agent in self._agents.items()}
 
-    def _heard(self, slot: int, key: str) -> _Agent:
+    def _agent_seen(self, slot: int, key: str) -> _Agent:
         if slot not in self._agents:
-            self._agents[slot] = _Agent(self._population[key])
-            self._population[key] += 1
+            self._agents[slot] = _Agent(self._agent_counts[key])
+            self._agent_counts[key] += 1
         agent = self._agents[slot]
         agent.last_tick = self._ticks
         return agent
@@ -105,10 +105,10 @@ class Shares:
         """Return each finished game's result under one slot. A group plays one game together."""
         for end in ends:
             self._groups.pop(end.slot, None)
-        playing_on = set(self._groups.values()) - {0} if ends else set()
+        still_playing = set(self._groups.values()) - {0} if ends else set()
         games: dict[tuple[int, int], list[EpisodeEnd]] = {}
         for end in ends:
-            if end.group not in playing_on:
+            if end.group not in still_playing:
                 games.setdefault((end.group, 0 if end.group else end.slot), []).append(end)
         return {min(end.slot for end in game): _result(game) for game in games.values()}
 

@@ -8,10 +8,20 @@ from typing import Annotated, Any
 
 import typer
 
+from unity_gym._paths import expanded_path
+
 
 def option(words: str, *names: str, **more: Any) -> Any:
     """Return the declaration of a flag, with `words` as its help."""
     return typer.Option(*names, help=words, **more)
+
+
+def output_file(flag: str, path: Path) -> Path:
+    """Return the file that `flag` names, or raise `ValueError` if its folder does not exist."""
+    file = expanded_path(path)
+    if not file.parent.is_dir():
+        raise ValueError(f"{flag}: there is no folder {str(file.parent)!r}. Create it first.")
+    return file
 
 
 @dataclass(frozen=True)

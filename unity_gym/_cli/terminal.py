@@ -1,7 +1,8 @@
-"""Writing to the terminal, where text from a game must stay text."""
+"""Prints to the terminal. Text from a game is never read as markup or escape codes."""
 
 import codecs
 import io
+import math
 import re
 import sys
 import warnings
@@ -20,16 +21,16 @@ err = Console(highlight=False, stderr=True)
 
 
 def tolerate_any_encoding() -> None:
-    """Have stdout spell out what its encoding lacks, as stderr does, where it would raise."""
-    codecs.register_error("unity_gym", _spelt_out)
+    """Make stdout escape the characters that its encoding lacks, as stderr does."""
+    codecs.register_error("unity_gym", _escaped)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="unity_gym")
 
 
-def _spelt_out(error: UnicodeError) -> tuple[str | bytes, int]:
+def _escaped(error: UnicodeError) -> tuple[str | bytes, int]:
     assert isinstance(error, UnicodeEncodeError)
     if re.fullmatch(r"\d×\d", error.object[error.start - 1 : error.end + 1]):
-        return "x", error.end  # as wide, so that a table of shapes stays straight
+        return "x", error.end  # the same width, so that tables stay aligned
     return codecs.backslashreplace_errors(error)
 
 
@@ -46,6 +47,11 @@ def plain_line(text: object) -> Text:
 def counted(count: int, noun: str) -> str:
     """Return, for example, "1 tick" or "2,000 ticks"."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def json_number(number: float) -> float | None:
+    """Return the number, or None for NaN and infinity, which JSON does not have."""
+    return number if math.isfinite(number) else None
 
 
 def progress_bar() -> Progress:
@@ -71,5 +77,5 @@ def show_error(message: str) -> None:
     _print_message("Error: ", "red", message)
 
 
-def _print_message(label: str, colour: str, message: object) -> None:
-    err.print(plain(label, f"bold {colour}"), plain(message), sep="", soft_wrap=True)
+def _print_message(label: str, color: str, message: object) -> None:
+    err.print(plain(label, f"bold {color}"), plain(message), sep="", soft_wrap=True)

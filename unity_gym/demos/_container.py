@@ -15,8 +15,8 @@ _BRAIN_START = 33
 _LONGEST_VARINT = 5
 _LONGEST_NAME = 16
 _LFS_POINTER = b"version https://git-lfs"
-_FOREIGN = "It is not a demonstration: it does not begin as the files of Unity's recorder do."
-_CUT = "It is cut short: it ends {}. Copy or download it again."
+_NOT_A_DEMO = "It is not a demonstration: it does not start like a .demo file."
+_INCOMPLETE = "It is incomplete: it ends {}. Copy or download it again."
 
 
 class Container:
@@ -26,14 +26,14 @@ class Container:
         brain: Its `DemoBrain`, and `brain_bytes` the same unparsed.
         is_closed: False if the recorder stopped before it wrote the counts.
         is_bare: Whether records are the bare `AgentInfo` of toolkits up to 0.11, and not pairs.
-        unread: How many bytes follow the last record, once `records` has run out.
+        unread: How many bytes follow the last record, after `records` has yielded all of them.
     """
 
     def __init__(self, data: bytes) -> None:
         self._data = data
         meta = _meta_of(data)
         if (frame := self._frame_at(_BRAIN_START)) is None:
-            raise DemoError(_CUT.format("before its first record"))
+            raise DemoError(_INCOMPLETE.format("before its first record"))
         self.brain_bytes, self._start = frame
         self.brain = _parsed(schema.DemoBrain, self.brain_bytes)
         if self.brain is None or not self.brain_bytes:
@@ -48,12 +48,12 @@ class Container:
         self.is_bare = bool(bare and (bare.id or bare.stored_vector_actions))
 
     @property
-    def has_surplus(self) -> bool:
+    def has_extra_bytes(self) -> bool:
         """Whether more follows the last record than the recorder's copy of the metadata."""
         return self.unread > _BRAIN_START
 
     def records(self) -> Iterator[Any]:
-        """Yield each record's message. In an unclosed file, stop at the first that is not whole."""
+        """Yield each record's message. In an unclosed file, stop at an incomplete one."""
         kind = schema.OldAgentInfo if self.is_bare else schema.DemoPair
         place, done = self._start, 0
         while done < self._count or not self.is_closed:
@@ -63,7 +63,7 @@ class Container:
                 if not self.is_closed:
                     return
                 where = f"after {done:,} of its {self._count:,} records"
-                raise DemoError(f"It is damaged {where}." if frame else _CUT.format(where))
+                raise DemoError(f"It is damaged {where}." if frame else _INCOMPLETE.format(where))
             place, done = frame[1], done + 1
             self.unread = len(self._data) - place
             yield record
@@ -110,14 +110,14 @@ def _meta_of(data: bytes) -> Any:
     if not data:
         raise DemoError("It is empty. The game may have stopped before anything reached the disk.")
     if not 0 < data[0] < _BRAIN_START:
-        raise DemoError(_FOREIGN)
+        raise DemoError(_NOT_A_DEMO)
     if len(data) <= data[0] and b"\x08\x01".startswith(data[1:3]):  # api_version comes first
-        raise DemoError(_CUT.format("within its header"))
+        raise DemoError(_INCOMPLETE.format("within its header"))
     meta = _parsed(schema.DemoMeta, data[1 : 1 + data[0]])
     if meta is None or meta.api_version not in (0, 1) or meta.records < 0:
-        raise DemoError(_FOREIGN)
+        raise DemoError(_NOT_A_DEMO)
     if not (meta.api_version or meta.name or meta.records):
-        raise DemoError(_FOREIGN)
+        raise DemoError(_NOT_A_DEMO)
     return meta
 
 

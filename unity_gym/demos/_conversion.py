@@ -1,4 +1,4 @@
-"""Between a demo's spaces and Unity's sensors and actions."""
+"""Converts between a demo's spaces and Unity's sensors and actions."""
 
 import math
 from typing import Any
@@ -73,10 +73,10 @@ def batched(actions: Actions, spec: ActionSpec) -> Any:
     return actions.continuous if spec.continuous else choices
 
 
-def sensor_values(observation: Any, shown: ObservationFormat) -> Observations:
+def sensor_values(observation: Any, env_format: ObservationFormat) -> Observations:
     """Return a copy of what each sensor saw, from one agent's observation in a Gymnasium env."""
-    sensors = shown.sensors
-    if not shown.is_flat:
+    sensors = env_format.sensors
+    if not env_format.is_flat:
         parts = [observation] if len(sensors) == 1 else [observation[s.key] for s in sensors]
         return tuple(np.array(part) for part in parts)
     ends = np.cumsum([math.prod(sensor.shape) for sensor in sensors], dtype=int)
@@ -87,10 +87,10 @@ def sensor_values(observation: Any, shown: ObservationFormat) -> Observations:
     )
 
 
-def branch_masks(flat: NDArray[np.bool_], shown: ActionFormat) -> NDArray[np.bool_]:
+def branch_masks(flat: NDArray[np.bool_], env_format: ActionFormat) -> NDArray[np.bool_]:
     """Return Unity's branches side by side, from one agent's flat mask in an env."""
-    if not shown.joins_branches:
+    if not env_format.joins_branches:
         return flat
-    joint = flat.reshape(shown.spec.branches)
+    joint = flat.reshape(env_format.spec.branches)
     axes = set(range(joint.ndim))
     return np.concatenate([joint.any(axis=tuple(axes - {axis})) for axis in sorted(axes)])

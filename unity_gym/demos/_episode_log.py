@@ -1,4 +1,4 @@
-"""The interleaved steps of many agents, sorted into episodes, and those into behaviors."""
+"""Sorts the steps of many agents into episodes, and the episodes into behaviors."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -36,7 +36,7 @@ class Outcome(NamedTuple):
 
 
 @dataclass
-class _Playing:
+class _OpenEpisode:
     behavior: BehaviorSpec
     seen: list[Observations]
     mask: NDArray[np.bool_]
@@ -59,7 +59,7 @@ class EpisodeLog:
 
     def __init__(self, package_version: str) -> None:
         self._package_version = package_version
-        self._playing: dict[int, _Playing] = {}
+        self._playing: dict[int, _OpenEpisode] = {}
         self._finished: list[tuple[int, BehaviorSpec, Episode]] = []
         self._checked: set[BehaviorSpec] = set()
 
@@ -78,7 +78,9 @@ class EpisodeLog:
             playing.mask = mask.copy()
         else:
             self.check(behavior)
-            self._playing[slot] = _Playing(behavior, [_copied(outcome.observation)], mask.copy())
+            self._playing[slot] = _OpenEpisode(
+                behavior, [_copied(outcome.observation)], mask.copy()
+            )
 
     def add_decisions(self, slots: Sequence[int], batch: DecisionBatch) -> None:
         """Call `add_decision` for each row of a batch."""
@@ -174,7 +176,7 @@ def _name(behavior: BehaviorSpec, layouts: Counter[str]) -> str:
 
 
 def _with_keys(episode: Episode, behavior: BehaviorSpec) -> Episode:
-    """Teams may call their sensors differently. As in an env, the lowest team's names count."""
+    """Use the sensor names of the lowest team, as an env does. Other teams' names may differ."""
     if len(behavior.sensors) < 2:
         return episode
     keys = [sensor.key for sensor in behavior.sensors]

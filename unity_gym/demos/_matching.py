@@ -43,11 +43,11 @@ def matched(demo: Demo, scene: BehaviorSpec, source: str) -> list[CheckedEpisode
 def _counterparts(recorded: Sequence[SensorSpec], scene: BehaviorSpec) -> list[SensorSpec]:
     """Return the demo's sensor for each that the scene decodes."""
     every = sorted(scene.sensors + scene.skipped_sensors, key=lambda sensor: sensor.position)
-    # A lone sensor has no name in a demo.
+    # If a demo has only one sensor, it has no name.
     by_key = {sensor.key: sensor for sensor in recorded} if len(recorded) > 1 else {}
     if by_key.keys() <= {s.key for s in every} and all(s.key in by_key for s in scene.sensors):
         return [by_key[sensor.key] for sensor in scene.sensors]
-    # Names may differ between the agents of one behavior, and then Unity goes by the order.
+    # Names may differ between the agents of one behavior, and then Unity uses the order.
     for sensors in (every, scene.sensors):
         if len(sensors) == len(recorded):
             in_order = {sensor.key: own for sensor, own in zip(sensors, recorded, strict=True)}

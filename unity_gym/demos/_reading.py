@@ -114,7 +114,7 @@ def read(
 
 
 def read_for_scene(path: str | os.PathLike[str], alignment: Alignment, scene: ActionSpec) -> Demo:
-    """Return what `read` does, with the scene's sizes for branches that the files leave out."""
+    """Like `read`, but use the scene's sizes for the branches that the files do not declare."""
     # A file that declares all its branches keeps them, so that a difference shows.
     try:
         first = _files(expanded_path(path))[0]
@@ -133,7 +133,7 @@ def _files(path: Path) -> list[Path]:
         return [path]
     # macOS leaves a "._name.demo" beside each file on other systems' disks.
     if not (files := sorted(file for file in path.glob("[!.]*.demo") if file.is_file())):
-        raise DemoError(f"The folder {path} holds no .demo file.")
+        raise DemoError(f"The folder {path} has no .demo file.")
     return files
 
 
@@ -142,7 +142,7 @@ def _warnings(container: Container, recording: Recording, lag: int) -> Iterator[
     count = len(actions.present)
     if not container.is_closed:
         yield f"was never closed, as after a crash. Its {count:,} complete records are read."
-    elif container.has_surplus:
+    elif container.has_extra_bytes:
         yield f"has {container.unread:,} bytes after its last record, which are not read."
     if lag and count > 1 and actions.present[:-1].all() and not actions.present[-1]:
         yield (
@@ -162,7 +162,7 @@ def _episodes(
     recording: Recording, records: Records, observations: ObservationFormat, lag: int, resets: bool
 ) -> Iterator[Episode]:
     spec = recording.behavior.actions
-    for start, end in _runs(records, resets):
+    for start, end in _episode_bounds(records, resets):
         seen = np.arange(start, end + 1)
         decisions, has_ended = seen[:-1].copy(), bool(records.done[end])
         if has_ended and resets:  # the final observation was never stored
@@ -182,12 +182,12 @@ def _episodes(
         )
 
 
-def _runs(records: Records, resets: bool) -> Iterator[tuple[int, int]]:
+def _episode_bounds(records: Records, resets: bool) -> Iterator[tuple[int, int]]:
     """Yield the first and last record of each episode that has a step."""
     is_last = records.done | np.append(records.ids[1:] != records.ids[:-1], True)
     start = 0
     for end in np.flatnonzero(is_last).tolist():
         if start < end:
             yield start, end
-        goes_on = resets and end + 1 < len(records) and records.ids[end] == records.ids[end + 1]
-        start = end if goes_on else end + 1
+        continues = resets and end + 1 < len(records) and records.ids[end] == records.ids[end + 1]
+        start = end if continues else end + 1

@@ -1,4 +1,4 @@
-"""One file's records as columns, decoded as the protocol decodes a player's."""
+"""Decodes one file's records into arrays, with the code that decodes a player's messages."""
 
 import copy
 import math
@@ -56,8 +56,8 @@ class Recording:
     """Every record of a file, with nothing shifted or left out.
 
     Attributes:
-        behavior: A file without records has no sensors.
-        records: None in such a file.
+        behavior: The behavior. If the file has no records, it has no sensors.
+        records: The records, or None if there are none.
         actions: The action stored in each record.
         resets_on_done: Whether a done record shows the next episode, as up to toolkit 0.13.
         image_shape_order: How images' shapes are declared. With no images, `"chw"`.
@@ -91,14 +91,15 @@ def decoded(
     batches = container.batches(min(_BATCH_RECORDS, 1 + _BATCH_BYTES // row_bytes))
     records = joined([replace(decode(batch), extras={}) for batch in batches])
     has_images = any(len(sensor.shape) == 3 for sensor in behavior.sensors)
-    is_told = decoding.float_image_order or brain.floats_are_channels_last
+    is_order_known = decoding.float_image_order or brain.floats_are_channels_last
     return Recording(
         behavior,
         records,
         actions,
         _resets_on_done(container, records, actions),
         "hwc" if has_images and not channels_first else "chw",
-        not is_told and any(s.dtype == np.float32 and s.shape[2] > 1 for s in channels_first),
+        not is_order_known
+        and any(s.dtype == np.float32 and s.shape[2] > 1 for s in channels_first),
     )
 
 
@@ -111,7 +112,7 @@ def _declared_channels_first(container: Container, behavior: BehaviorSpec) -> li
         for sensor, own in zip(behavior.sensors, declared, strict=True)
         if len(sensor.shape) == 3
         and tuple(own.shape) == (sensor.shape[2], *sensor.shape[:2])
-        # Three equal sizes do not tell.
+        # If all three sizes are equal, only the properties show the order.
         and (len(set(sensor.shape)) > 1 or own.dimension_properties[:] == _CHANNELS_FIRST)
     ]
 
@@ -144,7 +145,7 @@ def _row_bytes(behavior: BehaviorSpec) -> int:
 
 
 def _resets_on_done(container: Container, records: Records, actions: StoredActions) -> bool:
-    """Tell toolkits up to 0.13 from later ones. No field says which wrote the file."""
+    """Guess whether toolkit 0.13 or older wrote the file, because no field has the version."""
     if container.brain.HasField("action_spec"):
         return False
     # Later ids come from a counter, and earlier ones are Unity's object ids.

@@ -17,7 +17,7 @@ from unity_gym.errors import DemoError
 
 
 class StoredActions:
-    """A row for each record.
+    """The actions of a file, with one row for each record.
 
     Attributes:
         present: (records,) False where a record has no action. Its row is zeros.
@@ -53,10 +53,10 @@ class StoredActions:
         discrete_values = np.frombuffer(choices, np.float64)
         if not (np.abs(discrete_values) < 2**31).all():
             raise DemoError("It is damaged: a discrete action is not a 32-bit number.")
-        whole_choices = discrete_values.astype(np.int32)  # rounded as Unity does
+        int_choices = discrete_values.astype(np.int32)  # rounded as Unity does
         self.rows = Actions(
             self._with_absent_rows(np.frombuffer(floats, "<f4"), width),
-            self._with_absent_rows(whole_choices, branches),
+            self._with_absent_rows(int_choices, branches),
         )
         # Unity declares only the agent's own actions, and stores its actuator components' too.
         self.is_guessed = branches > len(declared.branches)
@@ -75,13 +75,15 @@ class StoredActions:
 def _parts(record: Any, is_bare: bool, declared: ActionSpec) -> tuple[bytes, list[float]]:
     """Return a record's packed continuous actions, and its choices."""
     if not is_bare and (record.action.continuous or record.action.discrete):
-        return _whole(record.action.continuous), record.action.discrete[:]
-    vector = _whole(record.stored_vector_actions if is_bare else record.action.vector_actions)
+        return _checked_floats(record.action.continuous), record.action.discrete[:]
+    vector = _checked_floats(
+        record.stored_vector_actions if is_bare else record.action.vector_actions
+    )
     split = 4 * declared.continuous if declared.branches else len(vector)
     return vector[:split], np.frombuffer(vector[split:], "<f4").tolist()
 
 
-def _whole(floats: bytes) -> bytes:
+def _checked_floats(floats: bytes) -> bytes:
     if len(floats) % 4:
         raise DemoError("It is damaged: an action ends in the middle of a number.")
     return floats

@@ -48,7 +48,7 @@ def choices_from(
     masks: NDArray[np.bool_],
     random: np.random.Generator | None,
 ) -> NDArray[np.int32]:
-    """Return a draw from each branch, as Unity makes it. Without `random`, the likeliest choice."""
+    """Sample each branch as Unity does. Without `random`, take the most likely choice."""
     noise = random.gumbel(size=masks.shape) if random else 0
     scores = np.where(masks, log_probabilities + noise, -np.inf)
     best = [scores[:, branch].argmax(axis=1) for branch in spec.branch_slices]

@@ -10,13 +10,13 @@ from onnx import TensorProto, helper, numpy_helper
 
 from unity_gym._version import __version__
 
-# Those of Unity's own models.
+# The versions that Unity's own models have.
 _OPSET = 9
 _IR_VERSION = 6
 
 
 class Graph:
-    """Values are known by their names. All have the batch as their first axis, but constants."""
+    """Each value has a name. Except for constants, its first axis is the batch."""
 
     def __init__(self) -> None:
         self._nodes: list[onnx.NodeProto] = []
@@ -57,7 +57,7 @@ class Graph:
         return self.op_with_outputs(1, kind, *inputs, **attributes)[0]
 
     def op_with_outputs(self, count: int, kind: str, *inputs: Any, **attributes: Any) -> list[str]:
-        """Do as `op`, for a node with `count` values."""
+        """Like `op`, for a node with `count` values."""
         names = [x if isinstance(x, str) else self._constant(x, np.float32) for x in inputs]
         name = f"{kind}_{len(self._nodes)}"
         values = [name, *(f"{name}_{index}" for index in range(1, count))]
@@ -95,7 +95,7 @@ class Graph:
         return self.op("Clip", value, min=float(low), max=float(high))
 
     def tanh(self, value: str) -> str:
-        """Return the hyperbolic tangent, by way of Sigmoid, which Unity's own models use."""
+        """Return the hyperbolic tangent, computed with Sigmoid, which Unity's own models use."""
         return self.op("Sub", self.op("Mul", self.op("Sigmoid", self.op("Mul", value, 2)), 2), 1)
 
     def needed_nodes(self) -> list[onnx.NodeProto]:

@@ -82,10 +82,10 @@ def too_large(label: str) -> ValueError:
 
 
 def _use_capped_memory(options: Any) -> None:
-    # Only the allocator that sessions can share takes a limit. Others do not use it unless asked.
+    # Only the allocator that sessions can share takes a limit. A session must opt in to it.
     kind = onnxruntime.OrtAllocatorType.ORT_ARENA_ALLOCATOR
     memory = onnxruntime.OrtMemoryInfo("Cpu", kind, 0, onnxruntime.OrtMemType.DEFAULT)
-    arena = onnxruntime.OrtArenaCfg(MAX_AGENT_BYTES, 1, -1, -1)  # it grows by what is asked
+    arena = onnxruntime.OrtArenaCfg(MAX_AGENT_BYTES, 1, -1, -1)  # it grows by the size requested
     with suppress(RuntimeError):  # older releases keep the first one
         onnxruntime.create_and_register_allocator(memory, arena)
     options.add_session_config_entry("session.use_env_allocators", "1")
@@ -114,7 +114,7 @@ def _load_weights(model: onnx.ModelProto, label: str, folder: Path) -> None:
         for part in parts:
             stored = (folder / part.location).stat().st_size - (part.offset or 0)
             if stored < (part.length or 0):
-                raise ValueError(f"{part.location!r} is cut short.")
+                raise ValueError(f"{part.location!r} is incomplete.")
             size += part.length or stored
         if size > _MAX_WEIGHT_BYTES:
             raise ValueError(f"They take {size:,} bytes, and the limit is {_MAX_WEIGHT_BYTES:,}.")
@@ -127,7 +127,7 @@ def _load_weights(model: onnx.ModelProto, label: str, folder: Path) -> None:
 
 
 def _not_onnx(label: str, error: Exception) -> ValueError:
-    return ValueError(f"{label} is cut short or is not an ONNX model: {_brief(error)}")
+    return ValueError(f"{label} is incomplete or is not an ONNX model: {_brief(error)}")
 
 
 def _brief(error: Exception) -> str:

@@ -91,7 +91,7 @@ class Model:
 
     @property
     def has_best_actions(self) -> bool:
-        """Whether it can act without sampling. Those of older trainers cannot."""
+        """Whether it can act without sampling. Models from older trainers cannot."""
         return any(name.startswith("deterministic_") for name in self._outputs)
 
     def description(self) -> dict[str, Any]:
@@ -152,27 +152,27 @@ class Model:
 
     def check_fits(self, behavior: BehaviorSpec) -> None:
         """Raise `ValueError` unless the model was made for these sensors and actions."""
-        misfit = f"{self.label} does not fit the behavior {behavior.key!r}"
+        mismatch = f"{self.label} does not fit the behavior {behavior.key!r}"
         sensors = sorted(behavior.sensors + behavior.skipped_sensors, key=lambda s: s.position)
         shapes = {input_name(sensor): input_shape(sensor) for sensor in sensors}
-        taken, ours, theirs = self.sensor_shapes, self.actions, behavior.actions
+        taken, own, needed = self.sensor_shapes, self.actions, behavior.actions
         if self.version == 2:
             shapes, taken = _format2.input_shapes([*shapes.values()]), _format2.without_empty(taken)
-            if ours.branches == (sum(theirs.branches),):  # the file has only the sum
-                ours = replace(ours, branches=theirs.branches)
+            if own.branches == (sum(needed.branches),):  # the file has only the sum
+                own = replace(own, branches=needed.branches)
         if shapes != taken:
             raise ValueError(
-                f"{misfit}: the model takes the shapes {taken}, but the sensors have {shapes}. "
+                f"{mismatch}: the model takes the shapes {taken}, but the sensors have {shapes}. "
                 f"{_OTHER_MODEL}"
             )
-        if theirs != ours:
+        if needed != own:
             raise ValueError(
-                f"{misfit}: the model's actions are {actions_in_words(ours)}, but the behavior's "
-                f"are {actions_in_words(theirs)}. {_OTHER_MODEL}"
+                f"{mismatch}: the model's actions are {actions_in_words(own)}, but the behavior's "
+                f"are {actions_in_words(needed)}. {_OTHER_MODEL}"
             )
         for sensor in behavior.skipped_sensors:
             if input_name(sensor) not in self._unread.split():
-                raise ValueError(f"{misfit}: it reads {sensor.key!r}, which sensors= leaves out.")
+                raise ValueError(f"{mismatch}: it reads {sensor.key!r}, which sensors= leaves out.")
 
     def decide(
         self,
@@ -184,19 +184,18 @@ class Model:
         spec: ActionSpec,
     ) -> tuple[Actions, _Floats]:
         """Return the actions and the next memories, given observations for the inputs `names`."""
-        rows, sensors = len(memories), list(map(_as_unity_feeds, observations))
+        rows, sensors = len(memories), list(map(_as_model_input, observations))
         is_old = self.version == 2
         feed = _format2.inputs_of(sensors) if is_old else dict(zip(names, sensors, strict=True))
         for name in self._transposed & feed.keys():
-            if (
-                feed[name].shape[1:] == self.sensor_shapes[name]
-            ):  # otherwise `run` reports the shape
+            # A wrong shape is left for `run` to report.
+            if feed[name].shape[1:] == self.sensor_shapes[name]:
                 feed[name] = np.ascontiguousarray(as_barracuda_stores(feed[name]))
         feed["recurrent_in"] = memories
         if spec.branches:
             feed["action_masks"] = masks.astype(np.float32)
-        whole = {n: feed[n] if n in feed else self._zeros(n, rows) for n in self._inputs}
-        outputs = run(self._session, whole, self.label)
+        inputs = {n: feed[n] if n in feed else self._zeros(n, rows) for n in self._inputs}
+        outputs = run(self._session, inputs, self.label)
 
         def output(name: str, width: int) -> Any:
             if not width:
@@ -265,7 +264,7 @@ def _port(declared: Any) -> _Port:
     return _Port(declared.type, declared.shape, row)
 
 
-def _as_unity_feeds(sensor: NDArray[Any]) -> _Floats:
+def _as_model_input(sensor: NDArray[Any]) -> _Floats:
     values = sensor / np.float32(255) if sensor.dtype == np.uint8 else sensor
     if values.ndim == 4:
         values = values.transpose(0, 3, 1, 2)

@@ -101,8 +101,8 @@ def _check_width(module: nn.Module, spaces: BehaviorSpaces) -> None:
 
 def _head(graph: Graph, actions: ActionFormat, outputs: str, std: ArrayLike | None) -> Head:
     size, choices = actions.spec.continuous, len(actions.all_allowed_mask)
-    spread = np.asarray(to_numpy(std) if isinstance(std, torch.Tensor) else std, float).ravel()
-    if std is not None and not (size and len(spread) in (1, size) and _is_spread(spread)):
+    stds = np.asarray(to_numpy(std) if isinstance(std, torch.Tensor) else std, float).ravel()
+    if std is not None and not (size and len(stds) in (1, size) and _is_valid_std(stds)):
         raise ValueError(
             f"std must be one number, or one for each of the {size} continuous actions. No number "
             f"may be negative. Got {std!r}."
@@ -111,12 +111,12 @@ def _head(graph: Graph, actions: ActionFormat, outputs: str, std: ArrayLike | No
         return Head(outputs, outputs, are_logits=True)
     mean = graph.columns(outputs, slice(0, size))
     best = graph.clip(mean, -1, 1)
-    noisy = best if std is None else graph.clip(with_noise(graph, mean, spread), -1, 1)
+    noisy = best if std is None else graph.clip(with_noise(graph, mean, stds), -1, 1)
     logits = graph.columns(outputs, slice(size, size + choices)) if choices else None
     return Head(best, noisy, are_logits=bool(choices), logits=logits)
 
 
-def _is_spread(values: NDArray[Any]) -> bool:
+def _is_valid_std(values: NDArray[Any]) -> bool:
     return bool((np.isfinite(values) & (values >= 0)).all())
 
 

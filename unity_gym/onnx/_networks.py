@@ -63,16 +63,16 @@ def _actor_head(graph: Graph, policy: Any, latent: str) -> Head:
 
 
 def _gaussian(graph: Graph, actor: Any, latent: str, mean: str) -> Head:
-    spread: Any
+    std: Any
     if actor.use_sde:
         variances = to_numpy(actor.action_dist.get_std(actor.log_std)) ** 2
-        spread = graph.op("Sqrt", graph.op("MatMul", graph.op("Mul", latent, latent), variances))
+        std = graph.op("Sqrt", graph.op("MatMul", graph.op("Mul", latent, latent), variances))
     elif isinstance(actor.log_std, nn.Module):
         log_std = graph.clip(apply(graph, actor.log_std, latent), LOG_STD_MIN, LOG_STD_MAX)
-        spread = graph.op("Exp", log_std)
+        std = graph.op("Exp", log_std)
     else:
-        spread = to_numpy(actor.log_std.exp())
-    noisy = with_noise(graph, mean, spread)
+        std = to_numpy(actor.log_std.exp())
+    noisy = with_noise(graph, mean, std)
     if actor.squash_output:
         return Head(graph.tanh(mean), graph.tanh(noisy))
     return Head(graph.clip(mean, -1, 1), graph.clip(noisy, -1, 1))

@@ -11,18 +11,18 @@ from unity_gym._specs import ActionSpec
 from unity_gym.onnx._graph import Graph
 from unity_gym.onnx._model import FORMAT_VERSION
 
-_PENALTY = 1e8  # taken from a forbidden choice's score, as MaskablePPO does
+_PENALTY = 1e8  # subtracted from a forbidden choice's score, as MaskablePPO does
 
 
 class Head(NamedTuple):
     """What a policy gives: a Box's actions, or a score for each choice.
 
     Attributes:
-        best: Without noise.
-        noisy: With the policy's noise, if it has any.
-        are_logits: The scores are those of a distribution to draw from.
+        best: The values without noise.
+        noisy: The values with the policy's noise, if it has any.
+        are_logits: Whether the scores are the logits of a distribution to sample.
         logits: The scores of hybrid actions, where `best` and `noisy` are only the continuous ones.
-        memory_size: That of `recurrent_in` and `recurrent_out`, if there are any.
+        memory_size: The size of `recurrent_in` and `recurrent_out`, if there are any.
     """
 
     best: str
@@ -32,10 +32,10 @@ class Head(NamedTuple):
     memory_size: int = 0
 
 
-def with_noise(graph: Graph, mean: str, spread: Any) -> str:
+def with_noise(graph: Graph, mean: str, std: Any) -> str:
     """Return a draw from a Gaussian."""
     noise = graph.op("RandomNormalLike", mean, dtype=1)
-    return graph.op("Add", mean, graph.op("Mul", noise, spread))
+    return graph.op("Add", mean, graph.op("Mul", noise, std))
 
 
 def add_actions(graph: Graph, action_format: ActionFormat, head: Head) -> None:

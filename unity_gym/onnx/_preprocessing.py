@@ -67,12 +67,12 @@ def preprocessing_of(model: Any, env: Any) -> Preprocessing:
         env = _trainer_env(model, _fitting_behavior(model, env))
     info, wrappers = _unwrapped(env)
     normalizers = [each for each in wrappers if _normalizes(each)]
-    carried: Any = archived_normalizer(model)
+    saved: Any = archived_normalizer(model)
     if normalizers:
-        _check_one_normalizer(normalizers, carried)
-    elif _normalizes(carried):  # it expects the keys and the images of a Trainer's env
+        _check_one_normalizer(normalizers, saved)
+    elif _normalizes(saved):  # it expects the keys and the images of a Trainer's env
         env = _trainer_env(model, info)
-        wrappers = [*_unwrapped(env)[1], carried]
+        wrappers = [*_unwrapped(env)[1], saved]
     elif _normalizes(model.get_vec_normalize_env()):
         raise ValueError(
             "The model's own env has a VecNormalize, but the env that you passed does not. Leave "
@@ -178,12 +178,12 @@ def _normalizes(wrapper: object) -> bool:
     return isinstance(wrapper, vec_env.VecNormalize) and wrapper.norm_obs
 
 
-def _check_one_normalizer(normalizers: list[Any], carried: Any) -> None:
+def _check_one_normalizer(normalizers: list[Any], saved: Any) -> None:
     def statistics(normalizer: Any) -> dict[str, Any]:
         parts = by_key(normalizer.obs_rms).items()
         return {key: (part.mean.tolist(), part.var.tolist()) for key, part in parts}
 
-    if _normalizes(carried) and list(map(statistics, normalizers)) != [statistics(carried)]:
+    if _normalizes(saved) and list(map(statistics, normalizers)) != [statistics(saved)]:
         raise ValueError(
             "The model has the normalizer of its Trainer, and the env has another VecNormalize. "
             "Pass env= without the VecNormalize. Or, to use the env's VecNormalize, set "

@@ -22,7 +22,7 @@ class Differences:
     gap: float = 0.0
 
     def add_gap(self, difference: NDArray[Any]) -> None:
-        """Take in the differences of a batch. NaN stays."""
+        """Add the differences of a batch. A NaN is kept, so that it fails the check."""
         self.gap = float(np.abs(difference).max(initial=self.gap))
 
     def check(self, name: str, original: str) -> None:
