@@ -65,7 +65,7 @@ _MODULES = [  # where the names of `__all__` are, lightest first
 _registries.register_envs()
 _registries.register_moved_modules()
 
-if not TYPE_CHECKING:  # which would then accept any misspelt name
+if not TYPE_CHECKING:  # which would then accept any misspelled name
 
     def __getattr__(name: str) -> Any:
         """Import a name when it is first used. Each built-in player imports this package too."""

@@ -41,7 +41,7 @@ class DecisionBatch:
     groups: NDArray[np.int32]
     reported_group_rewards: NDArray[np.float64]  # as Unity sent them, also at an episode's start
     masks: NDArray[np.bool_]
-    starts: list[int]  # the rows that open an episode
+    starts: list[int]  # the rows that start an episode
     # Where they are among the behavior's records in the tick. A slice has all that are not done.
     record_rows: Index
 
@@ -102,7 +102,7 @@ class _DoneRecord(NamedTuple):
 
 
 class Episodes:
-    """Follows one player's agents, and gives each a slot that outlives its ids."""
+    """Follows one player's agents, and gives each a slot that stays when its id changes."""
 
     def __init__(self) -> None:
         self.slots: list[SlotState] = []  # by slot
@@ -130,14 +130,14 @@ class Episodes:
         return self.slots[slot].agent_id in self._playing
 
     def postpone(self, slots: Iterable[int]) -> None:
-        """Disregard these slots' decisions so far: the next one opens the episode."""
+        """Disregard these slots' decisions so far: the next one starts the episode."""
         for slot in slots:
             self._playing.pop(self.slots[slot].agent_id, None)
             self.postponed.add(slot)
             self._cached_slots.clear()
 
     def abandon(self, slot: int) -> None:
-        """Take a silent agent to be gone. If it decides after all, that opens a new episode."""
+        """Treat a silent agent as removed. If it decides again, that starts a new episode."""
         state = self.slots[slot]
         self.has_abandoned = True
         self.postpone([slot])
@@ -205,7 +205,7 @@ class Episodes:
         )
 
     def _assign_slots(self, requests: list[_Requests], reassigned: set[int]) -> None:
-        """Give a slot to every agent that is opening an episode."""
+        """Give a slot to every agent that is starting an episode."""
         playing = self._playing
         states = [
             SlotState(agent_id, records.behavior, group)
@@ -242,7 +242,7 @@ class Episodes:
         for queue in _queues(self.slots[slot]):
             self._vacancies[queue].pop(slot, None)
             if not self._vacancies[queue]:
-                del self._vacancies[queue]  # games can make new groups without end
+                del self._vacancies[queue]  # games can make any number of new groups
 
 
 def _cache_key(records: Records) -> bytes:
@@ -258,7 +258,7 @@ def _split_done(records: Records, done: list[_DoneRecord]) -> _Requests:
     ids, flags = records.ids.tolist(), records.done.tolist()
     ends = flags.count(True)
     deciding = ids[ends:]
-    # As a rule the ends come first. They then cut no decision, and a slice copies nothing.
+    # Usually the ends come first. They then cut no decision, and a slice copies nothing.
     if False not in flags[:ends] and len(set(deciding)) == len(deciding):
         done += [_DoneRecord(records, row, None) for row in range(ends)]
         return records, deciding, slice(ends, None) if ends else ALL_ROWS
@@ -267,7 +267,10 @@ def _split_done(records: Records, done: list[_DoneRecord]) -> _Requests:
         if ended:
             done.append(_DoneRecord(records, row, requests.pop(agent_id, None)))
         elif requests.setdefault(agent_id, row) != row:
-            raise ProtocolError(f"Agent {agent_id} asked for two actions in one tick.")
+            raise ProtocolError(
+                f"Agent {agent_id} requested two decisions in one tick. Look in the game for code "
+                "that steps the Academy itself."
+            )
     return records, list(requests), np.array(list(requests.values()), np.intp)
 
 

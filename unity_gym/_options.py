@@ -92,7 +92,7 @@ class PlayerOptions:
     def __init__(self, given: PlayerKeywords, default_timeout: float | None) -> None:
         self.seed = optional_integer("seed", given.get("seed"), 0)
         if isinstance(args := given.get("args") or (), str):
-            raise TypeError(f"args must be a list of words, such as {args.split()}.")
+            raise TypeError(f"args must be a list of strings, such as {args.split()}.")
         self.args = [str(word) for word in args]
         self.graphics = checked_choice("graphics", given.get("graphics"), None, True, False)
         mode = given.get("render_mode")
@@ -218,7 +218,10 @@ class EnvOptions:
         self.behavior = _listed("behavior", given.get("behavior"), str)
         self.policies = given.get("policies") or {}
         if not isinstance(self.policies, Mapping) or not all(map(callable, self.policies.values())):
-            raise TypeError("policies must map behavior names to functions of a batch.")
+            raise TypeError(
+                "policies must map behavior names to functions. Each takes a PolicyBatch and "
+                "returns actions."
+            )
         self.expected_agents = optional_integer("expected_agents", given.get("expected_agents"), 1)
         flat = given.get("flatten_observations")
         self.flatten_observations = checked_choice("flatten_observations", flat, None, True, False)

@@ -1,7 +1,7 @@
 """What a behavior observes and does."""
 
 import re
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypeVar
@@ -169,6 +169,13 @@ def sensor_keys(names: Sequence[str]) -> list[str]:
             key = f"{key}_{position}"
         keys.append(key)
     return keys
+
+
+def check_behavior_names(names: Iterable[str], known: Collection[str]) -> None:
+    """Raise `ValueError` if one of `names` is not among `known`."""
+    for name in names:
+        if name not in known:
+            raise ValueError(f"No behavior is called {name!r}. The behaviors are {list(known)}.")
 
 
 def check_sensor_choices(

@@ -126,7 +126,7 @@ class UnityMultiAgentEnv(NamedEnv, MultiAgentEnv):
         # RLlib's own rule, which counts no new agent.
         is_over = all(states[name].has_ended for name in known)
         deciding = [name for name, state in states.items() if state.deciding and not is_over]
-        self.agents = list(dict.fromkeys(known + deciding))  # RLlib wants the ended in it, too
+        self.agents = list(dict.fromkeys(known + deciding))  # RLlib needs the ended agents too
         shown = [states[n] for n in self.agents if states[n].has_ended or states[n].deciding]
         is_truncated = is_over and any(state.truncated for state in shown)
         return (
@@ -173,9 +173,9 @@ class UnityMultiAgentEnv(NamedEnv, MultiAgentEnv):
         for state in states:
             if state.name not in self._formats:
                 raise SceneError(
-                    f"{state.name!r} is not among the possible_agents that RLlib has fixed. Raise "
-                    "max_agents in the config if its number is new, and census_steps if its "
-                    "behavior or team is."
+                    f"{state.name!r} is not in possible_agents, which RLlib has fixed. If the "
+                    "number in its name is too high, raise max_agents in the config. If its "
+                    "behavior or team is new, raise census_steps."
                 )
         return {state.name: self._formats[state.name].single(state.observation) for state in states}
 

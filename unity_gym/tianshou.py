@@ -53,7 +53,10 @@ class UnityTianshouEnv:
             "mask_format": "observation",
         }
         if others := sorted({"autoreset_mode", "idle"} & options.keys()):
-            raise TypeError(f"Tianshou would learn from invented steps, so leave {others} out.")
+            raise TypeError(
+                f"UnityTianshouEnv does not take {others}, because Tianshou would learn from "
+                f"steps that did not happen in the game. Leave {others} out."
+            )
         self.env = UnityVectorEnv(build, num_processes, **(defaults | options))
         self._actions = self.env.agent_info().spaces.actions
         space = self.env.single_action_space
@@ -94,7 +97,9 @@ class UnityTianshouEnv:
             self._latest = self.env.reset(**keywords)
             self._at_start[:] = True
         elif not self._at_start[rows].all():
-            raise ValueError("Unity resets whole scenes, so env_id can name only rows that ended.")
+            raise ValueError(
+                "Unity resets whole scenes, so env_id can name only rows whose episodes have ended."
+            )
         observations, info = self._latest
         return _stacked([row_of(observations, row) for row in rows]), _infos(info, rows)
 

@@ -158,7 +158,7 @@ class _EveryAgent(ParallelEnv[str, Any, Any]):
         self.metadata, self.agents = env.metadata, []
         self.possible_agents = list(env.possible_agents)
         self._actions = {name: env.agent_info(name).spaces.actions for name in env.possible_agents}
-        self._endings: dict[str, tuple[bool, bool]] = {}  # terminated and truncated
+        self._end_flags: dict[str, tuple[bool, bool]] = {}  # terminated and truncated
 
     def observation_space(self, agent: str) -> Space[Any]:
         return self._env.observation_space(agent)
@@ -176,7 +176,7 @@ class _EveryAgent(ParallelEnv[str, Any, Any]):
         self._env.close()
 
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
-        self._endings = {}
+        self._end_flags = {}
         if isinstance(self._env, UnityAECEnv):
             self._env.reset(seed, options)
             entries = _entries_of_turn(self._env)
@@ -205,9 +205,9 @@ class _EveryAgent(ParallelEnv[str, Any, Any]):
             self._state = env.state()  # while an AEC env still shows those that have ended
         for name, entry in entries.items():
             if entry.terminated or entry.truncated:
-                self._endings[name] = entry.terminated, entry.truncated
+                self._end_flags[name] = entry.terminated, entry.truncated
         if isinstance(env, UnityAECEnv):
-            while env.agents and env.agent_selection in self._endings:
+            while env.agents and env.agent_selection in self._end_flags:
                 env.step(None)
             self.agents = [env.agent_selection] if env.agents else []
         else:
@@ -228,8 +228,8 @@ class _EveryAgent(ParallelEnv[str, Any, Any]):
         return _Entry(
             row_of(create_empty_array(self.observation_space(name)), 0),
             0.0,
-            # One that never came must end with the others, or TorchRL would play on.
-            *self._endings.get(name, (not self.agents, False)),
+            # One that never came must end with the others, or TorchRL would keep stepping.
+            *self._end_flags.get(name, (not self.agents, False)),
             step_info(actions, "flat", actions.all_allowed_mask, 0.0, False, False),
         )
 

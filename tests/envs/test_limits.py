@@ -91,7 +91,7 @@ def test_constant_frames_without_graphics_give_one_warning(scripted, frames, gra
         simulation.reset()
         for _ in range(25):
             simulation.step([0])
-    assert sum("agents are blind" in str(warning.message) for warning in given) == warned
+    assert sum("agents cannot see" in str(warning.message) for warning in given) == warned
 
 
 @pytest.mark.parametrize("name", ["Env", "VectorEnv", "GroupEnv", "ParallelEnv", "AsyncEnv"])

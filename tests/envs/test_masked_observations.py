@@ -83,6 +83,6 @@ def test_tianshous_env_gives_the_steps_of_the_vector_env():
                     endings += 1
                     np.testing.assert_equal(env.reset([row])[0][0], following)
                 else:
-                    with pytest.raises(ValueError, match="only rows that ended"):
+                    with pytest.raises(ValueError, match="only rows whose episodes have ended"):
                         env.reset([row])
     assert endings > 3

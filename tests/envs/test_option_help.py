@@ -12,7 +12,14 @@ from tools.write_options_page import PAGE, with_current_tables
 from unity_gym._envs.option_help import OPTION_GROUPS, descriptions_of
 from unity_gym._options import EnvKeywords, SimulationKeywords
 
-ENVS = ["UnityEnv", "UnityVectorEnv", "UnityAsyncEnv", "UnityParallelEnv", "UnityAECEnv"]
+ENVS = [
+    "UnityEnv",
+    "UnityVectorEnv",
+    "UnityAsyncEnv",
+    "UnityGroupEnv",
+    "UnityParallelEnv",
+    "UnityAECEnv",
+]
 OTHERS = ["tianshou.UnityTianshouEnv", "env", "parallel_env", "register"]
 
 

@@ -108,7 +108,7 @@ def test_without_a_relaunch_a_seed_warns_once_and_seeds_python(scripted, build, 
     draws = []
     with (
         UnityEnv(build, **options) as env,
-        pytest.warns(UnityWarning, match="Python side") as caught,
+        pytest.warns(UnityWarning, match="does not seed the game") as caught,
     ):
         for _ in range(2):
             env.reset(seed=4)

@@ -124,7 +124,7 @@ def test_a_prefix_stays_when_a_team_comes_late_and_never_clashes(scripted):
 @pytest.mark.parametrize(
     ("actions", "complaint"),
     [
-        ({"Agent_0": [0]}, "'Agent_1' asked for a decision"),
+        ({"Agent_0": [0]}, "'Agent_1' requested a decision"),
         ({"Agent_0": [0], "Agent_1": [0], "Agent_9": [0]}, "ever been called 'Agent_9'"),
         ({"Agent_0": [0], "Agent_1": [0, 0]}, "'Agent_1'.*shape"),
         ({"Agent_0": [np.nan], "Agent_1": [0]}, "'Agent_0'.*NaN"),

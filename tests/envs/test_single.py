@@ -85,7 +85,7 @@ def test_reset_waits_for_a_late_behavior_and_follows_an_agent_into_it(scripted):
 
 def test_a_behavior_that_never_appears_is_an_error_that_lists_the_choices(scripted):
     scripted([[asks(0)]] * 1100)
-    with pytest.raises(SceneError, match=r"choices for behavior= are \['Agent.team=0'\]"):
+    with pytest.raises(SceneError, match=r"behaviors are \['Agent.team=0'\]"):
         UnityEnv("scene", behavior="Agnet")
 
 
@@ -139,7 +139,7 @@ def test_a_step_does_not_wait_for_ever_while_other_agents_play_on(scripted):
         "scene", behavior="Agent", policies={"Other": lambda b: [[0]]}, timeout=0.05
     ) as env:
         env.reset()
-        with pytest.raises(SceneError, match="did not ask for a decision"):
+        with pytest.raises(SceneError, match="did not request a decision"):
             env.step([0])
 
 

@@ -62,5 +62,5 @@ def test_an_id_that_only_ever_ends_takes_no_slot(last_slots):
 
 
 def test_two_decisions_of_one_id_in_a_tick_are_refused(last_slots):
-    with pytest.raises(ProtocolError, match="Agent 3 asked for two actions"):
+    with pytest.raises(ProtocolError, match="Agent 3 requested two decisions"):
         last_slots([asks(3), asks(3)])

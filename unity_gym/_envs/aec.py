@@ -68,7 +68,7 @@ class UnityAECEnv(PettingZooBase, AECEnv[str, Any, Any], public=True):  # type: 
         """
         self._pool.check_can_step()
         if not self.agents:
-            raise ResetNeededError("Every agent has ended. Call reset() before step().")
+            raise ResetNeededError("Every agent's episode has ended. Call reset() before step().")
         state = self._turns[0]
         if state.has_ended:
             self._remove(state.name)

@@ -21,7 +21,7 @@ from unity_gym._runner.policies import Answer, RowActions
 from unity_gym._runner.pool import PlayerPool, PoolState, ResetNeededError
 from unity_gym._spaces import BehaviorSpaces
 from unity_gym._spaces.masked import refuse_masked_observations
-from unity_gym._specs import BehaviorSpec
+from unity_gym._specs import BehaviorSpec, check_behavior_names
 from unity_gym._ticks import ALL_ROWS, Actions, joined_actions
 
 USE_POLICIES = object()  # for the extras: in `send`, leaves a behavior to its `policies`
@@ -110,7 +110,7 @@ class UnityAsyncEnv(BaseEnv, public=True):
             ValueError: `async_reset` or `send` must be called first.
             UnityError: The player crashed, stopped answering or sent a bad message.
         """
-        self._check_turn(PoolState.PENDING, "recv() was already called. Call send() next.")
+        self._check_call_order(PoolState.PENDING, "recv() was already called. Call send() next.")
         results: dict[int, TickEvents] = self._pool.receive(self.min_players)
         ends: defaultdict[str, list[tuple[int, EpisodeEnd]]] = defaultdict(list)
         decisions: defaultdict[str, list[tuple[int, DecisionBatch]]] = defaultdict(list)
@@ -137,11 +137,10 @@ class UnityAsyncEnv(BaseEnv, public=True):
             ValueError: An action is missing or invalid, or `recv` must be called first. Nothing is
                 sent to any player, and you can call `send` again.
         """
-        self._check_turn(PoolState.READY, "No agent waits for an action. Call recv() first.")
+        self._check_call_order(PoolState.READY, "No agent waits for an action. Call recv() first.")
         if not isinstance(actions, Mapping):
             raise TypeError(f"actions must map behavior names to their actions, not {actions!r}.")
-        if unknown := actions.keys() - self._spaces.keys():
-            raise ValueError(f"No behavior is called {unknown.pop()!r}: {list(self._spaces)} are.")
+        check_behavior_names(actions, self._spaces)
         answers: dict[int, Answer] = {player: [] for player in self._shown_players}
         for name, raw in self._shown.items():
             if actions.get(name) is USE_POLICIES:
@@ -153,8 +152,7 @@ class UnityAsyncEnv(BaseEnv, public=True):
 
     def agent_info(self, agent: Any) -> AgentInfo:
         """For unity_gym's own extras: return the spaces of a behavior, and its lowest team."""
-        if agent not in self._spaces:
-            raise ValueError(f"No behavior is called {agent!r}: {list(self._spaces)} are.")
+        check_behavior_names([agent], self._spaces)
         spaces = self._spaces[agent]
         identity = AgentIdentity(spaces.behavior.name, spaces.behavior.team, 0, 0)
         return AgentInfo(identity, spaces, 0, self._package_version)
@@ -169,7 +167,7 @@ class UnityAsyncEnv(BaseEnv, public=True):
 
     def choose_actions(self, choose: Chooser) -> dict[str, Any]:
         """For unity_gym's own extras: return the argument of the next step, as `choose` decides."""
-        self._check_turn(PoolState.READY, "No agent waits for an action. Call recv() first.")
+        self._check_call_order(PoolState.READY, "No agent waits for an action. Call recv() first.")
         collectors = self._pool.collectors
         return {
             name: raw.spaces.actions.to_batch(
@@ -184,7 +182,7 @@ class UnityAsyncEnv(BaseEnv, public=True):
         """For unity_gym's own extras: whether these are from the last `recv`, and unanswered."""
         return self._pool.state is PoolState.READY and batches is self._batches
 
-    def _check_turn(self, needed: PoolState, out_of_turn: str) -> None:
+    def _check_call_order(self, needed: PoolState, message: str) -> None:
         self._pool.guard.check_open()
         state = self._pool.state
         if state is PoolState.UNUSED:
@@ -192,7 +190,7 @@ class UnityAsyncEnv(BaseEnv, public=True):
         if state is PoolState.INTERRUPTED or (state is PoolState.READY and not self._shown_players):
             raise ResetNeededError("The last call did not finish. Call async_reset() first.")
         if state is not needed:
-            raise ValueError(out_of_turn)
+            raise ValueError(message)
 
     def _name_of(self, behavior: BehaviorSpec, agents: PlayerAgents) -> str:
         if (behavior.key, behavior.layout) in self._names:

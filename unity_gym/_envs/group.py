@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from typing_extensions import Unpack
 
 from unity_gym._envs.base import AgentInfo, Chooser, PendingDecisions
+from unity_gym._envs.option_help import shows_options
 from unity_gym._envs.owner import check_options
 from unity_gym._envs.rendering import FrameRecorder
 from unity_gym._envs.rows import restarted_rows
@@ -32,6 +33,7 @@ from unity_gym._ticks import Observations, all_true, joined_rows
 _Stepped = tuple[Any, NDArray[np.float64], NDArray[np.bool_], NDArray[np.bool_], dict[str, Any]]
 
 
+@shows_options(EnvKeywords)
 class UnityGroupEnv(VectorBase, public=True):
     """A Gymnasium vector env with one row for each group of agents.
 
@@ -184,7 +186,7 @@ class UnityGroupEnv(VectorBase, public=True):
         index, column = agent if isinstance(agent, tuple) else (agent, 0)
         for name, value, size in zip(("row", "member"), (index, column), self._shape, strict=True):
             if not (isinstance(value, Integral) and 0 <= int(value) < size):
-                raise ValueError(f"The {name}s are 0 to {size - 1}, and {value!r} is none of them.")
+                raise ValueError(f"There is no {name} {value!r}. The {name}s are 0 to {size - 1}.")
         player, players = (
             int(np.searchsorted(self._first_rows, index, "right")) - 1,
             self._pool.size,

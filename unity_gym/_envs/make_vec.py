@@ -14,10 +14,13 @@ def vector_env_of_size(build: Build, num_envs: int = 1, **options: Any) -> Unity
     env.close()
     players, left_over = divmod(num_envs, env.num_envs)
     if "num_processes" in options:
-        raise ValueError(f"Those players have {env.num_envs} rows, not {num_envs}. Omit num_envs.")
+        raise ValueError(
+            f"These players have {env.num_envs} rows, not num_envs={num_envs}. Pass only one of "
+            "num_envs and num_processes."
+        )
     if left_over or players < 1:
         raise ValueError(
-            f"num_envs counts rows, and one player has {env.num_envs} agents, so it must be a "
+            f"num_envs counts rows, and one player has {env.num_envs} agents. So it must be a "
             f"multiple of {env.num_envs}, or 1 for one whole player. It is {num_envs}."
         )
     return vector_env_of_size(build, num_envs, num_processes=players, **options)

@@ -85,7 +85,8 @@ class PlayerOwner(ABC):
             self._pool.warnings.once(
                 "reset parameters",
                 "This build takes parameters only when its scene is reset, so they have no effect "
-                'until the next reset(). To do both at once: reset(options={"parameters": ...}).',
+                "until the next reset(). To set them and reset, call "
+                'reset(options={"parameters": ...}).',
             )
 
     def pop_stats(self) -> dict[str, list[float]]:

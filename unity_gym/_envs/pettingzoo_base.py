@@ -164,7 +164,7 @@ class NamedEnv(BaseEnv):
 
 
 class PettingZooBase(NamedEnv):
-    """What PettingZoo adds. In RLlib, `observation_space` and `action_space` are no methods."""
+    """What PettingZoo adds. In RLlib, `observation_space` and `action_space` are not methods."""
 
     _can_mask_observations = True
     _state_format: StateFormat | None = None  # made on first use, since cameras make it large
@@ -252,7 +252,7 @@ class PettingZooBase(NamedEnv):
 
     @abstractmethod
     def _shown_states(self) -> Iterable[AgentState]:
-        """Return the agents whose observations the caller has been given, or can ask for."""
+        """Return the agents whose observations the caller has been given, or can read."""
 
     def _receive(self) -> list[AgentState]:
         states = super()._receive()

@@ -24,8 +24,8 @@ class FrameRecorder:
 
     def metadata(self) -> dict[str, Any]:
         """Return a new `metadata` dict for the env."""
-        # Asked for, the mode is declared even without a camera: Stable-Baselines3 asks for it in
-        # every env, and Gymnasium's checker would otherwise hide our explanation behind its own.
+        # If the mode is set, declare it even without a camera. Stable-Baselines3 sets it in every
+        # env, and Gymnasium's checker would otherwise raise its own error instead of ours.
         has_frames = self._is_on or self._camera is not None
         modes = ["human", "rgb_array"] if has_frames else ["human"]
         return {"render_modes": modes, "render_fps": RENDER_FPS}
@@ -53,7 +53,7 @@ class FrameRecorder:
 def camera_of(sensors: Sequence[SensorSpec]) -> int | None:
     """Return the index of the sensor that makes the best picture, or None if none makes one."""
     cameras = [index for index, sensor in enumerate(sensors) if sensor.is_picture]
-    # Colour before gray, and what was sent as an image before floats, which may be anything.
+    # Color before gray, and what was sent as an image before floats, which may be anything.
     return min(
         cameras,
         key=lambda i: (sensors[i].dtype != np.uint8, sensors[i].shape[2] == sensors[i].stack),

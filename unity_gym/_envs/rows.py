@@ -27,7 +27,7 @@ class RowEnv(BaseEnv):
     def agent_info(self, agent: Any = 0) -> AgentInfo:
         """For unity_gym's own extras: return the identity and the spaces of a row."""
         if not (isinstance(agent, Integral) and 0 <= int(agent) < self._size):
-            raise ValueError(f"The rows are 0 to {self._size - 1}, and {agent!r} is none of them.")
+            raise ValueError(f"There is no row {agent!r}. The rows are 0 to {self._size - 1}.")
         player = next(index for index, rows in enumerate(self._rows) if int(agent) < rows.stop)
         collector, row = self._pool.collectors[player], int(agent) - self._rows[player].start
         state, players = collector.state_of(row), self._pool.size

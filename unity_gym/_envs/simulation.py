@@ -15,7 +15,7 @@ from unity_gym._runner.events import TickCollector
 from unity_gym._runner.pool import PlayerPool
 from unity_gym._spaces.actions import no_op
 from unity_gym._spaces.numbers import as_numbers, checked_choices, checked_floats
-from unity_gym._specs import BehaviorSpec
+from unity_gym._specs import BehaviorSpec, check_behavior_names
 from unity_gym._ticks import Actions, Tick
 
 _EXTRAS = ("text", "memories", "values")
@@ -114,8 +114,7 @@ class Simulation(PlayerOwner, public=True):
         elif not isinstance(actions, Mapping):
             raise TypeError(f"actions must map behavior keys to their actions, not {actions!r}.")
         behaviors, codec = self.behaviors, self._driver.codec
-        if unknown := actions.keys() - behaviors.keys():
-            raise ValueError(f"No behavior is called {unknown.pop()!r}: {list(behaviors)} are.")
+        check_behavior_names(actions, behaviors)
         self._note_tick()
         checked = {
             key: _checked_actions(actions.get(key), behaviors[key], masks, codec)
@@ -123,7 +122,7 @@ class Simulation(PlayerOwner, public=True):
         }
         for key in actions.keys() - checked.keys():
             if any(np.size(part) for part in _parts_of(actions[key]).values()):
-                raise ValueError(f"No agent of {key!r} asks for an action in this tick.")
+                raise ValueError(f"No agent of {key!r} requests a decision in this tick.")
         self._pool.send_reply(checked)
         self._pool.receive()
         return self.tick
@@ -182,7 +181,7 @@ def _checked_actions(
 
 def _checked_extra(name: str, given: Any, rows: int, key: str, codec: Codec) -> NDArray[Any]:
     if name not in codec.capabilities.action_extras:
-        raise ValueError(f"A build that speaks {codec.protocol_version} takes no {name}.")
+        raise ValueError(f"A build with protocol {codec.protocol_version} takes no {name}.")
     if name == "text":
         texts = np.array(given, object)
         if texts.shape != (rows,) or not all(isinstance(text, str) for text in texts):

@@ -44,7 +44,10 @@ class UnityEnv(RowEnv, gymnasium.Env[Any, Any], public=True):
         check_options(UnityEnv.__init__, options, EnvKeywords)
         pool = PlayerPool[RowCollector](build, options)
         if (pool.options.env.expected_agents or 1) > 1:
-            raise ValueError("UnityEnv has one agent. For expected_agents, use UnityVectorEnv.")
+            raise ValueError(
+                "UnityEnv has one agent, so expected_agents cannot be above 1. Use UnityVectorEnv "
+                "for more agents."
+            )
         self._open(pool, partial(SingleCollector, build=pool.source.build))
         self._has_ended = False
         self._masked = MaskedObservations(self._spaces, pool.options.env, TIANSHOU_KEYS)

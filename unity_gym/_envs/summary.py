@@ -9,7 +9,7 @@ from unity_gym._reporting import one_line
 from unity_gym._specs import ActionSpec, BehaviorSpec
 
 _HEADINGS = ("Behavior", "Agents", "Actions", "Sensor", "Kind", "Shape", "Type")
-# No colours, so that the notebook's own theme applies.
+# No colors, so that the notebook's own theme applies.
 _CELL = 'style="text-align: left; vertical-align: top"'
 
 

@@ -109,7 +109,7 @@ class PolicyBatch:
     players: NDArray[np.int64] = field(default_factory=_unknown, kw_only=True)
     teams: NDArray[np.int64] = field(default_factory=_unknown, kw_only=True)
     groups: NDArray[np.int64] = field(default_factory=_unknown, kw_only=True)
-    # `dataclasses.replace` leaves this out, so that a changed batch is read as it stands.
+    # `dataclasses.replace` leaves this out, so that a changed batch is read from its own fields.
     _raw: RawDecisions | None = field(default=None, init=False, repr=False)
 
     def __post_init__(self) -> None:

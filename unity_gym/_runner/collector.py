@@ -2,7 +2,7 @@
 
 A collector makes an env's steps out of one player's ticks. Work that takes several ticks is a
 generator, called a task. The pool runs it whenever the player has sent a tick, and does what it
-yields: so all players' tasks go on side by side, and none of them waits or sends.
+yields: so all players' tasks run side by side, and none of them waits or sends.
 """
 
 from abc import ABC, abstractmethod

@@ -12,7 +12,7 @@ from unity_gym._runner.collector import PlayerAgents, Task
 from unity_gym._runner.reset import ResetKind, full_reset
 from unity_gym.errors import SceneError
 
-_CENSUS_TICKS = 100
+_COUNTING_TICKS = 100
 _ARRIVAL_TICKS = 1000
 
 
@@ -47,8 +47,8 @@ def await_returning_agents(agents: PlayerAgents, count: int) -> Task[Found]:
 
 
 def discover_agents(agents: PlayerAgents, count: int | None, at_least: int = 1) -> Task[Found]:
-    """Find a new player's agents: `count` of them, or else as many as a census shows."""
-    found = yield from (await_agents(agents, count) if count else _take_census(agents))
+    """Find a new player's agents: `count` of them, or else as many as stepping the game shows."""
+    found = yield from (await_agents(agents, count) if count else _count_agents(agents))
     if len(found) < at_least:
         found = yield from await_agents(agents, at_least)
     keys = sorted({decision.batch.behavior.key for decision in found.values()})
@@ -75,7 +75,7 @@ def discover_rows(
         found = yield from discover_agents(agents, known or expected)
         assign_rows(found)
         return found
-    # A relaunch takes the census too, or the same seed would not give the same run.
+    # A relaunch counts the agents too, or the same seed would not give the same run.
     found = yield from discover_agents(agents, None, at_least=known)
     assign_rows(found)
     if (yield from undo_discovery(agents)) is ResetKind.SCENE:
@@ -85,18 +85,18 @@ def discover_rows(
     return found
 
 
-def _take_census(agents: PlayerAgents) -> Task[Found]:
-    """Go on until all known slots have reported again, and no new one has come."""
+def _count_agents(agents: PlayerAgents) -> Task[Found]:
+    """Keep stepping until all known slots have reported again, and no new one has come."""
     found = yield from await_agents(agents, 1)
-    count, unheard = len(found), set(found)
-    for _ in range(_CENSUS_TICKS):
+    count, silent = len(found), set(found)
+    for _ in range(_COUNTING_TICKS):
         yield agents.no_ops()
         deciding = _note_decisions(agents, found)
-        unheard.difference_update(deciding, (end.slot for end in agents.events.ends))
-        if deciding and not unheard:
+        silent.difference_update(deciding, (end.slot for end in agents.events.ends))
+        if deciding and not silent:
             if len(found) == count:
                 break
-            count, unheard = len(found), set(found)
+            count, silent = len(found), set(found)
     return found
 
 
@@ -113,10 +113,11 @@ def _too_few(agents: PlayerAgents, found: int, count: int) -> SceneError:
     keys = list(agents.behaviors)
     if not found:
         return SceneError(
-            f"No agent of the chosen behavior asked for a decision in {_ARRIVAL_TICKS} ticks. "
-            f"The choices for behavior= are {keys}."
+            f"No agent of the chosen behavior requested a decision in {_ARRIVAL_TICKS} ticks. "
+            f"Check the name in behavior=. The scene's behaviors are {keys}."
         )
     return SceneError(
-        f"Only {found} of {count} agents asked for a decision in {_ARRIVAL_TICKS} ticks. Set "
-        f"expected_agents to the number that one player always has. Its behaviors are {keys}."
+        f"Only {found} of {count} agents requested a decision in {_ARRIVAL_TICKS} ticks. Set "
+        "expected_agents to the number of agents that one player always has. The scene's "
+        f"behaviors are {keys}."
     )

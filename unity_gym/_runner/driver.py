@@ -1,4 +1,4 @@
-"""One player's life, as one state that only this file changes. Nothing here waits.
+"""One player's state, from launch to exit. Only this file changes it. Nothing here waits.
 
 STOPPED -> STARTING -> WAITING <-> RUNNING -> FINISHING
    ^                      |                       |
@@ -36,13 +36,13 @@ PlayerLoss: TypeAlias = PlayerExitedError | PlayerTimeoutError  # what `max_rest
 _FINISH_SECONDS = 2.0
 _FIRST_LOG_TICK, _LOG_TICKS = 4, 256  # The log is read at doubling intervals between the two.
 _NO_RESTART_HINT = (
-    'The game did not restart its agents by itself: pass scene_reset="always" to reset the scene '
+    'The game did not restart its agents by itself. Pass scene_reset="always" to reset the scene '
     "after every episode."
 )
 
 
 class PlayerState(enum.Enum):
-    """Where a player is in its life."""
+    """What a player is doing."""
 
     STOPPED = enum.auto()  # there is no player
     STARTING = enum.auto()  # it has yet to send its first tick
@@ -51,7 +51,7 @@ class PlayerState(enum.Enum):
     FINISHING = enum.auto()  # as RUNNING, but the reply to that tick will be to quit
     QUITTING = enum.auto()
     # Set while bytes are sent or read. If an exception such as Ctrl-C leaves it set, it is not
-    # known what the player has had, and only a relaunch helps.
+    # known what the player has received, and only a relaunch helps.
     BROKEN = enum.auto()
 
 
@@ -95,7 +95,7 @@ class PlayerDriver:
 
     @property
     def is_busy(self) -> bool:
-        """Whether the next move is the player's."""
+        """Whether we are waiting for the player."""
         return self._state in _BUSY
 
     @property
@@ -105,7 +105,7 @@ class PlayerDriver:
 
     @property
     def is_stopping(self) -> bool:
-        """Whether the player is on its way out. No socket tells when it has gone."""
+        """Whether the player is being stopped. No socket tells when it has exited."""
         return self._state in _STOPPING
 
     @property
@@ -145,9 +145,9 @@ class PlayerDriver:
         if self._step_seconds > self._timeout:
             raise SceneError(
                 f"The player kept running for {self._timeout:g} s, but the agents that this env "
-                "waits for did not ask for a decision. If they are gone for good, use "
-                "UnityParallelEnv, with max_silent_ticks if they left without an ending; if they "
-                f"are slow, raise timeout. {self._timeout_hint}".rstrip()
+                "waits for did not request a decision. If they are slow, raise timeout. If the "
+                "game has removed them, use UnityParallelEnv, and set max_silent_ticks if it "
+                f"removed them without ending their episodes. {self._timeout_hint}".rstrip()
             )
 
     def step(self, actions: Mapping[str, Actions]) -> None:
@@ -305,8 +305,9 @@ class PlayerDriver:
         if cameras and not can_show_graphics():
             self.agents.warnings.once(
                 "graphics",
-                f"Sensor {cameras[0]!r} may be a camera, which is blank without graphics, and "
-                f"there is no display. {XVFB_ADVICE} If it is none, pass graphics=False.",
+                f"Sensor {cameras[0]!r} may be a camera. A camera is blank without graphics, and "
+                f"there is no display. {XVFB_ADVICE} If the sensor is not a camera, pass "
+                "graphics=False.",
             )
             return False
         return bool(cameras)
@@ -338,7 +339,7 @@ class PlayerDriver:
         if "exception" not in self.agents.warnings and (exception := self.repeated_exception()):
             self.agents.warnings.once(
                 "exception",
-                "The game's code keeps failing, so actions, rewards or endings may be lost. "
+                "The game's code keeps failing, so actions, rewards or episode ends may be lost. "
                 f"The game threw a C# exception: {exception}",
             )
 
@@ -346,8 +347,8 @@ class PlayerDriver:
         loss, self._headless_loss = self._headless_loss, None
         self.agents.warnings.once(
             "headless",
-            "The player died without graphics, and now runs with them. To save that first launch, "
-            f"pass graphics=True, which on a server needs Xvfb. {loss}",
+            "The player died without graphics, so it was started again with graphics. To skip the "
+            f"first launch, pass graphics=True. On a server, that needs Xvfb. {loss}",
         )
 
     def _lose_if_given_up(self) -> PlayerLoss | None:
@@ -368,7 +369,7 @@ class PlayerDriver:
             )
             self.close()
         if self._headless_loss:
-            return _failed_both_ways(self._headless_loss, error)
+            return _failed_twice(self._headless_loss, error)
         return self._try_graphics(error) if has_exited else error
 
     def _try_graphics(self, loss: PlayerLoss) -> PlayerLoss | None:
@@ -380,10 +381,10 @@ class PlayerDriver:
         try:
             self._start_next()
         except LaunchError as error:
-            return _failed_both_ways(loss, error)
+            return _failed_twice(loss, error)
         return None
 
 
-def _failed_both_ways(headless: PlayerLoss, with_graphics: UnityError) -> PlayerLoss:
-    # The first error leads: on a server, graphics often fail for reasons of their own.
+def _failed_twice(headless: PlayerLoss, with_graphics: UnityError) -> PlayerLoss:
+    # The first error comes first: on a server, graphics often fail for reasons of their own.
     return type(headless)(f"{headless}\n\nWith graphics it failed too. {with_graphics}")

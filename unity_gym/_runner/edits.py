@@ -1,6 +1,7 @@
 """Noticing that a behavior was edited between two of an env's players, and saying how. No I/O."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 from unity_gym._runner.policies import PolicyRouter
 from unity_gym._specs import BehaviorSpec, SensorSpec
@@ -29,8 +30,8 @@ def check_unchanged(before: BehaviorSpec, now: BehaviorSpec) -> None:
     """Raise `SceneError`, with what has changed, unless `now` fits the spaces of `before`."""
     if changes := list(_changes(before, now)):
         raise SceneError(
-            f"{now.key!r} has changed since this env was made: {'; '.join(changes)}. An env's "
-            "spaces are fixed, so close it and make a new one, or undo the edit."
+            f"{now.key!r} has changed since this env was made: {'; '.join(changes)}. The spaces "
+            "of an env cannot change. Close the env and make a new one, or undo the edit in Unity."
         )
 
 
@@ -42,17 +43,13 @@ def _changes(before: BehaviorSpec, now: BehaviorSpec) -> Iterator[str]:
         places.get(sensor.name, place) != place and old[place : place + 1] != new[place : place + 1]
         for place, sensor in enumerate(now.sensors)
     )
-    if has_moved or _forms(before) != _forms(now):
+    if has_moved or replace(before, actions=now.actions).layout != now.layout:
         yield f"its sensors were {', '.join(old) or 'none'}, and are now {', '.join(new) or 'none'}"
     was, has = before.actions, now.actions
     if was.continuous != has.continuous:
         yield f"it had {was.continuous} continuous actions, and now has {has.continuous}"
     if was.branches != has.branches:
         yield f"its discrete branches were {list(was.branches)}, and are now {list(has.branches)}"
-
-
-def _forms(behavior: BehaviorSpec) -> list[object]:
-    return [(sensor.shape, sensor.dtype, sensor.states) for sensor in behavior.sensors]
 
 
 def _described(sensor: SensorSpec) -> str:

@@ -21,7 +21,7 @@ class TickCollector(Collector[Tick]):
 class EventCollector(Collector[TickEvents]):
     """The decisions and episode ends of the controlled agents.
 
-    A step goes on until there are some, unless it stops at `every_tick`.
+    A step continues until there are some, unless it stops at `every_tick`.
     """
 
     def __init__(self, agents: PlayerAgents, *, every_tick: bool = False) -> None:
@@ -40,7 +40,7 @@ class EventCollector(Collector[TickEvents]):
         while True:
             ends, decisions = agents.controlled_ends(), agents.controlled_decisions()
             if ends or decisions or self._every_tick:
-                return self._shown(ends, decisions)
+                return self._report(ends, decisions)
             yield []
 
     def after_restart(self) -> Task[TickEvents]:
@@ -51,9 +51,9 @@ class EventCollector(Collector[TickEvents]):
             if expected > 1 and agents.tick is not first_tick:
                 yield from undo_discovery(agents)
         yield from await_agents(agents, 1)
-        return self._shown(self._truncate_all(), agents.controlled_decisions())
+        return self._report(self._truncate_all(), agents.controlled_decisions())
 
-    def _shown(self, ends: list[EpisodeEnd], decisions: list[DecisionBatch]) -> TickEvents:
+    def _report(self, ends: list[EpisodeEnd], decisions: list[DecisionBatch]) -> TickEvents:
         if self.agents.options.max_restarts:
             for end in ends:
                 self._latest.pop(end.slot, None)

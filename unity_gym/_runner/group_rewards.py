@@ -1,7 +1,7 @@
 """Counts a group's reward once, from what its members report. No I/O.
 
 Unity tells each member what its group has earned since that member's own last report. So members
-that fell, joined late or decide at other times report different amounts for the same play.
+that died, joined late or decide at other times report different amounts for the same play.
 """
 
 from collections.abc import Mapping, Sequence

@@ -102,7 +102,7 @@ class GroupRows:
         for row in self._vacant_rows:
             if (row.behavior.team, bool(row.group)) == (first.behavior.team, bool(first.group)):
                 if self._row_of.get(old_key := _key(row)) is row:
-                    del self._row_of[old_key]  # games can make new groups without end
+                    del self._row_of[old_key]  # games can make any number of new groups
                 row.behavior, row.group, self._row_of[key] = first.behavior, first.group, row
                 return row
         return None

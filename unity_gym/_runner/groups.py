@@ -103,7 +103,7 @@ class GroupCollector(Collector[GroupStep]):
             states = agents.episodes.slots
             present = sum(agents.router.controls(s.behavior) and not s.vacant for s in states)
             if len(self.groups.alive) + len(self._without_row) < present:
-                raise _out_of_step_error(len(self.groups.alive), present)
+                raise _different_times_error(len(self.groups.alive), present)
         return self._step
 
     def _await_any(self) -> Task[Found]:
@@ -158,7 +158,7 @@ class GroupCollector(Collector[GroupStep]):
         if not set(deciding).difference(events.reassigned, events.added, self._without_row):
             return not alive and len(deciding) >= self._population
         if alive:
-            raise _out_of_step_error(len(deciding), len({*alive, *deciding}))
+            raise _different_times_error(len(deciding), len({*alive, *deciding}))
         return True
 
     def _take_ends(self) -> None:
@@ -259,7 +259,7 @@ class GroupCollector(Collector[GroupStep]):
                 rows.remove(row)
 
 
-def _out_of_step_error(deciding: int, agents: int) -> SceneError:
+def _different_times_error(deciding: int, agents: int) -> SceneError:
     return SceneError(
         f"Only {deciding} of the scene's {agents} agents requested a decision, but UnityGroupEnv "
         "needs all that are alive to request it in the same step. They may take turns, or have "

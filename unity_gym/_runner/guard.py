@@ -1,4 +1,4 @@
-"""Lets one call at a time use an env's players, and none after `close` or in a forked child."""
+"""Lets one call at a time use an env's players, and no call after `close` or in a forked child."""
 
 import os
 import threading

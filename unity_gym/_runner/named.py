@@ -1,4 +1,4 @@
-"""One player's agents by name: who is in play, and when a parallel step is complete."""
+"""One player's agents by name: who is playing, and when a parallel step is complete."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -27,7 +27,7 @@ _MAX_SILENT_TICKS = 1000  # the default, where a removed agent reports no episod
 
 @dataclass(eq=False, slots=True)
 class AgentState:
-    """One named agent, as of the latest step. Its arrays are the tick's: hand out only copies."""
+    """One named agent, as of the latest step. Its arrays are the tick's, so copy them."""
 
     name: str
     spaces: BehaviorSpaces
@@ -52,7 +52,7 @@ class AgentState:
 
 
 class NamedCollector(Collector[list[AgentState]]):
-    """A step goes on until a live agent decides. It holds the live, and those that ended in it.
+    """A step continues until a live agent decides. It holds the live and the just ended agents.
 
     With `rejoins`, every new episode is a new agent. Otherwise a slot has one between two resets.
 
@@ -141,16 +141,17 @@ class NamedCollector(Collector[list[AgentState]]):
         self._last_round = agents.controlled_decisions()
         if agents.tick is not first_tick:
             agents.warnings.once(
-                "opening move",
-                "Some agents' first decisions got the no-op, while the reset waited for "
-                "expected_agents. Without that option, each agent joins at its first decision.",
+                "first decisions",
+                "Some agents' first decisions got the no-op, because reset() waited for the rest "
+                "of expected_agents. If you leave that option out, each agent joins at its first "
+                "decision.",
             )
         return found
 
     def _await_restarting_agents(self, found: Found) -> Task[None]:
         """Add to `found` the agents that played to the end, if others have come before them.
 
-        Their ends do not show whether the game has disabled them. So they get one round to ask.
+        Their ends do not show whether the game has disabled them. So wait one round for them.
         """
         agents = self.agents
         slots, controls = agents.episodes.slots, agents.router.controls
@@ -175,7 +176,7 @@ class NamedCollector(Collector[list[AgentState]]):
         found = yield from discover_agents(agents, expected)
         for count, slot in enumerate(sorted(found)):
             self.names.give(agents, slot, count if self._rejoins else slot)
-        # To wait at every reset for agents that take turns would cost each game its opening move.
+        # If agents take turns, waiting for all at each reset would skip each game's first move.
         deciding = sum(len(batch.slots) for batch in agents.controlled_decisions())
         self._together = expected if deciding >= expected else 1
         if agents.tick is not first_tick:
@@ -272,7 +273,10 @@ class NamedCollector(Collector[list[AgentState]]):
 def checked_action(state: AgentState, actions: Mapping[str, Any]) -> Actions:
     """Return one agent's action in Unity's form, or raise `ValueError` with its name."""
     if actions.get(state.name) is None:
-        raise ValueError(f"{state.name!r} asked for a decision, and was given no action.")
+        raise ValueError(
+            f"{state.name!r} requested a decision, and was given no action. Give an action to "
+            "every agent that requests a decision."
+        )
     try:
         return state.spaces.actions.from_single(actions[state.name])
     except ValueError as error:

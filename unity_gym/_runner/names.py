@@ -57,7 +57,7 @@ class AgentNames:
         if name not in self._identities:
             newest = ", ".join(map(repr, self.in_order[-12:]))
             raise ValueError(
-                f"No agent has ever been called {name!r}. The newest of possible_agents are "
+                f"No agent has ever been called {name!r}. The newest names in possible_agents are "
                 f"{newest}. An agent gets its name at its first decision."
             )
         return self._identities[name]

@@ -9,7 +9,7 @@ from unity_gym._episodes import DecisionBatch, TickEvents
 from unity_gym._reporting import Warnings
 from unity_gym._specs import BehaviorSpec, SensorSpec
 
-_FLAT_FRAMES, _EQUAL_FRAMES = 2, 10  # of one colour, or just unchanged, before a warning
+_FLAT_FRAMES, _EQUAL_FRAMES = 2, 10  # of one color, or just unchanged, before a warning
 
 
 class ObservationChecker:
@@ -51,16 +51,16 @@ class ObservationChecker:
             if count + 1 >= (_FLAT_FRAMES if is_flat else _EQUAL_FRAMES):
                 self._warnings.once(
                     "graphics",
-                    f"Sensor {sensor.key!r} of {batch.behavior.key!r} sends the same picture every "
-                    "time, and graphics are off. If it is a camera, the agents are blind: pass "
-                    "graphics=True, which on a server needs Xvfb.",
+                    f"Sensor {sensor.key!r} of {batch.behavior.key!r} sends the same picture "
+                    "every time, and graphics are off. If it is a camera, the agents cannot see "
+                    "anything. Pass graphics=True. On a server, that needs Xvfb.",
                 )
 
     def _warn_of_nan(self, behavior: BehaviorSpec, slot: int, sensor: SensorSpec) -> None:
         self._warnings.once(
             "nan",
-            f"Sensor {sensor.key!r} of {behavior.key!r} sent NaN for slot {slot}. It is passed on "
-            "as it is, and will spoil training: look for a division by zero in the game.",
+            f"Sensor {sensor.key!r} of {behavior.key!r} sent NaN for slot {slot}. The env returns "
+            "it unchanged, and training will fail on it. Look for a division by zero in the game.",
         )
 
 

@@ -54,7 +54,7 @@ class PolicyRouter:
         """Return "policy" or "no-op" for a behavior that the caller does not control, else ""."""
         if self.controls(behavior):
             return ""
-        return "no-op" if for_behavior(self._policies, behavior, None) is None else "policy"
+        return "policy" if self.has_policy(behavior) else "no-op"
 
     def add_policy_actions(
         self,
@@ -90,21 +90,22 @@ class PolicyRouter:
         idle = {b.key for b in behaviors if self.controller(b) == "no-op"}
         if new := sorted(idle - self._left_to_no_op):
             self._left_to_no_op |= idle
+            names = ", ".join(map(repr, new))
             self._warnings.once(
                 ("no-op", *new),
-                f"The agents of {', '.join(map(repr, new))} are not chosen by behavior= and have "
-                f"no policy, so they get the no-op. To control them, add them to behavior=, or "
-                f"pass policies={{{new[0]!r}: function}}.",
+                f"The agents of {names} are not chosen by behavior= and have no policy, so they "
+                "get the no-op. To control them, add them to behavior=, or pass "
+                f"policies={{{new[0]!r}: function}}.",
             )
 
-    def warn_of_misspelt(self, other_names: Iterable[str], keys: Iterable[str]) -> None:
+    def warn_of_misspelled(self, other_names: Iterable[str], keys: Iterable[str]) -> None:
         """Warn of a behavior in the options that is not among `keys`, but close to one of them."""
         known = {split_key(key)[0] for key in keys}
         given = {split_key(key)[0] for key in (*self._controlled, *self._policies, *other_names)}
         for name in given - known:  # any other may yet appear
             for nearest in difflib.get_close_matches(name, known, n=1, cutoff=0.75):
                 self._warnings.once(
-                    ("misspelt", name),
+                    ("misspelled", name),
                     f"No behavior is called {name!r} so far. Did you mean {nearest!r}?",
                 )
 

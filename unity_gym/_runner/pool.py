@@ -29,8 +29,10 @@ _C = TypeVar("_C", bound=Collector[Any])
 
 _POLL_SECONDS = 0.1  # the longest wait for a socket; silent players are checked this often
 _STOP_POLL_SECONDS = 0.005
-_FAREWELL_READS = 8  # a few frames can come before the end of a connection
-_PLAY_ADVICE = "The next reset() waits for Play. With max_restarts=, a step waits too."
+_CLOSING_READS = 8  # a few frames can come before the end of a connection
+_PLAY_ADVICE = (
+    "The next reset() waits for Play. If you set max_restarts, step() waits for Play too."
+)
 
 
 class ResetNeededError(ResetNeeded, ValueError):
@@ -58,14 +60,14 @@ class _Player:
     is_stepping: bool = False  # the task is a step, not a reset
     resets_at_tick: bool = False  # the task starts with a scene reset, once the player has a tick
     answer: Answer | None = None  # what the task has yielded, until it is sent
-    result: Any = None  # what the task has returned, until `receive` hands it out
+    result: Any = None  # what the task has returned, until `receive` returns it
     was_restarted: bool = False
 
 
 class PlayerPool(Generic[_C]):
     """Owns an env's players, and runs a collector's tasks on each. Only this class waits.
 
-    `reset` and `send` set the players going, and `receive` returns their collectors' results.
+    `reset` and `send` start the players' work, and `receive` returns their collectors' results.
     Time counts toward `timeout` only while the loop is waiting for a player.
     """
 
@@ -76,12 +78,15 @@ class PlayerPool(Generic[_C]):
         self.options = options = Options(keywords, self.source.default_timeout)
         self.size = checked_integer("num_processes", players, 1)
         if options.env.scene_reset == "relaunch" and not self.source.can_relaunch:
-            raise ValueError('scene_reset="relaunch" needs a build: the Editor cannot be launched.')
+            raise ValueError(
+                'scene_reset="relaunch" needs a build, because unity_gym cannot launch the '
+                "Editor. Pass the path of a build, or leave scene_reset out."
+            )
         channels = options.player.side_channels
         if self.size > 1 and channels and not callable(channels):
             raise ValueError(
-                "A side channel serves one player. With several, pass a function that makes new "
-                "ones: side_channels=lambda index: [MyChannel()]."
+                "A side channel serves one player. With several players, pass a function that "
+                "makes new channels: side_channels=lambda index: [MyChannel()]."
             )
         self.warnings = Warnings()
         self.guard = CallGuard()
@@ -188,7 +193,7 @@ class PlayerPool(Generic[_C]):
         check_sensor_choices(self.options.decoding.sensors, behaviors)
         self._router.warn_of_no_ops(behaviors)
         by_behavior = self.options.decoding.reset_on_done
-        self._router.warn_of_misspelt(
+        self._router.warn_of_misspelled(
             by_behavior if isinstance(by_behavior, Mapping) else (),
             [key for agents in everyone for key in agents.tick.behavior_keys],
         )
@@ -212,7 +217,7 @@ class PlayerPool(Generic[_C]):
     def _begin_reset(self, player: _Player, seed: int | None, before: PoolState) -> None:
         driver, was_unused = player.driver, before is PoolState.UNUSED
         if driver.is_waiting and not self.source.can_relaunch:
-            self._notice_stop(driver)
+            self._read_until_closed(driver)
         is_under_way = player.task is not None or (player.result is not None and not was_unused)
         is_unfinished = is_under_way or before is PoolState.INTERRUPTED
         status = driver.status(Progress.UNFINISHED if is_unfinished else player.progress)
@@ -231,9 +236,9 @@ class PlayerPool(Generic[_C]):
         elif kind is ResetKind.CONTINUE:
             driver.continue_without_reset()
 
-    def _notice_stop(self, driver: PlayerDriver) -> None:
+    def _read_until_closed(self, driver: PlayerDriver) -> None:
         """Read what a waiting Editor has sent as it left. Some resets would send it nothing."""
-        for _ in range(_FAREWELL_READS):
+        for _ in range(_CLOSING_READS):
             if not (ready := self._selector.wait(driver.sockets(), 0)) or driver.read(ready):
                 return
 
@@ -243,8 +248,8 @@ class PlayerPool(Generic[_C]):
         if not (self.state is PoolState.UNUSED and seed == self.options.player.seed):
             self.warnings.once(
                 "seed",
-                "Unity takes a seed only as it starts, and this env does not relaunch it, so "
-                "reset(seed=...) seeds only the Python side. Pass seed= when you make the env.",
+                "Unity takes a seed only as it starts, and this env does not start it again. So "
+                "reset(seed=...) does not seed the game. Pass seed= when you make the env.",
             )
         return None
 
@@ -264,7 +269,7 @@ class PlayerPool(Generic[_C]):
             if reply is not None:
                 player.driver.begin_step()
                 player.driver.step(reply)
-        # Or the oldest generations would stand still until `receive`.
+        # Without this, the oldest generations would not begin their step until `receive`.
         while (prompting := [p for p in self._players if p.driver.is_mid_reply]) and self._poll(
             prompting, self._poll_seconds
         ):
@@ -273,7 +278,7 @@ class PlayerPool(Generic[_C]):
 
     def _receive(self, min_players: int) -> dict[int, Any]:
         if self.state is not PoolState.PENDING:
-            raise ValueError("No step is under way: call step_async() first.")
+            raise ValueError("No step is under way. Call step_async() first.")
         self.state = PoolState.INTERRUPTED
         try:
             self._run(min_players)
@@ -371,7 +376,7 @@ class PlayerPool(Generic[_C]):
         return {agents.index: reply_to(agents.tick, answers[agents.index]) for agents in everyone}
 
     def _poll(self, players: Sequence[_Player], seconds: float) -> bool:
-        """Wait up to `seconds` for these busy players, and say whether any had news."""
+        """Wait up to `seconds` for these busy players, and say whether any sent something."""
         began = time.monotonic()
         sockets: dict[socket.socket, int] = {}
         watched = []
@@ -381,10 +386,10 @@ class PlayerPool(Generic[_C]):
             sockets.update(own)
             if has_request or player.driver.is_stopping:
                 seconds = min(seconds, 0 if has_request else _STOP_POLL_SECONDS)
-        ready, has_news = self._selector.wait(sockets, seconds), False
+        ready, has_data = self._selector.wait(sockets, seconds), False
         for player, own, has_request in watched:
             if has_request or not own.keys().isdisjoint(ready):
-                has_news = True
+                has_data = True
                 if loss := player.driver.read(ready):
                     self._restart(player, loss)
         # More than one wait means that Python itself was not running, as after Ctrl-Z.
@@ -392,7 +397,7 @@ class PlayerPool(Generic[_C]):
         for player in players:
             if loss := player.driver.count_time(elapsed):
                 self._restart(player, loss)
-        return has_news
+        return has_data
 
     def _check_alive(self, polled: Sequence[_Player]) -> None:
         if (now := time.monotonic()) < self._next_alive_check:

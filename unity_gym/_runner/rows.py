@@ -31,8 +31,8 @@ class RowRequest(NamedTuple):
 class RowCollector(Collector[Step]):
     """A row for each controlled agent that discovery finds. A step is a decision of every row.
 
-    With `repeats_idle`, a step is a decision of any row, and the others repeat themselves. With
-    `next_step`, the step that ends an episode shows its final observation, and the step after it
+    With `repeats_idle`, a step is a decision of any row, and the others repeat their observation.
+    With `next_step`, the step that ends an episode shows its final observation, and the next step
     ignores that row's action. Otherwise an end comes with the next episode's first observation.
 
     Attributes:
@@ -55,7 +55,7 @@ class RowCollector(Collector[Step]):
         self._deciding = 0  # how many rows are in `requests`
         self._held_ends: dict[int, EpisodeEnd] = {}  # by row, until its slot decides again
         self._ended: set[int] = set()  # rows whose end was shown, and no first observation since
-        self._cut_ends: dict[int, EpisodeEnd] | None = None  # a lost player's, until it is replaced
+        self._lost_ends: dict[int, EpisodeEnd] | None = None  # a lost player's, until a restart
         self._last: Step | None = None  # what each row last saw, where that can be needed again
         self._ticks, self._longest_period = 0, _DEFAULT_DECISION_PERIOD
 
@@ -76,22 +76,22 @@ class RowCollector(Collector[Step]):
         ]
 
     def after_reset(self) -> Task[Step]:
-        self._cut_ends = None
+        self._lost_ends = None
         yield from self._await_first_decisions()
         return self._first_step()
 
     def after_step(self) -> Task[Step]:
         if self._has_only_first_observations():
             return self._collect(needs_tick=False)
-        # Unity cannot hold these agents still, so their next decision opens their episode.
+        # Unity cannot pause these agents, so their next decision starts their episode.
         self.agents.episodes.postpone(self.slots[row] for row in self._ignored_rows())
         return self._collect(needs_tick=True)
 
     def after_restart(self) -> Task[Step]:
-        if self._cut_ends is None:
-            self._cut_ends = self._truncate_all()
+        if self._lost_ends is None:
+            self._lost_ends = self._truncate_all()
         yield from self._await_first_decisions()
-        step, ends, self._cut_ends = self._first_step(), self._cut_ends, None
+        step, ends, self._lost_ends = self._first_step(), self._lost_ends, None
         return self._with_ends(step, ends)
 
     # Launches and resets
@@ -109,7 +109,7 @@ class RowCollector(Collector[Step]):
             while not self._find_requests():
                 yield self.agents.no_ops()
             if self._deciding < needed:
-                raise self._out_of_step_error()
+                raise self._different_times_error()
         self._held_ends, self._ended = {}, set()
         self._reported_at = np.full(len(self.slots), self._ticks)
 
@@ -188,7 +188,7 @@ class RowCollector(Collector[Step]):
             return True
         if all(events.reassigned.issuperset(request.slots) for request in self.requests):
             return False
-        raise self._out_of_step_error()
+        raise self._different_times_error()
 
     def _note_reports(self, ended: Collection[int]) -> None:
         """Note when each row last reported, and the most ticks between two decisions."""
@@ -272,17 +272,19 @@ class RowCollector(Collector[Step]):
     def _on_agent_without_row(self) -> None:
         self.agents.warnings.once(
             "surplus",
-            "An agent came after the rows were fixed. It has no row, and follows policies= or the "
-            "no-op. Set expected_agents to wait for it, or use UnityAsyncEnv.",
+            "An agent came after the rows were fixed, so it has no row. It gets its actions from "
+            "policies=, or else the no-op. Set expected_agents to wait for it, or use "
+            "UnityAsyncEnv.",
         )
 
-    def _out_of_step_error(self) -> SceneError:
+    def _different_times_error(self) -> SceneError:
         return SceneError(
             f"Only {self._deciding} of the scene's {len(self.slots)} agents requested a decision, "
             "but a vector env needs them all to request it in the same step. They may take turns, "
-            "have different decision periods, or be disabled. UnityAsyncEnv, UnityAECEnv and "
-            "UnityParallelEnv take any scene. Or choose agents that decide together with "
-            'behavior=, or pass idle="repeat" to fill the other rows with their last observation.'
+            "have different decision periods, or be disabled. Use UnityAsyncEnv, UnityAECEnv or "
+            "UnityParallelEnv, which accept any scene. Or use behavior= to choose agents that "
+            'decide at the same time. Or pass idle="repeat" to fill the other rows with their '
+            "last observation."
         )
 
 
@@ -295,6 +297,6 @@ def check_equal_spaces(behaviors: Collection[BehaviorSpec]) -> None:
             for behavior in dict.fromkeys(behaviors)
         )
         raise SceneError(
-            "The scene's behaviors have different spaces. Choose one, or use UnityAsyncEnv, "
-            f"UnityParallelEnv or UnityAECEnv, which take them all:{choices}"
+            "The scene's behaviors have different spaces. Use UnityAsyncEnv, UnityParallelEnv or "
+            f"UnityAECEnv, which accept them all. Or choose one of these:{choices}"
         )

@@ -36,7 +36,8 @@ class SingleCollector(RowCollector):
             raise self._too_many_agents()
         self.agents.warnings.once(
             "surplus",
-            "More agents appeared than expected_agents=1. They follow policies= or the no-op.",
+            "More agents appeared than expected_agents=1. They get their actions from policies=, "
+            "or else the no-op.",
         )
 
     def _too_many_agents(self) -> SceneError:
@@ -44,9 +45,10 @@ class SingleCollector(RowCollector):
         keys = [behavior.key for behavior in behaviors if self.agents.router.controls(behavior)]
         choices = sorted(set(keys))
         return SceneError(
-            f"UnityEnv takes one agent, and this scene has {len(keys)}, of {choices}. Write\n"
+            f"UnityEnv takes one agent, and this scene has {len(keys)}, of {choices}. For a row "
+            "for each agent, write\n"
             f"    env = unity_gym.UnityVectorEnv({self._build!r})\n"
-            "for a row per agent or, with Stable-Baselines3 and in place of make_vec_env,\n"
+            "With Stable-Baselines3, write this instead of make_vec_env:\n"
             f"    env = unity_gym.sb3.UnityVecEnv({self._build!r})"
             + ("\nOr choose one agent's behavior with behavior=." if len(choices) > 1 else "")
         )

@@ -68,9 +68,10 @@ class PlayerSettings:
         if self.channels.has_sent and not callable(channels):
             self._warnings.once(
                 "side channels",
-                "The player was relaunched, and the new one has not had the messages that your "
-                "side channels sent before. Give side_channels a function that makes and fills "
-                "them, or give the env its seed= from the start.",
+                "The player was relaunched, and the new player has not received the messages that "
+                "your side channels sent before. Give side_channels a function that makes the "
+                "channels and queues their messages. If a seed caused the relaunch, pass that "
+                "seed= when you make the env.",
             )
         channels = list(channels(self._index) if callable(channels) else channels)
         self.channels.replace(channels)

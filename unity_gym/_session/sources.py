@@ -22,7 +22,7 @@ from unity_gym._protocol import GRPC_PATHS
 from unity_gym._transport import Connection, Listener
 from unity_gym.errors import LaunchError, PlayerExitedError, PlayerTimeoutError
 
-_EDITOR_PORT, _OLD_EDITOR_PORT = 5004, 5005  # up to API-10, the Editor dials the second
+_EDITOR_PORT, _OLD_EDITOR_PORT = 5004, 5005  # up to API-10, the Editor uses the second
 
 
 class PlayerEndpoint(Protocol):
@@ -173,7 +173,7 @@ class _LaunchedEndpoint(_SocketEndpoint):
 
     def __init__(self, build: str, options: Options, index: int, seed: int, graphics: bool) -> None:
         player = options.player
-        # Unity dials only once, so we listen before it starts.
+        # Unity tries to connect only once, so we listen before it starts.
         super().__init__(options, player.port and player.port + index)
         try:
             self._player = Player(
@@ -251,10 +251,10 @@ class _AttachedEndpoint(_SocketEndpoint):
         if stage is Stage.CONNECTING:
             return PlayerTimeoutError(
                 f"No player connected to port {self._listener.port} within {seconds:g} s. Press "
-                "Play only once unity_gym is listening, and check the port in the project "
+                "Play only after unity_gym is listening, and check the port in Unity's project "
                 f"settings. {self._with_refusal(stage, hint)}".rstrip()
             )
         return PlayerTimeoutError(
             f"The player sent nothing for {seconds:g} s. It may be paused, or have no enabled "
-            f"agent that asks for decisions. {RUN_IN_BACKGROUND} {hint}".rstrip()
+            f"agent that requests decisions. {RUN_IN_BACKGROUND} {hint}".rstrip()
         )

@@ -38,7 +38,8 @@ class ActionFormat:
         if self.joins_branches and sizes[0] > _MOST_JOINT_CHOICES:
             raise ValueError(
                 f"flatten_branches would make {sizes[0]:,} choices of the branches "
-                f"{list(spec.branches)}, and the most is {_MOST_JOINT_CHOICES:,}. Leave it out."
+                f"{list(spec.branches)}, and the limit is {_MOST_JOINT_CHOICES:,}. Leave "
+                "flatten_branches out."
             )
         self._sizes = np.array(sizes, np.int64)
         self._choice_shape = (len(sizes),) if len(sizes) > 1 else ()

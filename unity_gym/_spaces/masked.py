@@ -22,7 +22,7 @@ PETTINGZOO_KEYS = MaskKeys("observation", "action_mask")
 
 
 class MaskedObservations:
-    """One agent's observation space. It has the mask if that is asked for, and there is one."""
+    """One agent's observation space. It has the mask if the option is set, and there is one."""
 
     def __init__(self, own: BehaviorSpaces, options: EnvOptions, keys: MaskKeys) -> None:
         has_mask = options.mask_format == "observation" and own.actions.spec.branches
@@ -40,7 +40,7 @@ class MaskedObservations:
 
 
 def refuse_masked_observations(options: EnvOptions, env: object) -> None:
-    """Raise `ValueError` if `env`, which has no such observations, was asked for them."""
+    """Raise `ValueError` if `env`, which has no such observations, has that option."""
     if options.mask_format == "observation":
         raise ValueError(
             f"{type(env).__name__} does not put masks in its observations. Leave mask_format out, "

@@ -46,7 +46,7 @@ def as_numbers(values: Any, kind: str) -> NDArray[Any]:
         return values
     parts = values if type(values) is list else [values]
     if np.ma.MaskedArray in map(type, parts) and any(map(np.ma.is_masked, parts)):
-        raise ValueError(f"Expected {kind} as numbers, but some are masked. Fill them in.")
+        raise ValueError(f"Expected {kind} as numbers, but a masked array hides some of them.")
     # NumPy cannot take a tensor that has a gradient, is on a GPU or holds bfloat16. Lists it can.
     for convert in np.asarray, _through_lists:
         try:

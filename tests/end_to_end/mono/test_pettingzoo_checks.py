@@ -17,7 +17,7 @@ SCENES = [
 ]
 
 
-@pytest.mark.filterwarnings("ignore:.*seeds only the Python side")
+@pytest.mark.filterwarnings("ignore:.*does not seed the game")
 @pytest.mark.parametrize("respawn", ["wait", "join"])
 @pytest.mark.parametrize(("scene", "version"), across_versions(SCENES))
 @pytest.mark.parametrize(

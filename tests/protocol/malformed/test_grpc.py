@@ -107,7 +107,7 @@ def test_a_picture_may_end_in_the_colour_that_marks_missing_rows():
 
 def test_an_env_refuses_one_id_for_two_agents(scripted):
     scripted([[asks(4), asks(4)]])
-    with pytest.raises(ProtocolError, match="Agent 4 asked for two actions"):
+    with pytest.raises(ProtocolError, match="Agent 4 requested two decisions"):
         UnityVectorEnv("scene")
 
 
