@@ -62,7 +62,7 @@ def test_a_message_that_unity_would_refuse_leaves_the_env_usable(scripted):
     env.reset()
     for data in (b"small", bytes(5_000_000), b"last"):
         channel.send_raw_data(data)
-    with pytest.raises(ValueError, match=r"4 MiB.*\[5000000\] bytes were taken off"):
+    with pytest.raises(ValueError, match=r"4 MiB.*from the queue: 1 in all, of \[5000000\] bytes"):
         env.step([0])
     assert script.sent() == []
     env.step([0])

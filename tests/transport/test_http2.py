@@ -244,7 +244,7 @@ def test_declared_lengths_take_no_memory():
             (PREFACE + call(1, b""), "first frame that is not its SETTINGS"),
             (PREFACE + raw(4, 1, 0), "not its SETTINGS"),
             (opening() + headers(1, "/other.Service/Call"), "'/other.Service/Call'"),
-            (opening() + raw(1, 4, 1), "no ML-Agents method"),
+            (opening() + raw(1, 4, 1), "not an ML-Agents method"),
             (opening() + raw(1, 4, 1, b"\xff\x7f"), "not valid HPACK"),
             (opening() + raw(1, 0, 1) + raw(9, 0, 1, bytes(70_000)), "bytes of headers"),
         ]
