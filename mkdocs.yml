@@ -69,8 +69,10 @@ nav:
       - Training:
           - The train command: guides/train.md
           - Training in Python: guides/training.md
-          - Sparse rewards: guides/sparse.md
-          - Demonstrations: guides/demos.md
+          - Self-play: guides/self-play.md
+          - Learning from a demonstration: guides/sparse.md
+          - Your own training loop: guides/custom-loop.md
+          - Demonstration files: guides/demos.md
           - ONNX models: guides/onnx.md
       - Many agents:
           - Any scene, many players: guides/async.md
