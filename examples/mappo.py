@@ -1,7 +1,7 @@
 """MAPPO in one file over `UnityGroupEnv`, for one discrete branch.
 
 All members share an actor, which sees one member. The critic sees the whole group, and a row's
-episode is the group's. So a member that falls is credited with what the others earn afterwards.
+episode is the group's. So a member that dies gets credit for what the others earn afterwards.
 It needs torch, tqdm and the onnx extra, and ends by writing the actor as policy.onnx for the game.
 
 python examples/mappo.py [BUILD]
@@ -64,14 +64,14 @@ def state_of(observation):
 
 @torch.no_grad()
 def collect(env, model, observation, info):
-    """Play on. Return the rollout, and the observation and info to go on from."""
+    """Play STEPS steps. Return the rollout, and the observation and info to continue from."""
     records = []
     for _ in range(STEPS):
         seen = observation["agents"], info["action_mask"], info["deciding"]
         actions = model.policy(*map(torch.from_numpy, seen[:2])).sample().numpy()
         states = state_of(observation)
         observation, rewards, terminated, truncated, info = env.step(actions)
-        # A group that ended already shows its next episode. Where it got to is in final_obs.
+        # After an episode ends, the row shows the next one. final_obs has the final observation.
         next_states = state_of(observation)
         for row in np.flatnonzero(terminated | truncated):
             next_states[row] = state_of(info["final_obs"][row])
@@ -83,7 +83,7 @@ def collect(env, model, observation, info):
 
 @torch.no_grad()
 def estimate(rollout, model):
-    """Return each group's generalised advantage estimates, and the critic's targets."""
+    """Return each group's generalized advantage estimates, and the critic's targets."""
     values = model.value(rollout.states)
     futures = model.value(rollout.next_states) * ~rollout.terminated
     advantages = rollout.rewards + DISCOUNT * futures - values
@@ -104,7 +104,7 @@ def improve(model, optimizer, rollout):
             ratio = (policy.log_prob(actions[some]) - log_probs[some]).exp()
             clipped = ratio.clamp(1 - CLIP, 1 + CLIP)
             gain = torch.minimum(ratio * advantages[some], clipped * advantages[some])
-            gain = (gain + ENTROPY * policy.entropy())[deciding[some]]  # the absent took no action
+            gain = (gain + ENTROPY * policy.entropy())[deciding[some]]  # only members that acted
             error = (model.value(states[some]) - targets[some]).square()
             optimizer.zero_grad()
             (error.mean() / 2 - gain.mean()).backward()

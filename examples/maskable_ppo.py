@@ -14,7 +14,7 @@ from unity_gym.sb3 import UnityVecEnv
 build = sys.argv[1] if len(sys.argv) > 1 else "builtin:gridworld"
 
 with UnityVecEnv(build, num_areas=8, parameters={"size": 3}, seed=0) as env:
-    # The env's action_masks() is where MaskablePPO looks, so no wrapper is needed.
+    # MaskablePPO calls the env's action_masks(), so no wrapper is needed.
     # Use "MlpPolicy" for a scene without images, and "MultiInputPolicy" for several sensors.
     model = MaskablePPO("CnnPolicy", env, n_steps=64, n_epochs=4, seed=0)
 

@@ -15,7 +15,7 @@ build = sys.argv[1] if len(sys.argv) > 1 else "builtin:balance"
 
 # A scene that does not replicate its training area ignores num_areas, and keeps its own agents.
 with UnityVecEnv(build, num_areas=8, seed=0) as env:
-    print(f"{env.num_envs} agents see {env.observation_space.shape} and do {env.action_space}")
+    print(f"{env.num_envs} agents observe {env.observation_space.shape}, act in {env.action_space}")
 
     # n_steps counts for each row, so with many rows a small number still fills a batch.
     model = PPO("MlpPolicy", env, n_steps=128, seed=0)

@@ -52,12 +52,12 @@ class ActorCritic(nn.Module):
 
 @torch.no_grad()
 def collect(env, policy, observations, steps):
-    """Play on from `observations`. Return the rollout, and the observations to go on from."""
+    """Play from `observations`. Return the rollout, and the observations to continue from."""
     records = []
     for _ in range(steps):
         actions = policy(torch.from_numpy(observations)).sample().numpy()
         following, rewards, terminated, truncated, info = env.step(actions.clip(-1, 1))
-        # A row that ended already shows its next episode. Where it really got to is in final_obs.
+        # After an episode ends, the row shows the next one. final_obs has the final observation.
         successors = following.copy()
         for row in np.flatnonzero(terminated | truncated):
             successors[row] = info["final_obs"][row]
@@ -70,9 +70,9 @@ def collect(env, policy, observations, steps):
 
 @torch.no_grad()
 def estimate(rollout, value, discount=DISCOUNT, trace_decay=TRACE_DECAY):
-    """Return generalised advantage estimates, and the critic's targets."""
+    """Return generalized advantage estimates, and the critic's targets."""
     values = value(rollout.observations)
-    # Only a termination has no future: a time limit cuts the record short, not the agent's luck.
+    # After a termination, no more reward can come. After a truncation, the critic estimates it.
     futures = value(rollout.successors) * ~rollout.terminated
     advantages = rollout.rewards + discount * futures - values
     goes_on = ~(rollout.terminated | rollout.truncated)
@@ -101,7 +101,7 @@ def improve(model, optimizer, rollout):
 
 
 def finished_returns(rollout, running):
-    """Yield the return of each episode that ends, and leave the others' sums in `running`."""
+    """Yield the return of each episode that ends, and keep the unfinished sums in `running`."""
     for rewards, ended in zip(rollout.rewards, rollout.terminated | rollout.truncated, strict=True):
         running += rewards
         yield from running[ended].tolist()

@@ -15,7 +15,7 @@ random = np.random.default_rng(0)
 
 
 def sleepy_chaser(batch):
-    """Head for the coin, but doze half the time. A batch has a row for each agent that asks."""
+    """Move toward the coin half of the time. A row is an agent that requests a decision."""
     to_coin = batch.observations[:, :2]  # flattened like the learner's, so "coin" comes first
     moves = np.select([to_coin < 0, to_coin > 0], [TO_LOWER, TO_HIGHER], STAY)
     moves[random.random(len(batch)) < 0.5] = STAY
@@ -30,9 +30,9 @@ with UnityVecEnv(
     num_areas=4,
     seed=0,
 ) as env:
-    print(f"{env.num_envs} agents see {env.observation_space.shape} and do {env.action_space}")
+    print(f"{env.num_envs} agents observe {env.observation_space.shape}, act in {env.action_space}")
 
-    # Each reward includes the group's, so a runner also gains from its mate's coins.
+    # Each reward includes the group's, so a runner also gains from its teammate's coins.
     model = PPO("MlpPolicy", env, n_steps=64, gamma=0.7, learning_rate=1e-3, seed=0)
 
     before, _ = evaluate_policy(model, env, n_eval_episodes=40, deterministic=False)

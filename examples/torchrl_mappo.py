@@ -1,7 +1,7 @@
 """MAPPO in TorchRL: eight agents share one policy on `builtin:balance`.
 
-An agent whose ball drops is out until all have ended. The critic sees an agent's own observation
-and the global state. It needs the torchrl extra.
+An agent whose ball drops waits until all episodes have ended. The critic sees an agent's own
+observation and the global state. It needs the torchrl extra.
 
 python examples/torchrl_mappo.py
 """

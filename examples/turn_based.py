@@ -16,7 +16,7 @@ values = defaultdict(float)  # how good a board is for the side that has just mo
 
 @cache
 def after(board, cell):
-    """Return the board with one more own mark, under one key for its turns and mirror images."""
+    """Return the board with one more own mark, as a key that its rotations and mirror images share."""
     grid = (np.array(board) + np.eye(9)[cell]).reshape(3, 3)
     return min(np.rot90(side, turns).tobytes() for side in (grid, grid.T) for turns in range(4))
 
@@ -29,7 +29,7 @@ def play(env, *, learn):
         observation, reward, terminated, truncated, info = env.last()
         board, ended = tuple(observation.tolist()), terminated or truncated
         allowed = np.flatnonzero(info["action_mask"])
-        action = None if ended else random.choice(allowed)  # an ended agent must step with None
+        action = None if ended else random.choice(allowed)  # None after the episode's end
 
         if env.describe(agent).team == 0:  # the other team keeps its random move
             if ended:
