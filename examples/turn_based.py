@@ -16,7 +16,7 @@ values = defaultdict(float)  # how good a board is for the side that has just mo
 
 @cache
 def after(board, cell):
-    """Return the board with one more own mark, as a key that its rotations and mirror images share."""
+    """Return a key for the board with one more own mark. Rotated and mirrored boards share it."""
     grid = (np.array(board) + np.eye(9)[cell]).reshape(3, 3)
     return min(np.rot90(side, turns).tobytes() for side in (grid, grid.T) for turns in range(4))
 
