@@ -1,4 +1,4 @@
-"""A user's files: saving one whole or not at all, and knowing a Barracuda model by its head."""
+"""A user's files: saving one whole or not at all, and recognizing a Barracuda model."""
 
 import os
 import uuid

@@ -36,7 +36,7 @@ def shortage(error: OSError) -> str | None:
 
 
 def process_shortage() -> str:
-    """Return the words for a thread or a process that could not be made."""
+    """Return the message for a thread or a process that could not be started."""
     container = ""
     for file in _CONTAINERS_PROCESS_LIMITS:
         with suppress(OSError, ValueError):
@@ -48,15 +48,15 @@ def process_shortage() -> str:
 
 
 def require_localhost() -> None:
-    """Raise `LaunchError` if it is plain that no player can dial `localhost`."""
+    """Raise `LaunchError` if it is certain that no player can connect to `localhost`."""
     if _is_loopback_down():
         raise LaunchError(LOOPBACK_DOWN)
     try:
         socket.getaddrinfo("localhost", None)
     except OSError as error:
-        cure = shortage(error) or "Add the line `127.0.0.1 localhost` to the hosts file."
+        advice = shortage(error) or "Add the line `127.0.0.1 localhost` to the hosts file."
         raise LaunchError(
-            f"Players dial localhost, and that name cannot be resolved: {error}. {cure}"
+            f"Players connect to localhost, and that name cannot be resolved: {error}. {advice}"
         ) from error
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 
 def expanded_path(path: str | os.PathLike[str]) -> Path:
-    """Return the path with its `~` expanded, or raise `ValueError` if that is nobody's home."""
+    """Return the path with its `~` expanded, or raise `ValueError` if there is no such user."""
     typed = Path(path)
     if not typed.parts or not typed.parts[0].startswith("~"):
         return typed

@@ -42,12 +42,12 @@ def raised_by_caller(error: BaseException) -> bool:
 
 
 def printable(text: object) -> str:
-    """Return the text with escape codes and other control characters spelt out. Lines stay."""
+    """Return the text with escape codes and other control characters spelled out. Lines stay."""
     return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in str(text))
 
 
 def one_line(text: object) -> str:
-    """Return `printable` text with its line breaks spelt out too, as a name needs."""
+    """Return `printable` text with its line breaks spelled out too, as a name needs."""
     return printable(text).replace("\n", "\\n")
 
 

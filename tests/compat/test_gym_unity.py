@@ -74,3 +74,11 @@ def test_a_scene_that_does_not_fit_is_refused(scripted, tick, actions, cause):
     scripted(itertools.repeat(tick), **actions)
     with pytest.raises(UnityGymException, match=cause):
         wrapped()
+
+
+def test_an_action_can_be_a_tensor_that_requires_grad(scripted):
+    torch = pytest.importorskip("torch")
+    script = scripted(itertools.repeat([asks(0)]))
+    with wrapped() as env:
+        env.step(torch.tensor([0.5], requires_grad=True))
+    assert script.sent()[-1] == [[0.5]]

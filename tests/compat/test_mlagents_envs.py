@@ -92,10 +92,24 @@ def test_actions_reach_their_agents_once_and_the_rest_get_zeros(scripted):
     assert both.continuous.tolist() == [[0.5], [-0.5]]
 
 
+@pytest.mark.parametrize("requires_grad", [False, True])
+def test_an_action_tuple_takes_tensors(requires_grad):
+    torch = pytest.importorskip("torch")
+    values = torch.tensor([[0.5], [2.0]], requires_grad=requires_grad)
+    action = ActionTuple(values, [values[1], values[1] / 2])
+    assert (action.continuous.dtype, action.continuous.tolist()) == (np.float32, [[0.5], [2]])
+    assert (action.discrete.dtype, action.discrete.tolist()) == (np.int32, [[2], [1]])
+
+
+def test_an_action_tuple_names_the_part_that_holds_no_numbers():
+    with pytest.raises(ValueError, match="discrete actions as numbers"):
+        ActionTuple([[0.5]], [[None]])
+
+
 def test_mistakes_raise_the_clients_exceptions_and_send_nothing(scripted):
     script = scripted(itertools.repeat([asks(0)]))
     env = UnityEnvironment("scene")
-    with pytest.raises(exception.UnityActionException, match="call reset"):
+    with pytest.raises(exception.UnityActionException, match="Call reset"):
         env.get_steps(KEY)
     env.reset()
     for wrong in (ActionTuple(np.zeros((2, 1))), ActionTuple([[np.nan]]), ActionTuple(), [[0]]):

@@ -170,3 +170,21 @@ def test_the_loop_for_reacher_on_unitys_runtime_matches_the_vector_env(real_play
             assert info.local_done == (terminated | truncated).tolist()
             endings += sum(info.local_done)
     assert endings >= 24
+
+
+def test_an_action_can_be_a_tensor_that_requires_grad(scripted):
+    torch = pytest.importorskip("torch")
+    script = scripted(itertools.repeat([asks(0)]))
+    with closing(UnityEnvironment("scene", no_graphics=True)) as env:
+        env.reset()
+        env.step(torch.tensor([0.5], requires_grad=True))
+    assert script.sent()[-1] == [[0.5]]
+
+
+def test_none_for_a_brain_leaves_out_its_memory_and_text(scripted):
+    script = scripted(itertools.repeat([asks(0), asks(1)]))
+    with closing(UnityEnvironment("scene", no_graphics=True)) as env:
+        env.reset()
+        name = env.brain_names[0]
+        env.step({name: [0.5, 0.25]}, memory={name: None}, text_action={name: None})
+    assert script.sent()[-1] == [[0.5], [0.25]]

@@ -68,4 +68,4 @@ def x_accepts(display, authority=None):
 
 def announced_process(player):
     """Return the process whose id the player prints, once it has."""
-    return psutil.Process(int(eventually(player.log_tail)))
+    return psutil.Process(int(eventually(player.logs.tail)))

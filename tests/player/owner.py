@@ -19,7 +19,7 @@ from unity_gym._player import Player, Stage  # noqa: E402
 
 def start(**options):
     player = Player(sys.argv[2], port=1234, seed=7, **options)
-    while not player.log_tail():
+    while not player.logs.tail():
         os.sched_yield()
     return player
 
@@ -42,7 +42,7 @@ def with_graphics():
 def after_an_error():
     player = start()
     player.timeout_error(Stage.RUNNING, 1)
-    hold(player, player.log_path)
+    hold(player, player.logs.path)
 
 
 def catching_interrupts():
@@ -67,7 +67,7 @@ def after_forks_have_left():
             gc.collect()
             sys.exit()
         assert os.wait()[1] == 0
-    hold(players[0], players[0].log_path)
+    hold(players[0], players[0].logs.path)
 
 
 def in_a_daemonic_worker():

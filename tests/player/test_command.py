@@ -19,21 +19,21 @@ PROXY = "http://proxy.invalid:3128"
 
 
 def printed(player):
-    return finished(player).log_tail().splitlines()
+    return finished(player).logs.tail().splitlines()
 
 
 def test_one_command_line_serves_every_generation(launch):
     player = launch(PRINT_ARGS, args=["--level", "two words", 3, Path("a/b")])
     assert printed(player) == [
         *["-batchmode", "-nographics", "--port", "1234", "--seed", "7", "--mlagents-port", "1234"],
-        *["-logFile", str(player.log_path), "--level", "two words", "3", "a/b"],
+        *["-logFile", str(player.logs.path), "--level", "two words", "3", "a/b"],
     ]
 
 
 def test_headless_and_legacy_flags_can_be_left_out(launch, monkeypatch):
     monkeypatch.setenv("DISPLAY", "unused")
     player = launch(PRINT_ARGS, graphics=True, legacy_flags=False)
-    assert printed(player) == ["--mlagents-port", "1234", "-logFile", str(player.log_path)]
+    assert printed(player) == ["--mlagents-port", "1234", "-logFile", str(player.logs.path)]
 
 
 def test_the_users_log_flag_replaces_ours_in_any_letter_case(launch):
@@ -119,7 +119,7 @@ from unity_gym._player import Player
 player = Player("builtin:scene", port=1234, seed=7, log_dir="logs")
 while not player.has_exited():
     pass
-print(player.log_tail())
+print(player.logs.tail())
 """
     output = subprocess.check_output([tmp_path / "bare/bin/python", "-c", program], cwd=tmp_path)
     assert output.decode() == f"{copy / '_builtin.py'} scene -batchmode\n"

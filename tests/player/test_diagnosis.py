@@ -19,8 +19,8 @@ def test_an_exit_gives_the_code_the_command_and_the_log(launch, tmp_path):
     assert str(error).splitlines() == [
         "My Game.x86_64 exited with code 3 while running.",
         f"Command: '{build}' -batchmode -nographics --mlagents-port 1234 "
-        f"-logFile {player.log_path}",
-        f"Log: {player.log_path}",
+        f"-logFile {player.logs.path}",
+        f"Log: {player.logs.path}",
         "  out of cheese",
     ]
 
@@ -81,8 +81,8 @@ def test_a_known_line_in_the_log_gets_its_hint(launch, line, hint):
 
 def test_an_exception_above_the_tail_is_still_named(launch):
     player = launch(f'{{ echo "NullReferenceException: no ball"; seq 100; }} > "$log"; {IDLE}')
-    eventually(lambda: player.log_tail().endswith("100"))
-    assert "Exception" not in player.log_tail()
+    eventually(lambda: player.logs.tail().endswith("100"))
+    assert "Exception" not in player.logs.tail()
     assert "NullReferenceException: no ball" in str(player.timeout_error(Stage.RUNNING, 1))
 
 

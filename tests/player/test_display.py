@@ -35,8 +35,8 @@ def servers():
 @needs_xvfb
 def test_players_share_one_xvfb_until_the_last_closes(launch):
     first, second = (launch(f"{PRINT_DISPLAY}; {IDLE}", graphics=True) for _ in range(2))
-    display = eventually(first.log_tail)
-    assert eventually(second.log_tail) == display
+    display = eventually(first.logs.tail)
+    assert eventually(second.logs.tail) == display
     (server,) = servers()
     assert server.net_connections("inet") == []
 
@@ -73,7 +73,7 @@ def test_xvfb_may_tidy_up_before_it_ends(launch, linux_without_xvfb, tmp_path):
     write_script(linux_without_xvfb / "Xvfb", tidy)
     assert can_show_graphics()
     player = finished(launch(PRINT_DISPLAY, graphics=True))
-    assert player.log_tail() == ":77"
+    assert player.logs.tail() == ":77"
     player.close()
     assert (tmp_path / "tidied").read_text() == "done\n"
 
@@ -96,14 +96,14 @@ def test_headless_and_builtin_players_start_no_xvfb(launch, linux_without_xvfb, 
 def test_an_existing_display_is_used(launch, monkeypatch, variable, seen):
     monkeypatch.setenv(variable, "mine")
     assert can_show_graphics()
-    assert finished(launch(PRINT_DISPLAY, graphics=True)).log_tail() == seen
+    assert finished(launch(PRINT_DISPLAY, graphics=True)).logs.tail() == seen
 
 
 @pytest.mark.usefixtures("linux_without_xvfb")
 def test_without_xvfb_the_player_starts_and_its_failure_says_what_to_install(launch):
     assert not can_show_graphics()
     player = finished(launch(f"{PRINT_DISPLAY}; exit 1", graphics=True))
-    assert player.log_tail() == "none"
+    assert player.logs.tail() == "none"
     assert XVFB_ADVICE in str(player.exited_error(Stage.CONNECTING))
 
 

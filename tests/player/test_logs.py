@@ -11,17 +11,17 @@ from unity_gym.errors import LaunchError
 
 def test_the_tail_has_the_log_and_the_output_without_doubling(launch):
     player = launch('echo logged > "$log"; echo both | tee -a "$log"; echo out; echo err >&2')
-    assert finished(player).log_tail() == "logged\nboth\n--- stdout and stderr ---\nout\nerr"
+    assert finished(player).logs.tail() == "logged\nboth\n--- stdout and stderr ---\nout\nerr"
 
 
 def test_a_chatty_player_never_blocks_and_only_its_last_lines_are_shown(launch):
-    lines = finished(launch("seq 200000; seq 300000 >&2")).log_tail().splitlines()
+    lines = finished(launch("seq 200000; seq 300000 >&2")).logs.tail().splitlines()
     assert lines == [str(number) for number in range(299_981, 300_001)]
 
 
 def test_temporary_logs_are_removed_on_close(launch, temp_folder):
     player = finished(launch('echo logged > "$log"; echo printed'))
-    assert player.log_path.parent.parent == temp_folder
+    assert player.logs.path.parent.parent == temp_folder
     player.close()
     assert list(temp_folder.iterdir()) == []
 
@@ -33,9 +33,9 @@ def test_temporary_logs_are_removed_on_close(launch, temp_folder):
 )
 def test_a_temporary_log_stays_once_an_error_has_named_it(launch, describe):
     player = finished(launch('echo evidence > "$log"'))
-    assert f"Log: {player.log_path}\n" in str(describe(player))
+    assert f"Log: {player.logs.path}\n" in str(describe(player))
     player.close()
-    assert player.log_path.read_text() == "evidence\n"
+    assert player.logs.path.read_text() == "evidence\n"
 
 
 def test_log_dir_is_created_and_no_launch_overwrites_another(launch, tmp_path, monkeypatch):
@@ -68,23 +68,23 @@ def test_the_users_own_log_is_tailed_and_kept(launch, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     player = finished(launch('echo theirs > "$log"', args=["-logFile", "mine.log"]))
     monkeypatch.chdir("/")
-    assert player.log_tail() == "theirs"
+    assert player.logs.tail() == "theirs"
     player.close()
-    assert player.log_path == tmp_path / "mine.log"
-    assert player.log_path.read_text() == "theirs\n"
+    assert player.logs.path == tmp_path / "mine.log"
+    assert player.logs.path.read_text() == "theirs\n"
 
 
 def test_an_earlier_runs_log_is_not_taken_for_this_ones(launch, tmp_path):
     (tmp_path / "mine.log").write_text("NullReferenceException: yesterday\n")
     player = finished(launch("echo today", args=["-logFile", tmp_path / "mine.log"]))
-    assert player.log_tail() == "today"
+    assert player.logs.tail() == "today"
 
 
 @pytest.mark.parametrize("rest", [[], ["-"], ["-popupwindow"], ["/dev/stdout"]], ids=str)
 def test_a_log_on_standard_output_is_the_captured_output(launch, rest):
     player = finished(launch("echo logged", args=["-logfile", *rest]))
-    assert player.log_tail() == "logged"
-    assert player.log_path.read_text() == "logged\n"
+    assert player.logs.tail() == "logged"
+    assert player.logs.path.read_text() == "logged\n"
 
 
 def test_terminal_controls_are_stripped_and_bad_bytes_replaced(tmp_path):

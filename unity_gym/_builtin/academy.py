@@ -17,8 +17,8 @@ if TYPE_CHECKING:
 class Academy:
     """Runs a scene's agents in the order of ML-Agents. Making one performs the handshake.
 
-    A scene draws all its chance from `random`, builds `num_areas` copies of itself, and may add
-    functions to `on_reset`, `before_step` and `after_step`.
+    A scene takes all its random numbers from `random`, builds `num_areas` copies of itself, and may
+    add functions to `on_reset`, `before_step` and `after_step`.
     """
 
     def __init__(self, communicator: Communicator) -> None:
@@ -53,12 +53,13 @@ class Academy:
         self._stats.append((key, value))
 
     def step(self) -> None:
-        """Run one physics step. The trainer hears of it only if some agent has a record to send."""
+        """Run one physics step. It contacts the trainer only if some agent has a record to send."""
         self.steps += 1
         if not self.has_reset:
             self._reset()
 
-        # Disabled agents are asked too, so a revived one decides at once, off the others' beat.
+        # Disabled agents request decisions too. So one that is enabled again decides at once,
+        # at a different time from the others.
         for agent in self.agents:
             agent.request_on_schedule(self._steps_since_reset)
         _call_all(self.before_step)
@@ -104,14 +105,14 @@ class Academy:
         for behavior, actions in reply.actions.items():
             if not actions:
                 continue
-            asking = [record.agent_id for record in report.records[behavior] if not record.done]
-            for agent_id, action in zip(asking, actions, strict=True):
-                # An agent that ended after it asked has a place in the reply, but never acts on it.
+            deciding = [record.agent_id for record in report.records[behavior] if not record.done]
+            for agent_id, action in zip(deciding, actions, strict=True):
+                # If the episode ended after the request, the reply has an action that is not used.
                 if agent_id in self._actions[behavior]:
                     self._actions[behavior][agent_id] = action
 
     def _reset(self) -> None:
-        # No ending is reported, and rewards, stacked frames and held actions all carry over.
+        # No episode end is reported. Rewards, stacked frames and held actions all carry over.
         self._steps_since_reset = 0
         _call_all(self.on_reset)
         for agent in tuple(self.enabled_agents):

@@ -12,8 +12,8 @@ from unity_gym._builtin.sensors import Sensor
 class Agent:
     """The base of a scene's agents, which override `begin_episode`, `act` and `forbidden`.
 
-    An agent takes part once `enable` is called. It asks for a decision every `decision_period`
-    steps and repeats its action in between; with `None` it asks, and acts, only after
+    An agent takes part once `enable` is called. It requests a decision every `decision_period`
+    steps, and repeats its action in between. With `None`, it decides and acts only after
     `request_decision`. Its episode is interrupted after `max_step` steps, unless that is 0.
     """
 
@@ -35,7 +35,7 @@ class Agent:
         self.group: Group | None = None
         self.reward = 0.0  # earned since the last record, like `group_reward`
         self.group_reward = 0.0
-        self.decisions = 0  # asked for in this episode
+        self.decisions = 0  # requested in this episode
 
         self._sensors = sensors
         self._steps = 0
@@ -61,7 +61,7 @@ class Agent:
     # What a scene calls.
 
     def request_decision(self) -> None:
-        """Ask for a decision, and act on it, in the next step."""
+        """Request a decision, and act on it, in the next step."""
         self._wants_decision = self._wants_action = True
 
     def end_episode(self, *, interrupted: bool = False) -> None:
@@ -75,7 +75,7 @@ class Agent:
             return
         self.id = next(self.academy.agent_ids)
         self._mask = ()
-        self._take_up(self.behavior)
+        self._set_behavior(self.behavior)
         self.academy.enabled_agents.append(self)
         if self.academy.has_reset:
             # Unlike a restart, this keeps the count of steps towards `max_step`.
@@ -94,12 +94,12 @@ class Agent:
     def switch_behavior(self, behavior: Behavior) -> None:
         """Report an end under the old behavior, and carry on the same episode under the new."""
         self._report_end(interrupted=False)
-        self._take_up(behavior)
+        self._set_behavior(behavior)
 
     # What the academy calls.
 
     def request_on_schedule(self, steps_since_reset: int) -> None:
-        """Ask for a decision if one is due. The beat is the academy's, not the episode's."""
+        """Request a decision if one is due. The period counts from the scene's last reset."""
         if self.decision_period is not None:
             self._wants_action = True
             self._wants_decision |= steps_since_reset % self.decision_period == 0
@@ -140,7 +140,7 @@ class Agent:
         self.receive(None)
         self.begin_episode()
 
-    def _take_up(self, behavior: Behavior) -> None:
+    def _set_behavior(self, behavior: Behavior) -> None:
         self.behavior = behavior
         self.academy.register(behavior)
         # Until it has sent a record under this behavior, Unity hands an agent the actions of id 0.
@@ -175,7 +175,7 @@ class Agent:
 
 
 class Group:
-    """Agents that share rewards and endings. A disabled agent drops out until it is added again."""
+    """Agents that share rewards and episode ends. Disabling an agent removes it from its group."""
 
     def __init__(self, academy: Academy) -> None:
         self.id = next(academy.group_ids)

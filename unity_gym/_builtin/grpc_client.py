@@ -15,7 +15,7 @@ _PREFIX = struct.Struct(">?I")  # whether the message is compressed, and its len
 
 
 class GrpcClient:
-    """A connection to a trainer on this machine. Like Unity, it dials once and never times out."""
+    """A connection to a trainer on this machine. Like Unity, it never retries or times out."""
 
     def __init__(self, port: int, path: str = EXCHANGE_PATH) -> None:
         self._socket = socket.create_connection(("localhost", port))
@@ -54,7 +54,7 @@ class GrpcClient:
         return bytes(self._response[_PREFIX.size :])
 
     def close(self) -> None:
-        """Hang up. Unity sends no GOAWAY either."""
+        """Disconnect. Unity sends no GOAWAY either."""
         self._socket.close()
 
     def _send(self, body: bytes) -> None:

@@ -78,14 +78,14 @@ class Settings:
 
 
 class TrainerLeft(Exception):
-    """The trainer has ended the conversation, which is how a player normally stops."""
+    """The trainer has closed the connection, which is how a player normally stops."""
 
 
 class Communicator(Protocol):
     """An academy's link to the trainer. Both methods block, and may raise `TrainerLeft`."""
 
     def handshake(self) -> Settings:
-        """Open the conversation."""
+        """Exchange versions, and return the trainer's settings."""
 
     def exchange(self, report: Report) -> Reply:
         """Send a report and wait for the answer."""

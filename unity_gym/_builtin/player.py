@@ -15,7 +15,7 @@ logger = logging.getLogger(__name__)
 
 
 def play(build_scene: Callable[[Academy], object], argv: Sequence[str]) -> None:
-    """Dial the trainer named by a build's arguments, and run a scene until the trainer leaves.
+    """Connect to the port in a build's arguments, and run a scene until the trainer leaves.
 
     `build_scene` is called once, after the handshake. A failure is logged and exits with code 1.
     """

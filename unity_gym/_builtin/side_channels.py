@@ -44,19 +44,19 @@ def _read_sampler(payload: io.BytesIO) -> Sampler:
         return lambda: value
 
     seed, distribution = _read(payload, "<Ii")
-    chance = random.Random(seed)
+    rng = random.Random(seed)
     if distribution == _UNIFORM:
         low, high = _read(payload, "<2f")
-        return lambda: chance.uniform(low, high)
+        return lambda: rng.uniform(low, high)
     if distribution == _GAUSSIAN:
         mean, deviation = _read(payload, "<2f")
-        return lambda: chance.gauss(mean, deviation)
+        return lambda: rng.gauss(mean, deviation)
     if distribution == _RANGES:
         (count,) = _read(payload, "<i")
         ranges = [_read(payload, "<2f") for _ in range(count // 2)]
         widths = [abs(high - low) for low, high in ranges]
         weights = widths if any(widths) else None
-        return lambda: chance.uniform(*chance.choices(ranges, weights)[0])
+        return lambda: rng.uniform(*rng.choices(ranges, weights)[0])
     raise ValueError(f"Unknown sampler type {distribution}")
 
 

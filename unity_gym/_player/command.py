@@ -30,7 +30,7 @@ def builtin_program(build: str) -> list[str]:
 
 
 def builtin_variables() -> dict[str, str]:
-    """Return the variables that make another Python import this very copy of the package."""
+    """Return the variables that make another Python import this same copy of the package."""
     # The package may lie in site-packages, whose backports must not shadow the standard library.
     folders = [sysconfig.get_path("stdlib"), str(Path(__file__).parents[2])]
     if inherited := os.environ.get("PYTHONPATH"):
@@ -40,7 +40,7 @@ def builtin_variables() -> dict[str, str]:
 
 
 def player_flags(*, port: int, seed: int, graphics: bool, legacy_flags: bool) -> list[str]:
-    """Return flags that serve every generation: each skips the ones that it does not know."""
+    """Return the flags of all generations. A player ignores those that it does not know."""
     headless = [] if graphics else ["-batchmode", "-nographics"]
     legacy = ["--port", str(port), "--seed", str(seed)] if legacy_flags else []
     return [*headless, *legacy, "--mlagents-port", str(port)]
@@ -54,7 +54,7 @@ def proxy_variables(environment: Mapping[str, str]) -> list[str]:
 
 
 def bypass_proxy(environment: Mapping[str, str]) -> dict[str, str]:
-    """Return a copy in which only loopback is newly exempt: gRPC proxies even localhost."""
+    """Return a copy that exempts loopback from proxies, which gRPC uses even for localhost."""
     result = dict(environment)
     if not (proxies := proxy_variables(environment)):
         return result

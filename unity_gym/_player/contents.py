@@ -34,7 +34,7 @@ class BuildContents:
 
 
 def read_contents(build: str | os.PathLike[str]) -> BuildContents:
-    """Look at the build that a path stands for. Raises `LaunchError` if there is none."""
+    """Look at the build that a path points to. Raises `LaunchError` if there is none."""
     program = find_any_executable(build)
     platform = made_for(program) or ("macOS" if bundle_of(program) else None)
     data = find_data_folder(program.resolve())

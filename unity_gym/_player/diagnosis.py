@@ -1,4 +1,4 @@
-"""The words for a player that did not start, died or fell silent."""
+"""The error messages for a player that did not start, died or stopped answering."""
 
 import errno
 import shlex
@@ -33,37 +33,38 @@ class Stage(Enum):
     RUNNING = "while running"
 
 
-_SILENCES = {
+_TIMEOUTS = {
     Stage.CONNECTING: (
         "did not connect",
         "A player connects only if its first scene has an active Agent (in old versions, an "
-        "Academy with an external brain). A large build may just need a longer timeout.",
+        "Academy with an external brain). For a large build, raise `timeout`.",
     ),
     Stage.HANDSHAKE: (
         "connected, but did not finish the handshake",
-        "Its ML-Agents version may have refused ours, or the game hung while starting.",
+        "Its ML-Agents package may have refused unity_gym's protocol version, or the game froze "
+        "while starting. Look in the log.",
     ),
     Stage.FIRST_TICK: (
         "finished the handshake, but sent no observations",
-        "The scene may have no agents that ask for decisions: each needs a Decision Requester or "
-        "a call to RequestDecision(), and the Behavior Type Default.",
+        "Perhaps no agent requests a decision. In Unity, give each agent a Decision Requester or "
+        "call RequestDecision(), and set its Behavior Type to Default.",
     ),
     Stage.RUNNING: (
         "did not answer",
-        "The game may be frozen or paused, or no agent asks for decisions any more. "
-        "A slow scene may just need a longer timeout.",
+        "The game may be frozen or paused, or no agent requests decisions any more. "
+        "For a slow scene, raise `timeout`.",
     ),
 }
 _START_FAILURES = {
     errno.ENOEXEC: "It is made for another processor, is damaged, or is a script with no #! line.",
     errno.ENOENT: "Its interpreter is missing: the program on a script's #! line (look for Windows "
     "line endings too), or the loader of a 32-bit build.",
-    errno.EACCES: "You may not execute it, or its file system is mounted noexec.",
+    errno.EACCES: "You lack permission to run it, or its file system is mounted noexec.",
 }
 _WINDOWS_START_FAILURES = {
-    5: "You may not run it, or a virus scanner has blocked it.",
-    193: "It is made for another processor, is damaged, or is no program.",
-    216: "It is made for another processor, is damaged, or is no program.",
+    5: "You lack permission to run it, or a virus scanner has blocked it.",
+    193: "It is made for another processor, is damaged, or is not a program.",
+    216: "It is made for another processor, is damaged, or is not a program.",
 }
 _BAD_CPU_TYPE = 86  # on macOS
 _NO_ROSETTA = (
@@ -91,16 +92,16 @@ class Diagnosis:
         return LaunchError(message.rstrip())
 
     def exited(self, stage: Stage, code: int | None) -> PlayerExitedError:
-        """Explain an exit; `code` is `None` if the process has only hung up so far."""
+        """Explain an exit; `code` is `None` if the process has only disconnected so far."""
         has_connected = stage is not Stage.CONNECTING
         hints = [
             *self._hints(stage),
             *exit_hints(code, self.executable, has_connected=has_connected),
         ]
-        return PlayerExitedError(self._report(f"{_ending(code)} {stage.value}", hints))
+        return PlayerExitedError(self._report(f"{_how_it_ended(code)} {stage.value}", hints))
 
     def gave_up(self, stage: Stage) -> PlayerExitedError:
-        """Explain a player that runs on, but has logged that it will not play with us."""
+        """Explain a player that keeps running, but has logged that it will not connect."""
         hints = list(log_hints(self.logs.recent_lines())) or [
             "It could not reach Python on localhost. Look for a firewall, or for a wrapper script "
             "that changes the port or runs the game in a container.",
@@ -109,14 +110,14 @@ class Diagnosis:
         return PlayerExitedError(self._report(f"gave up {stage.value}", hints))
 
     def timed_out(self, stage: Stage, seconds: float, hint: str) -> PlayerTimeoutError:
-        """Explain a silence, with the evidence first and the stage's usual causes last."""
-        silence, usual_causes = _SILENCES[stage]
+        """Explain a timeout, with the evidence first and the stage's usual causes last."""
+        event, usual_causes = _TIMEOUTS[stage]
         hints = [*self._hints(stage), hint, usual_causes]
         if self.graphics:
             hints.append(RUN_IN_BACKGROUND)
         if stage is Stage.CONNECTING:
             hints += self._proxy_hints()
-        return PlayerTimeoutError(self._report(f"{silence} within {seconds:g} s", hints))
+        return PlayerTimeoutError(self._report(f"{event} within {seconds:g} s", hints))
 
     def _start_failure(self, error: OSError) -> str | None:
         if sys.platform == "win32":
@@ -139,7 +140,7 @@ class Diagnosis:
         if self.proxies:
             yield (
                 f"A proxy is set ({', '.join(self.proxies)}). The player was told to bypass it "
-                "for localhost; a wrapper script that resets no_proxy would undo that."
+                "for localhost. If you use a wrapper script, check that it keeps no_proxy."
             )
 
     def _report(self, event: str, hints: Sequence[str]) -> str:
@@ -156,7 +157,7 @@ class Diagnosis:
         )
 
 
-def _ending(code: int | None) -> str:
+def _how_it_ended(code: int | None) -> str:
     if code is None:
         return "closed the connection"
     if is_code_lost(code):

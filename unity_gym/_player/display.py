@@ -49,8 +49,8 @@ def display_variables() -> Iterator[dict[str, str]]:
         try:
             server = _servers[os.getpid()] = _Xvfb()
         except OSError as error:
-            cure = shortage(error) or "Set DISPLAY, or pass graphics=False."
-            raise LaunchError(f"Xvfb did not start: {error}. {cure}") from error
+            advice = shortage(error) or "Set DISPLAY, or pass graphics=False."
+            raise LaunchError(f"Xvfb did not start: {error}. {advice}") from error
     # This frame's reference is what keeps the server alive.
     yield {"DISPLAY": f":{server.number}", "XAUTHORITY": str(server.authority)}
 
@@ -58,7 +58,7 @@ def display_variables() -> Iterator[dict[str, str]]:
 class _Xvfb:
     def __init__(self) -> None:
         with ExitStack() as stack:
-            folder = Path(tempfile.mkdtemp(prefix="unity_gym-"))  # which only we can read
+            folder = Path(tempfile.mkdtemp(prefix="unity_gym-"))  # which only this user can read
             stack.callback(remove_scratch, folder, ["Xauthority"])
             # Without a cookie, every user of the machine could watch the screen and type on it.
             self.authority = folder / "Xauthority"
@@ -73,12 +73,12 @@ class _Xvfb:
         command = ["Xvfb", "-displayfd", "1", "-screen", "0", "1280x1024x24"]
         command += ["-nolisten", "tcp", "-noreset", "-auth", str(self.authority)]
         ours, theirs = socket.socketpair()
-        with ours, theirs, tempfile.TemporaryFile() as complaints:
+        with ours, theirs, tempfile.TemporaryFile() as error_output:
             self.process = ProcessTree(
                 command,
                 environment=os.environ,
                 stdout=theirs.fileno(),
-                stderr=complaints.fileno(),
+                stderr=error_output.fileno(),
                 scratch=self.authority.parent,
                 gentle=True,
             )
@@ -89,10 +89,10 @@ class _Xvfb:
                 self.number = announcement.readline().strip()
             if not self.number.isdigit():
                 self.process.close()
-                complaints.seek(0)
+                error_output.seek(0)
                 raise LaunchError(
                     "Xvfb did not start. Set DISPLAY, or pass graphics=False. It printed:\n"
-                    + complaints.read(2000).decode(errors="replace").strip()
+                    + error_output.read(2000).decode(errors="replace").strip()
                 )
 
 

@@ -1,4 +1,4 @@
-"""From the path that a user has at hand to the file that must be run."""
+"""Finds the file to run, from the path that the user gave."""
 
 import os
 import platform as host
@@ -41,7 +41,7 @@ def build_path(build: str | os.PathLike[str]) -> Path:
 
 
 def find_executable(build: str | os.PathLike[str], platform: str = sys.platform) -> Path:
-    """Return the absolute path of the program that a file, stem, folder or `.app` stands for.
+    """Return the absolute path of the program that a file, stem, folder or `.app` points to.
 
     `platform` is a value of `sys.platform`. Raises `LaunchError` unless there is exactly one such
     program and that platform can run it.
@@ -59,7 +59,7 @@ def find_executable(build: str | os.PathLike[str], platform: str = sys.platform)
         raise _unreadable(path, error) from error
     if system != "Windows" and not found.stat().st_mode & 0o111:
         raise LaunchError(
-            f"{found} is not executable; archives often lose that permission. Run:\n"
+            f"{found} is not executable. Archives often lose that permission. Run:\n"
             f"  chmod +x {shlex.quote(str(found))}"
         )
     return found
@@ -68,12 +68,12 @@ def find_executable(build: str | os.PathLike[str], platform: str = sys.platform)
 def find_any_executable(build: str | os.PathLike[str]) -> Path:
     """Do as `find_executable` does, but accept a program that cannot run here."""
     path = build_path(build)
-    endings = [Path(f"{path}{suffix}") for suffix in _SYSTEM_BY_SUFFIX]
+    with_suffixes = [Path(f"{path}{suffix}") for suffix in _SYSTEM_BY_SUFFIX]
     try:
         try:
             found = _locate(path, _system_of(sys.platform))
         except LaunchError:
-            if not (foreign := [name for name in endings if name.exists()]):
+            if not (foreign := [name for name in with_suffixes if name.exists()]):
                 raise
             found = foreign[0]
         return _inside_bundle(found) if _is_bundle(found) else found
@@ -118,8 +118,8 @@ def find_data_folder(executable: Path) -> Path | None:
 
 def data_folder(executable: Path) -> Path:
     """Return where a Linux or Windows player looks for its assets."""
-    has_ending = executable.suffix.lower() in _SYSTEM_BY_SUFFIX
-    return executable.with_name(f"{executable.stem if has_ending else executable.name}_Data")
+    has_suffix = executable.suffix.lower() in _SYSTEM_BY_SUFFIX
+    return executable.with_name(f"{executable.stem if has_suffix else executable.name}_Data")
 
 
 def _locate(path: Path, system: str) -> Path:
@@ -200,8 +200,8 @@ def _inside_bundle(bundle: Path) -> Path:
     programs = [entry for entry in _possible_players(folder) if entry.is_file()]
     if not programs:
         raise LaunchError(f"There is no program in {folder}. Copy or unpack the whole .app again.")
-    namesakes = [program for program in programs if program.name == bundle.stem]
-    return _only_one(namesakes or programs, folder)
+    same_name = [program for program in programs if program.name == bundle.stem]
+    return _only_one(same_name or programs, folder)
 
 
 def _only_one(candidates: list[Path], folder: Path) -> Path:
@@ -225,10 +225,10 @@ def _system_of(platform: str) -> str:
 def _require_system(build: Path, needed: str, system: str) -> None:
     if needed == system:
         return
-    cure = f"Build the game for {system} in Unity's build settings."
+    advice = f"Build the game for {system} in Unity's build settings."
     if (needed, system) == ("Windows", "Linux") and "microsoft" in host.release().lower():
-        cure = "Under WSL, Python is a Linux program. Use Python for Windows, or build for Linux."
-    raise LaunchError(f"{build} is a build for {needed}, and this is {system}. {cure}")
+        advice = "Under WSL, Python is a Linux program. Use Python for Windows, or build for Linux."
+    raise LaunchError(f"{build} is a build for {needed}, and this is {system}. {advice}")
 
 
 def _unreadable(path: Path, error: OSError) -> LaunchError:

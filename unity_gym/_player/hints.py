@@ -42,7 +42,7 @@ def log_hints(lines: Sequence[str]) -> Iterator[str]:
     if library:
         yield (
             f"The library {library[1]} could not be loaded. If it is part of the build, copy "
-            "the build's whole folder; otherwise install the package that provides it."
+            "the build's whole folder. Otherwise, install the package that provides it."
         )
     if failure := _first_match(_FAILED_COMMUNICATOR, lines):
         if "native library" in failure[1] and not library:
@@ -54,13 +54,13 @@ def log_hints(lines: Sequence[str]) -> Iterator[str]:
     elif not library and (exception := _first_match(CSHARP_EXCEPTION, lines)):
         yield f"The game threw a C# exception: {exception[1]}"
     if _first_match(_OTHER_VERSION, lines):
-        yield "Its ML-Agents version has refused ours."
+        yield "Its ML-Agents package has refused unity_gym's protocol version."
     if _first_match(NO_THREAD, lines):
         yield f"It could not start a thread. {process_shortage()}"
     if _first_match(_NULL_DEVICE, lines):
         yield (
-            "It has a camera, which can crash a player that has no graphics: pass graphics=True, "
-            "which on a server needs Xvfb."
+            "It has a camera, which can crash a player that has no graphics. Pass graphics=True. "
+            "On a server, install Xvfb too."
         )
 
 
@@ -73,7 +73,7 @@ def screen_hints(lines: Sequence[str], *, graphics: bool, lacks_screen: bool) ->
             "It could not open the display. Correct DISPLAY, unset it to have Xvfb started, "
             "or pass graphics=False."
         )
-    # Sound players without graphics report an empty desktop too.
+    # Working players without graphics report an empty desktop too.
     elif _first_match(_NO_RENDERER, lines) or (graphics and _first_match(_NO_DESKTOP, lines)):
         yield (
             "It found no OpenGL to draw with. Install Mesa and Xvfb (`apt-get install "
@@ -122,8 +122,9 @@ def data_folder_hints(executable: Path) -> Iterator[str]:
     program = executable.resolve()
     if not (bundle_of(program) or find_data_folder(program)):
         yield (
-            f"There is no {data_folder(program).name} folder beside it. Unless it is a wrapper "
-            "script, it needs one: copy the build's whole folder, and rename both or neither."
+            f"There is no {data_folder(program).name} folder beside it. A Unity build needs "
+            "that folder, but a wrapper script does not. Copy the build's whole folder. If you "
+            "rename the executable, rename the folder too."
         )
 
 

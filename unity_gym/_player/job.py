@@ -14,7 +14,7 @@ CREATION_FLAGS = subprocess.CREATE_NEW_PROCESS_GROUP | _CREATE_SUSPENDED
 
 _BASIC_ACCOUNTING_INFORMATION, _EXTENDED_LIMIT_INFORMATION = 1, 9
 _KILL_ON_JOB_CLOSE = 0x2000
-_PATIENCE = 2.0
+_END_SECONDS = 2.0
 
 _kernel32 = ctypes.WinDLL("kernel32", use_last_error=True)
 _kernel32.CreateJobObjectW.restype = c_void_p
@@ -80,7 +80,7 @@ class Job:
             return
         _kernel32.TerminateJobObject(self._handle, 1)
         # That only begins their end, and a log cannot be removed while any of them has it open.
-        deadline = time.monotonic() + _PATIENCE
+        deadline = time.monotonic() + _END_SECONDS
         while self._active_processes() and time.monotonic() < deadline:
             time.sleep(0.005)
 

@@ -1,4 +1,4 @@
-"""Trouble that only a running player's log shows, since Unity logs it and plays on."""
+"""Finds problems that only the log shows, because Unity logs them and keeps running."""
 
 import re
 from collections import Counter
@@ -15,7 +15,7 @@ NO_THREAD = re.compile(r"Couldn't create thread|pthread_create failed")
 NO_CONNECTION = re.compile(r"Will perform inference instead\.")
 
 _READ_BYTES = 2**20
-_REPEATS = 3  # Many sound games throw once or twice as they start.
+_REPEATS = 3  # Many working games throw once or twice as they start.
 _MAX_KINDS = 100
 
 
@@ -35,7 +35,7 @@ class LogWatcher:
         self._counts: Counter[str] = Counter()
 
     def update(self) -> None:
-        """Take in the new lines. Of a flood, only the last mebibyte is read."""
+        """Take in the new lines. If there are many, only the last 1 MiB is read."""
         text = self._new_text()
         self.has_given_up |= bool(NO_CONNECTION.search(text) or NO_THREAD.search(text))
         if self.repeated_exception or "Exception" not in text:

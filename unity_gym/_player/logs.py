@@ -19,7 +19,7 @@ _LINE_LENGTH = 400
 # API-2 to API-9 players log here too, in the working directory, and some things only here.
 _OLD_LOGS = ("unity-environment.log", "UnitySDK.log")
 _TERMINAL_CONTROL = re.compile(
-    r"\x1b\[[0-?]*[ -/]*[@-~]"  # colours and cursor movement
+    r"\x1b\[[0-?]*[ -/]*[@-~]"  # colors and cursor movement
     r"|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)"  # window titles and links
     r"|[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]"
 )
@@ -47,8 +47,8 @@ class Logs:
         except OSError as error:
             if self.scratch:
                 remove_scratch(self.scratch, [f"Player-{index}.out"])
-            cure = shortage(error) or "Give a writable folder as log_dir."
-            raise LaunchError(f"Cannot create the player's log: {error}. {cure}") from error
+            advice = shortage(error) or "Give a writable folder as log_dir."
+            raise LaunchError(f"Cannot create the player's log: {error}. {advice}") from error
         self.flags = [] if chosen else ["-logFile", str(self.path)]
         self._old_paths = []
         with suppress(FileNotFoundError):  # the working directory was removed

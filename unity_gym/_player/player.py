@@ -31,13 +31,13 @@ class Player:
 
     The player and its descendants end at `close()`, when this object is collected, or when Python
     exits or is killed. A copy in a forked child has no effect on them. `legacy_flags=False` leaves
-    out `--port` and `--seed`, for a game that reads them for its own ends.
+    out `--port` and `--seed`, for a game that uses them for something else.
 
     Raises `LaunchError` if the build cannot be found or started.
     """
 
     pid: int
-    log_path: Path
+    logs: Logs
 
     def __init__(
         self,
@@ -67,14 +67,14 @@ class Player:
         stack = ExitStack()
         self._cleanup = Cleanup(self, stack)
         try:
-            self._logs = Logs(log_dir, index, args)
-            stack.callback(self._logs.close)
-            self._watcher = LogWatcher(self._logs.path)
+            self.logs = Logs(log_dir, index, args)
+            stack.callback(self.logs.close)
+            self._watcher = LogWatcher(self.logs.path)
             self._diagnosis = Diagnosis(
                 name=executable.name if executable else str(build),
-                command=[*program, *flags, *self._logs.flags, *args],
+                command=[*program, *flags, *self.logs.flags, *args],
                 executable=executable,
-                logs=self._logs,
+                logs=self.logs,
                 proxies=proxy_variables(environment),
                 graphics=needs_screen,
                 lacks_screen=needs_screen and not can_show_graphics(),
@@ -87,14 +87,13 @@ class Player:
             self._cleanup()
             raise
         self.pid = self._process.pid
-        self.log_path = self._logs.path
 
     def has_exited(self) -> bool:
         """Tell, without waiting, whether the process has ended."""
         return self._process.exit_code() is not None
 
     def exited_error(self, stage: Stage) -> PlayerExitedError:
-        """Describe a player that died, hung up or said goodbye. Call it before `close()`."""
+        """Describe a player that died, disconnected or closed. Call it before `close()`."""
         self._keep_logs()
         return self._diagnosis.exited(stage, self._process.exit_code(wait=_EXIT_CODE_SECONDS))
 
@@ -104,7 +103,7 @@ class Player:
         return self._diagnosis.timed_out(stage, seconds, hint)
 
     def gave_up_error(self, stage: Stage) -> PlayerExitedError | None:
-        """Describe a starting player, if it has logged that it will not play with us."""
+        """Describe a starting player, if it has logged that it will not connect."""
         self._watcher.update()
         if not self._watcher.has_given_up:
             return None
@@ -116,10 +115,6 @@ class Player:
         self._watcher.update()
         return self._watcher.repeated_exception
 
-    def log_tail(self) -> str:
-        """Return the last lines of the log and of the player's output, safe to print."""
-        return self._logs.tail()
-
     def close(self) -> None:
         """End the player and its descendants.
 
@@ -129,20 +124,20 @@ class Player:
 
     def _start(self, environment: dict[str, str]) -> ProcessTree:
         try:
-            with self._logs.output_path.open("ab") as output:
+            with self.logs.output_path.open("ab") as output:
                 return ProcessTree(
                     self._diagnosis.command,
                     environment=environment,
                     stdout=output.fileno(),
                     stderr=output.fileno(),
-                    scratch=self._logs.scratch,
-                    folder=None if _has_working_directory() else self._logs.output_path.parent,
+                    scratch=self.logs.scratch,
+                    folder=None if _has_working_directory() else self.logs.output_path.parent,
                 )
         except OSError as error:
             raise self._diagnosis.not_started(error) from error
 
     def _keep_logs(self) -> None:
-        self._logs.keep()
+        self.logs.keep()
         self._process.spare_scratch()
 
 

@@ -1,4 +1,4 @@
-"""POSIX: a process that ends a child's whole family on request, or when Python dies."""
+"""POSIX: a process that ends a child and its descendants on request, or when Python dies."""
 
 import os
 import secrets
@@ -43,26 +43,26 @@ if read -r leader; then
 fi
 [ -z "$scratch" ] || command -p rm -rf -- "$scratch"
 """
-_PATIENCE = 2.0
+_END_SECONDS = 2.0
 _MARK = "UNITY_GYM_PROCESS_TREE"
 
-_lifelines: "weakref.WeakSet[IO[bytes]]" = weakref.WeakSet()
+_pipes: "weakref.WeakSet[IO[bytes]]" = weakref.WeakSet()
 
 
-def _drop_lifelines() -> None:
-    for lifeline in _lifelines:
-        lifeline.close()
+def _close_pipes() -> None:
+    for pipe in _pipes:
+        pipe.close()
 
 
 # A forked child's copies would hide its parent's death from the watchdogs.
-os.register_at_fork(after_in_child=_drop_lifelines)
+os.register_at_fork(after_in_child=_close_pipes)
 
 
 class Watchdog:
     """Guards one child, which must lead a session of its own and be started with `variables`.
 
     If Python dies, the folder `scratch` is removed too. `gentle` sends SIGTERM in place of SIGKILL,
-    for a program that can be trusted to leave and has files to remove.
+    for a program that can be trusted to exit and has files to remove.
     """
 
     def __init__(self, scratch: Path | None, *, gentle: bool) -> None:
@@ -80,8 +80,8 @@ class Watchdog:
             start_new_session=True,
         )
         assert self._shell.stdin
-        self._lifeline = self._shell.stdin
-        _lifelines.add(self._lifeline)
+        self._pipe = self._shell.stdin
+        _pipes.add(self._pipe)
 
     def adopt(self, child: "subprocess.Popen[bytes]") -> None:
         """Start guarding `child`."""
@@ -95,24 +95,24 @@ class Watchdog:
         """End `child` and its descendants, or those that it left behind."""
         self._send("end" if child.poll() is None else "reaped\nend")
         with suppress(subprocess.TimeoutExpired):
-            if self._shell.wait(_PATIENCE) >= 0:
-                child.wait(_PATIENCE)
+            if self._shell.wait(_END_SECONDS) >= 0:
+                child.wait(_END_SECONDS)
         # The kernel reuses no id while its group has members. So if the child is gone and some
-        # process has its id, the group is a stranger's.
+        # process has its id, the group belongs to another program.
         if child.returncode is None or not _exists(child.pid):
             with suppress(ProcessLookupError, PermissionError):
                 os.killpg(child.pid, signal.SIGKILL)
 
     def close(self) -> None:
-        """Dismiss the watchdog, which then signals nobody."""
+        """Stop the watchdog, without it ending any process."""
         self._shell.kill()
         self._shell.wait()
-        self._lifeline.close()
+        self._pipe.close()
 
     def _send(self, line: str) -> None:
-        if not self._lifeline.closed:
+        if not self._pipe.closed:
             with suppress(BrokenPipeError):
-                self._lifeline.write(f"{line}\n".encode())
+                self._pipe.write(f"{line}\n".encode())
 
 
 def _exists(pid: int) -> bool:

@@ -11,7 +11,7 @@ from unity_gym.compat import gym_unity, mlagents_envs, unityagents
 
 __all__ = ["gym_unity", "install", "mlagents_envs", "unityagents"]
 
-# The clients spread few names over many modules. Here those are further names of one module.
+# Unity's clients have many small modules. Here, several of their names point to one module.
 _ALIASES = {
     "gym_unity.envs": gym_unity,
     "mlagents_envs.envs": gym_unity,
@@ -29,12 +29,12 @@ _ALIASES = {
 
 
 def install() -> None:
-    """Make `import mlagents_envs`, `gym_unity` and `unityagents` give these, in this process.
+    """Make `import mlagents_envs`, `import gym_unity` and `import unityagents` load this package.
 
-    Calling it again does nothing. No file is written.
+    It affects only this process, and writes no file. Calling it again does nothing.
 
     Raises:
-        ImportError: One of the real packages is already imported. Nothing is then changed.
+        ImportError: If one of the real packages is already imported. Nothing is changed then.
     """
     ours = {
         short: module
@@ -44,9 +44,9 @@ def install() -> None:
     for name, module in ours.items():
         if sys.modules.get(name) not in (None, module):
             raise ImportError(
-                f"{name} is already imported, and code that holds its classes would not take "
-                "ours. Call unity_gym.compat.install() before anything imports it. In a notebook, "
-                "restart the kernel first."
+                f"{name} is already imported, so it cannot be replaced. Call "
+                "unity_gym.compat.install() before anything imports it. In a notebook, restart "
+                "the kernel first."
             )
     sys.modules.update(ours)
 

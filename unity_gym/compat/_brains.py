@@ -14,10 +14,10 @@ from unity_gym._ticks import Observations, Tick
 
 @dataclass
 class BrainParameters:
-    """What a brain observes and does.
+    """The observation and action sizes of a brain.
 
-    `vector_observation_space_size` is that of one frame, or the number of states. With several
-    branches, `vector_action_space_size` is a list of their sizes.
+    `vector_observation_space_size` is the size of one frame, or the number of discrete states. With
+    several branches, `vector_action_space_size` is a list of their sizes.
     """
 
     brain_name: str
@@ -32,11 +32,13 @@ class BrainParameters:
 
 @dataclass(eq=False)
 class BrainInfo:
-    """A brain's agents in one round, with a row or an entry for each.
+    """What a brain's agents report in one step, with a row or a list item for each agent.
 
-    Where `local_done` is true, the reward is the ended episode's last, and the observation is the
-    next episode's first. Only an agent that has not come back shows its final one.
-    Images are floats from 0 to 1, as height, width, channel.
+    If an agent's `local_done` is true, its reward is the last one of the episode that ended, and
+    its observation is the first one of the next episode. An agent that has not started a new
+    episode has its final observation instead.
+
+    Images are floats from 0 to 1, with the shape (height, width, channels).
     """
 
     vector_observations: NDArray[np.float64]
@@ -60,7 +62,7 @@ class Row(NamedTuple):
     observation: Observations
     reward: float
     end: EpisodeEnd | None
-    record: int | None  # among its behavior's records in the tick, if it asks for an action
+    record: int | None  # among its behavior's records in the tick, if it requests a decision
     extras: dict[str, Any]
 
 
@@ -72,7 +74,7 @@ class Rounds:
     _ends: dict[int, EpisodeEnd] = field(default_factory=dict)  # by slot, until they are shown
 
     def advance(self, tick: Tick) -> list[Row]:
-        """Return the tick's rows in slot order, or none if no agent asks for an action."""
+        """Return the tick's rows in slot order, or none if no agent requests a decision."""
         events = self.episodes.advance(tick)
         self._ends.update((end.slot, end) for end in events.ends)
         rows = []
@@ -110,6 +112,7 @@ def brain_parameters(name: str, behavior: BehaviorSpec, stack: int) -> BrainPara
     size = sum(int(np.prod(s.shape)) for s in behavior.sensors if len(s.shape) != 3)
     states = sum(sensor.states for sensor in behavior.sensors)
     continuous, branches = behavior.actions.continuous, list(behavior.actions.branches)
+    discrete_size = branches[0] if len(branches) == 1 else branches
     return BrainParameters(
         name,
         "discrete" if states else "continuous",
@@ -118,11 +121,7 @@ def brain_parameters(name: str, behavior: BehaviorSpec, stack: int) -> BrainPara
         len(images),
         [{"height": h, "width": w, "blackAndWhite": channels == 1} for h, w, channels in images],
         "continuous" if continuous else "discrete",
-        continuous + len(branches)
-        if continuous
-        else branches[0]
-        if len(branches) == 1
-        else branches,
+        continuous + len(branches) if continuous else discrete_size,
     )
 
 

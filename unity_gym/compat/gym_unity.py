@@ -9,6 +9,7 @@ from gymnasium import spaces
 from numpy.typing import NDArray
 from typing_extensions import Self
 
+from unity_gym._spaces.numbers import as_numbers
 from unity_gym.compat.mlagents_envs.base_env import (
     ActionSpec,
     ActionTuple,
@@ -26,7 +27,11 @@ class UnityGymException(Exception):
 
 
 class ActionFlattener:
-    """Numbers every combination of the branches' choices. The last branch changes fastest."""
+    """Gives a number to each combination of the branches' choices.
+
+    Args:
+        branched_action_space: The size of each branch. The last branch changes fastest.
+    """
 
     def __init__(self, branched_action_space: tuple[int, ...]) -> None:
         combinations = itertools.product(*map(range, branched_action_space))
@@ -34,20 +39,26 @@ class ActionFlattener:
         self.action_space: spaces.Space[Any] = spaces.Discrete(len(self.action_lookup))
 
     def lookup_action(self, action: int) -> list[int]:
-        """Return each branch's choice."""
+        """Return the choice of each branch for the combination with this number."""
         return self.action_lookup[int(action)]
 
 
 class UnityToGymWrapper:
-    """A scene with one agent. Its spaces are Gymnasium's, but it is not a `gymnasium.Env`.
+    """Gives a scene with one agent the API of old Gym.
+
+    Its spaces are Gymnasium's, but it is not a `gymnasium.Env`. For that, use `unity_gym.UnityEnv`.
 
     Args:
-        unity_env: Closed with the wrapper.
-        uint8_visual: Give images from 0 to 255, in place of floats from 0 to 1.
-        flatten_branched: Make one `Discrete` space of several branches.
-        allow_multiple_obs: Give a list: each image, then all vectors joined. Otherwise the
-            observation is the first of those.
-        action_space_seed: For `action_space.sample()`.
+        unity_env: The `UnityEnvironment` to wrap. Closing the wrapper closes it too.
+        uint8_visual: Whether images are integers from 0 to 255, instead of floats from 0 to 1.
+        flatten_branched: Whether to join several branches into one `Discrete` space.
+        allow_multiple_obs: Whether the observation is a list: each image, and then all vectors
+            joined. Otherwise, it is only the first item of that list.
+        action_space_seed: The seed for `action_space.sample()`.
+
+    Raises:
+        UnityGymException: If the scene has several agents or behaviors, or the agent has both
+            continuous and discrete actions, or it has no image and no vector.
     """
 
     spec = None
@@ -69,7 +80,10 @@ class UnityToGymWrapper:
         if not unity_env.behavior_specs:
             unity_env.step()
         if len(names := list(unity_env.behavior_specs)) != 1:
-            raise UnityGymException(f"The wrapper takes one behavior, and the scene has {names}.")
+            raise UnityGymException(
+                f"The wrapper takes one behavior, and the scene has {names}. Use "
+                "unity_gym.UnityEnv, and choose one with behavior=."
+            )
         self.name = names[0]
         self.group_spec = unity_env.behavior_specs[self.name]
         actions = self.group_spec.action_spec
@@ -94,22 +108,33 @@ class UnityToGymWrapper:
         return self._observation(decisions)
 
     def step(self, action: Any) -> tuple[Any, float, bool, dict[str, Any]]:
-        """Return the observation, the agent's own reward, `done`, and its steps as `"step"`."""
+        """Send an action, and wait until the agent requests a decision or its episode ends.
+
+        Args:
+            action: An action from `action_space`.
+
+        Returns:
+            The observation, the reward without the group reward, `done`, and an info dict.
+            `info["step"]` has the agent's `DecisionSteps` or `TerminalSteps`.
+
+        Raises:
+            UnityGymException: If the episode has ended. Call `reset` first.
+        """
         if self.game_over:
             raise UnityGymException("The episode has ended. Call reset() before step().")
         if self.group_spec.action_spec.is_continuous():
-            row = ActionTuple(continuous=np.reshape(action, (1, -1)))
+            row = ActionTuple(continuous=as_numbers(action, "actions").reshape(1, -1))
         else:
             choices = self._flattener.lookup_action(action) if self._flattener else action
-            row = ActionTuple(discrete=np.reshape(choices, (1, -1)))
+            row = ActionTuple(discrete=as_numbers(choices, "actions").reshape(1, -1))
         self._env.set_actions(self.name, row)
         while True:
             self._env.step()
-            decisions, endings = self._steps()
-            if decisions or endings:
+            decisions, terminals = self._steps()
+            if decisions or terminals:
                 break
-        self.game_over = len(endings) > 0
-        steps = endings if self.game_over else decisions
+        self.game_over = len(terminals) > 0
+        steps = terminals if self.game_over else decisions
         return self._observation(steps), steps.reward[0], self.game_over, {"step": steps}
 
     def render(self, mode: str = "rgb_array") -> NDArray[Any] | None:
@@ -132,13 +157,13 @@ class UnityToGymWrapper:
         self.close()
 
     def _steps(self) -> tuple[DecisionSteps, TerminalSteps]:
-        decisions, endings = self._env.get_steps(self.name)
-        if (count := max(len(decisions), len(set(endings)))) > 1:
+        decisions, terminals = self._env.get_steps(self.name)
+        if (count := max(len(decisions), len(set(terminals)))) > 1:
             raise UnityGymException(
                 f"The wrapper takes one agent, and the scene has {count}. "
-                "unity_gym.UnityVectorEnv gives each a row."
+                "Use unity_gym.UnityVectorEnv for several agents."
             )
-        return decisions, endings
+        return decisions, terminals
 
     def _observation_space(self) -> spaces.Space[Any]:
         shapes = [sensor.shape for sensor in self.group_spec.observation_specs]
@@ -147,11 +172,15 @@ class UnityToGymWrapper:
         if size := sum(shape[0] for shape in shapes if len(shape) == 1):
             parts.append(spaces.Box(-np.inf, np.inf, (size,), np.float32))
         if not parts:
-            raise UnityGymException("The wrapper needs an image or a vector, and there is none.")
+            raise UnityGymException(
+                "The wrapper needs an image or a vector observation, and the agent has none. Use "
+                "unity_gym.UnityEnv for other sensors."
+            )
         if any(len(shape) == 2 for shape in shapes) or (len(parts) > 1 and not self._gives_list):
             warnings.warn(
                 f"The observation leaves out some of the sensors, whose shapes are {shapes}. "
-                "allow_multiple_obs=True gives all images and vectors, and unity_gym.UnityEnv all.",
+                "Pass allow_multiple_obs=True to get all images and vectors, or use "
+                "unity_gym.UnityEnv to get every sensor.",
                 UnityWarning,
                 stacklevel=3,
             )
@@ -174,7 +203,7 @@ def _action_space(spec: ActionSpec, flattener: ActionFlattener | None) -> spaces
     if not spec.is_discrete():
         raise UnityGymException(
             f"The wrapper takes continuous or discrete actions, and the agent has {spec}. "
-            "unity_gym.UnityEnv takes both at once."
+            "Use unity_gym.UnityEnv, which takes both at once."
         )
     if flattener:
         return flattener.action_space

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from unity_gym import errors
 from unity_gym._envs.direct import DirectSimulation
 from unity_gym._options import Build
+from unity_gym._spaces.numbers import as_numbers
 from unity_gym._specs import BehaviorSpec
 from unity_gym._ticks import Tick
 from unity_gym.compat._brains import (
@@ -38,7 +39,7 @@ AllBrainInfo = dict[str, BrainInfo]
 
 
 class UnityException(Exception):
-    """The base of the others."""
+    """The base class of this module's exceptions."""
 
 
 class UnityEnvironmentException(UnityException):
@@ -64,16 +65,21 @@ class UnityEnvironment:
 
     Args:
         file_name: A build's path, `"builtin:NAME"`, or None to wait for Play in the Editor.
-        worker_id: Added to `base_port`.
-        base_port: By default a build gets a free port, and the Editor its own.
+        worker_id: A number that is added to `base_port`.
+        base_port: The port to listen on. By default, a build gets a free one and the Editor 5004.
         curriculum: Must be None. Give a lesson's parameters to `reset` as `config`.
-        seed: For the game.
+        seed: The seed of the game.
         docker_training: Ignored: a virtual display is started whenever one is needed.
-        no_graphics: Start without a window. Cameras are then blank.
+        no_graphics: Whether to start without a window. Camera images are then blank.
 
     Attributes:
-        brains: By name. A current build shows a brain only once one of its agents has reported.
+        brains: The `BrainParameters` by name. In a current build, a brain appears only after one
+            of its agents has reported.
         global_done: Whether the whole scene ended in the last step. None before the first reset.
+
+    Raises:
+        UnityEnvironmentException: If the player cannot be started, or `curriculum` is given.
+        UnityTimeOutException: If the player does not connect in time.
     """
 
     def __init__(
@@ -103,7 +109,7 @@ class UnityEnvironment:
 
     @property
     def brain_names(self) -> list[str]:
-        """In the build's order."""
+        """The names of all brains, in the build's order."""
         return list(self.brains)
 
     @property
@@ -125,9 +131,18 @@ class UnityEnvironment:
     def reset(
         self, train_mode: bool = True, config: Mapping[str, float] | None = None, lesson: Any = None
     ) -> AllBrainInfo:
-        """Reset the scene with the parameters in `config`. Without `train_mode`, play in real time.
+        """Reset the scene.
 
-        `lesson` is ignored, as it is wherever there is no curriculum.
+        Args:
+            train_mode: True runs the game fast, and False runs it in real time.
+            config: Environment parameters to set, by name.
+            lesson: Ignored, because there is no curriculum.
+
+        Returns:
+            A `BrainInfo` for each brain, by name.
+
+        Raises:
+            UnityEnvironmentException: If a parameter is wrong, or the env is closed.
         """
         with self._exchange():
             try:
@@ -141,10 +156,23 @@ class UnityEnvironment:
     def step(
         self, vector_action: Any = None, memory: Any = None, text_action: Any = None
     ) -> AllBrainInfo:
-        """Send an action for each agent of the last round, and return the next round.
+        """Send an action for each agent in the last `BrainInfo`, and wait for the next ones.
 
-        Each argument has its agents' values in order, in any shape. With several external brains,
-        it is a dict by brain name. A brain that is left out gets zeros.
+        Each argument has the values of a brain's agents in order, in any shape. With several
+        external brains, it is a dict by brain name.
+
+        Args:
+            vector_action: The actions. A brain that is left out gets zeros.
+            memory: The memories of the agents, for builds up to API-11.
+            text_action: A string for each agent, or one for all, for API-3 to API-11.
+
+        Returns:
+            A `BrainInfo` for each brain, by name.
+
+        Raises:
+            UnityActionException: If an action is wrong, or `reset` has not been called.
+            UnityEnvironmentException: If the player has exited, or the env is closed.
+            UnityTimeOutException: If the player does not answer in time.
         """
         with self._exchange():
             if self.global_done is None:
@@ -202,14 +230,18 @@ class UnityEnvironment:
                 raise ValueError(f"Give a dict by brain name: the external brains are {names}.")
             return {names[0]: values}
         if unknown := values.keys() - set(names):
-            raise ValueError(f"No external brain is called {unknown.pop()!r}: {names} are.")
-        return values
+            raise ValueError(f"No external brain is called {unknown.pop()!r}. Use one of {names}.")
+        return {name: own for name, own in values.items() if own is not None}
 
     def _add_actions(self, actions: dict[str, Any], name: str, part: str, values: Any) -> None:
         """Put one brain's values under its teams' keys, in the order of Unity's records."""
         rows, spec = self._rows[name], self._behaviors[name].actions
         width = spec.continuous + len(spec.branches)
-        flat: NDArray[Any] = np.array(values, object if part == "text" else np.float64).ravel()
+        flat: NDArray[Any]
+        if part == "text":
+            flat = np.array(values, object).ravel()
+        else:
+            flat = as_numbers(values, f"the values for {name!r}").astype(np.float64).ravel()
         if not flat.size and (part != "vector" or not rows):
             return
         if part == "text":
@@ -219,17 +251,17 @@ class UnityEnvironment:
             width = max(1, flat.size // max(1, len(rows)))
         if flat.size != len(rows) * width:
             raise ValueError(
-                f"{name!r} has {len(rows)} agents, which take {width} values each, and got "
+                f"{name!r} has {len(rows)} agents, which take {width} values each, but you gave "
                 f"{flat.size} in all."
             )
         table = flat if part == "text" else flat.reshape(len(rows), width)
         for key in {row.key for row in rows if row.record is not None}:
-            asking = [
+            deciding = [
                 (row.record, place)
                 for place, row in enumerate(rows)
                 if row.key == key and row.record is not None
             ]
-            own = table[[place for _, place in sorted(asking)]]
+            own = table[[place for _, place in sorted(deciding)]]
             zeros = np.zeros((len(own), spec.continuous + len(spec.branches)))
             vector = own if part == "vector" else zeros
             parts = actions.setdefault(

@@ -5,7 +5,7 @@ action is the tilt to move towards, from -1 to 1 on each axis. A decision surviv
 costs 1 and terminates the episode; otherwise it is truncated after 100 decisions.
 
 Parameters: `gravity` (9.81) and `ball_speed` (0.5), the most that the ball starts with on an axis.
-Statistic: `Balance/FinalDistance`, from the centre, when an episode ends.
+Statistic: `Balance/FinalDistance`, from the center, when an episode ends.
 """
 
 import numpy as np
@@ -18,7 +18,7 @@ from unity_gym._builtin.sensors import VectorSensor
 DECISION_PERIOD = 5
 MAX_STEP = 100 * DECISION_PERIOD
 STEP_SECONDS = 0.02
-EDGE = 1.0  # metres from the centre
+EDGE = 1.0  # meters from the center
 MAX_TILT = 0.35  # radians
 TILT_RESPONSE = 0.3  # the share of the way to the wanted tilt that the plate covers in a step
 ROLLING = 5 / 7  # a solid ball turns the rest of gravity's pull into spin
@@ -39,7 +39,7 @@ class Balancer(Agent):
         )
 
     def begin_episode(self) -> None:
-        """Level the plate and set the ball rolling near its centre."""
+        """Level the plate and set the ball rolling near its center."""
         self.reward = 0.0  # a reset would carry over what the last episode had not yet reported
         self.gravity = self.academy.parameter("gravity", 9.81)
         ball_speed = self.academy.parameter("ball_speed", 0.5)
@@ -61,7 +61,7 @@ class Balancer(Agent):
             self.reward += STEP_REWARD
 
     def end_episode(self, *, interrupted: bool = False) -> None:
-        """Send the statistic with every ending."""
+        """Send the statistic at the end of every episode."""
         self.academy.add_stat("Balance/FinalDistance", float(np.hypot(*self.position)))
         super().end_episode(interrupted=interrupted)
 

@@ -1,4 +1,4 @@
-"""Walk through a row of rooms. One of a room's four doors leads on, and the others lead back.
+"""Walk through a row of rooms. One of a room's four doors leads to the next, and the others back.
 
 The observation is the room, one-hot. The only reward is 1, for leaving the last room, which
 terminates the episode. Otherwise it is truncated after 30 doors. Random play almost never earns
@@ -12,7 +12,7 @@ from unity_gym._builtin.sensors import VectorSensor
 
 DOORS = 4
 WAY_ON = (2, 0, 3, 1, 1, 3, 0, 2, 3, 0, 1, 2)  # each room's door that leads on
-MOST_DOORS = 30
+MAX_DOORS = 30
 
 
 class Visitor(Agent):
@@ -21,7 +21,7 @@ class Visitor(Agent):
     def __init__(self, academy: Academy) -> None:
         behavior = Behavior("Doors", branches=(DOORS,))
         super().__init__(academy, behavior, [VectorSensor(self._observe)])
-        self.max_step = MOST_DOORS
+        self.max_step = MAX_DOORS
 
     def begin_episode(self) -> None:
         """Go back to the first room."""

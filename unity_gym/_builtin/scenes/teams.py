@@ -1,7 +1,7 @@
 """Two teams of two race for a coin on a 7×7 field. The first to take six coins wins.
 
-Everyone sees and moves as if their team began on the left: for team 1 the field is turned half
-round. The branches are stay, up, down and stay, left, right; a move into a wall is masked, and is
+Everyone sees and moves as if their team began on the left: for team 1 the field is rotated 180
+degrees. The branches are stay, up, down and stay, left, right; a move into a wall is masked, and is
 a stay if it is taken anyway. Runners pass through each other.
 
 A coin is a group reward of 1 for the team that takes it and of -1 for the other. If both arrive
@@ -19,9 +19,9 @@ from unity_gym._builtin.agent import Agent, Group
 from unity_gym._builtin.messages import Action, Behavior
 from unity_gym._builtin.sensors import CameraSensor, Sensor, VectorSensor
 
-Cell = NDArray[np.int64]  # row and column, from the centre
+Cell = NDArray[np.int64]  # row and column, from the center
 
-REACH = 3  # cells from the centre to a wall
+REACH = 3  # cells from the center to a wall
 CELLS = np.argwhere(np.ones((2 * REACH + 1,) * 2)) - REACH
 STARTS = ((-1, -REACH), (1, -REACH))
 MOVES = (0, -1, 1)
@@ -80,13 +80,13 @@ class Runner(Agent):
         for left in range(pitch, side, 2 * pitch):
             draw.rectangle((left, 0, left + pitch - 1, side), STRIPE)
 
-        def disc(cell: Cell, colour: tuple[int, int, int], margin: int) -> None:
+        def disc(cell: Cell, color: tuple[int, int, int], margin: int) -> None:
             top, left = ((cell + REACH) * pitch + margin).tolist()
             width = pitch - 1 - 2 * margin
-            draw.ellipse((left, top, left + width, top + width), colour)
+            draw.ellipse((left, top, left + width, top + width), color)
 
-        for cell, colour in zip(self._places()[::-1], (RIVAL, RIVAL, MATE, SELF), strict=True):
-            disc(cell, colour, margin=0)
+        for cell, color in zip(self._places()[::-1], (RIVAL, RIVAL, MATE, SELF), strict=True):
+            disc(cell, color, margin=0)
         disc(self.facing * self.match.coin, COIN, margin=OVERSAMPLING)
         return np.asarray(picture.reduce(OVERSAMPLING))
 
@@ -119,7 +119,7 @@ class Match:
         return {runner.behavior.team for runner in self.runners if not runner.distance_to_coin()}
 
     def _judge(self) -> None:
-        # After all four have moved, so that the order in which they act favours nobody.
+        # After all four have moved, so that the order in which they act favors nobody.
         arrived = self._teams_on_coin()
         if len(arrived) == 1:
             (team,) = arrived

@@ -3,7 +3,7 @@
 The crosses open the first game after a reset, so that slots and names do not depend on the seed.
 Chance decides who starts the later ones.
 
-Only the player whose turn it is asks for a decision. `board` is the nine cells in reading order: 1
+Only the player whose turn it is requests a decision. `board` is the nine cells in reading order: 1
 for the player's own marks and -1 for the other's. `camera` is the same picture for both. The action
 is a cell; one that is taken is masked, and playing it anyway loses the game. A game terminates both
 episodes, with 1 for the winner and -1 for the loser, or 0 for a draw.

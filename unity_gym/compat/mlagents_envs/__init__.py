@@ -9,4 +9,4 @@ from unity_gym.compat.mlagents_envs import (
 )
 
 __all__ = ["base_env", "environment", "exception", "logging_util", "side_channel"]
-__version__ = "1.1.0"  # of the API, for code that asks
+__version__ = "1.1.0"  # of the API, for code that checks it

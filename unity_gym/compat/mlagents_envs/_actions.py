@@ -1,15 +1,25 @@
-"""A behavior's actions, and what it takes."""
+"""`ActionTuple`, which holds actions, and `ActionSpec`, which describes them."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from unity_gym._spaces.numbers import as_numbers
+
 
 class ActionTuple:
-    """A row for each agent: float32 continuous actions, and an int32 choice for each branch.
+    """The actions of some agents, with a row for each agent.
 
-    A part that is left out has no columns.
+    Each part can be an array, a nested list or a torch tensor. It is stored as a NumPy array. A
+    part that is left out has no columns.
+
+    Args:
+        continuous: The continuous actions, of shape (agents, continuous size). Stored as float32.
+        discrete: The choice in each branch, of shape (agents, branches). Stored as int32.
+
+    Raises:
+        ValueError: If a part does not hold numbers.
     """
 
     discrete_dtype = np.int32
@@ -26,12 +36,13 @@ class ActionTuple:
 
     def add_continuous(self, continuous: ArrayLike) -> None:
         """Set the continuous part."""
-        self.continuous = np.asarray(continuous, np.float32)
+        numbers = as_numbers(continuous, "continuous actions")
+        self.continuous = numbers.astype(np.float32, copy=False)
         self.discrete = _or_no_columns(self.discrete, self.continuous, np.int32)
 
     def add_discrete(self, discrete: ArrayLike) -> None:
         """Set the discrete part."""
-        self.discrete = np.asarray(discrete).astype(np.int32, copy=False)
+        self.discrete = as_numbers(discrete, "discrete actions").astype(np.int32, copy=False)
         self.continuous = _or_no_columns(self.continuous, self.discrete, np.float32)
 
 
@@ -55,12 +66,15 @@ class ActionSpec(NamedTuple):
         return bool(self.continuous_size) and not self.discrete_branches
 
     def empty_action(self, n_agents: int) -> ActionTuple:
-        """Return zeros for that many agents."""
+        """Return actions of all zeros for `n_agents` agents."""
         sizes = self.continuous_size, self.discrete_size
         return ActionTuple(*(np.zeros((n_agents, size)) for size in sizes))
 
     def random_action(self, n_agents: int) -> ActionTuple:
-        """Return actions from NumPy's global generator: from -1 to 1, and ignoring any mask."""
+        """Return random actions for `n_agents` agents, from NumPy's global generator.
+
+        Continuous actions are from -1 to 1. Discrete actions ignore the action masks.
+        """
         action = self.empty_action(n_agents)
         action.continuous[:] = np.random.uniform(-1, 1, action.continuous.shape)
         for branch, size in enumerate(self.discrete_branches):
@@ -79,7 +93,7 @@ class ActionSpec(NamedTuple):
 
     @staticmethod
     def create_hybrid(continuous_size: int, discrete_branches: tuple[int, ...]) -> "ActionSpec":
-        """Return a spec with both."""
+        """Return a spec with continuous actions and branches."""
         return ActionSpec(continuous_size, discrete_branches)
 
 

@@ -38,14 +38,16 @@ class BehaviorConverter:
         )
 
     def steps(self, records: Records | None) -> tuple[DecisionSteps, TerminalSteps]:
-        """Return the decisions and the endings, in new arrays."""
+        """Return the decisions and the episode ends, in new arrays."""
         if records is None:
             return DecisionSteps.empty(self.spec), TerminalSteps.empty(self.spec)
-        asks, ends = ~records.done, records.done
-        forbidden = [~records.masks[asks, each] for each in self.behavior.actions.branch_slices]
-        masks = forbidden if forbidden and asks.any() else None
+        deciding, ends = ~records.done, records.done
+        forbidden = [
+            ~records.mdeciding[deciding, each] for each in self.behavior.actions.branch_slices
+        ]
+        mdeciding = forbidden if forbidden and deciding.any() else None
         return (
-            DecisionSteps(action_mask=masks, **self._columns(records, asks)),
+            DecisionSteps(action_mask=mdeciding, **self._columns(records, deciding)),
             TerminalSteps(interrupted=records.truncated[ends], **self._columns(records, ends)),
         )
 

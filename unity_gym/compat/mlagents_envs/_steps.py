@@ -14,7 +14,7 @@ _Step = TypeVar("_Step")
 
 
 class DimensionProperty(enum.IntFlag):
-    """What a sensor says of one axis."""
+    """What a sensor declares about one axis of its observation."""
 
     UNSPECIFIED = 0
     NONE = 1
@@ -76,7 +76,7 @@ class _Steps(Mapping[int, _Step]):
 
     @cached_property
     def agent_id_to_index(self) -> dict[int, int]:
-        """Each agent's row."""
+        """The row of each agent, by its id."""
         return {agent: row for row, agent in enumerate(self.agent_id)}
 
     def __len__(self) -> int:
@@ -92,10 +92,18 @@ class _Steps(Mapping[int, _Step]):
 
 
 class DecisionSteps(_Steps[DecisionStep]):
-    """The agents that ask for an action: arrays with a row for each, and a mapping by agent id.
+    """The agents of one behavior that request a decision in this step.
 
-    `action_mask` has an array for each branch, true where a choice is **forbidden**. It is None
-    without branches or agents. `reward` is each agent's own since its last report.
+    Each attribute has a row for each agent. `steps[agent_id]` gives one agent's `DecisionStep`.
+
+    Attributes:
+        obs: An array for each sensor.
+        reward: The reward since the agent's last report, without the group reward.
+        agent_id: The id of the agent.
+        action_mask: An array for each branch, true where a choice is **forbidden**. It is None if
+            there are no branches or no agents.
+        group_id: The id of the agent's group, or 0 if it has none.
+        group_reward: The group reward since the agent's last report.
     """
 
     def __init__(
@@ -122,9 +130,13 @@ class DecisionSteps(_Steps[DecisionStep]):
 
 
 class TerminalSteps(_Steps[TerminalStep]):
-    """The agents whose episode has ended, as arrays and as a mapping by agent id.
+    """The agents of one behavior whose episode ended in this step.
 
-    `interrupted` is true where a step limit or an interruption ended it.
+    The attributes are those of `DecisionSteps`, with `interrupted` instead of `action_mask`.
+    `steps[agent_id]` gives one agent's `TerminalStep`.
+
+    Attributes:
+        interrupted: Whether a step limit or `EpisodeInterrupted()` ended the episode.
     """
 
     def __init__(

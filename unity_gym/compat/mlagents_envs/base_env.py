@@ -68,7 +68,7 @@ class BaseEnv(ABC):
 
     @abstractmethod
     def step(self) -> None:
-        """Send the actions, and wait until some agent reports. Those with no action get zeros."""
+        """Send the actions, and wait until some agent reports. Unset actions are zeros."""
 
     @abstractmethod
     def get_steps(self, behavior_name: str) -> tuple[DecisionSteps, TerminalSteps]:

@@ -36,22 +36,27 @@ _EXCEPTIONS: dict[type[errors.UnityError], type[Exception]] = {
 
 
 class UnityEnvironment(BaseEnv):
-    """Starts a player and shakes hands with it. The scene begins at the first `reset()`.
+    """Starts a player and connects to it. The scene begins at the first `reset()`.
 
     No engine settings are sent, unless one of `side_channels` sends them.
 
     Args:
         file_name: A build's path, `"builtin:NAME"`, or None to wait for Play in the Editor.
-        worker_id: Added to `base_port`.
-        base_port: By default a build gets a free port, and the Editor its own.
-        seed: For the game.
-        no_graphics: Start without a window. Cameras are then blank.
-        no_graphics_monitor: The same, for every `worker_id` but 0.
-        timeout_wait: Seconds that the player may take to connect or to answer.
-        additional_args: More arguments for the player.
-        side_channels: What they queue leaves with the next step or reset.
-        log_folder: Where to keep the player's log.
-        num_areas: Copies of the training area.
+        worker_id: A number that is added to `base_port`.
+        base_port: The port to listen on. By default, a build gets a free one and the Editor 5004.
+        seed: The seed of the game.
+        no_graphics: Whether to start without a window. Camera images are then blank.
+        no_graphics_monitor: The same as `no_graphics`, but `worker_id` 0 keeps its window.
+        timeout_wait: The seconds that the player may take to connect or to answer.
+        additional_args: More command-line arguments for the player.
+        side_channels: The side channels. Their messages are sent with the next step or reset.
+        log_folder: The folder in which to keep the player's log.
+        num_areas: The number of copies of the training area.
+
+    Raises:
+        UnityEnvironmentException: If the player cannot be started.
+        UnityTimeOutException: If the player does not connect in time.
+        UnityWorkerInUseException: If the port is in use.
     """
 
     API_VERSION = NEWEST
@@ -85,7 +90,7 @@ class UnityEnvironment(BaseEnv):
         self._converters: dict[str, BehaviorConverter] = {}
         self._specs: dict[str, BehaviorSpec] = {}
         self._steps: dict[str, tuple[DecisionSteps, TerminalSteps]] = {}
-        self._rows: dict[str, dict[int, int]] = {}  # of the agents that ask, by id
+        self._rows: dict[str, dict[int, int]] = {}  # of the deciding agents, by id
         self._actions: dict[str, Actions] = {}
         self._is_closed = False
         self._has_reset = False
@@ -109,7 +114,14 @@ class UnityEnvironment(BaseEnv):
         self._has_reset = True
 
     def step(self) -> None:
-        """Send the actions, with zeros for the rest. Before the first reset, this is that reset."""
+        """Send the actions, and wait until some agent requests a decision or ends its episode.
+
+        Agents whose action was not set get zeros. Before the first reset, this calls `reset`.
+
+        Raises:
+            UnityEnvironmentException: If the player has exited, or the env is closed.
+            UnityTimeOutException: If the player does not answer within `timeout_wait` seconds.
+        """
         if not self._has_reset:
             self.reset()
             return
@@ -117,22 +129,51 @@ class UnityEnvironment(BaseEnv):
             self._show(self._simulation.step(self._actions))
 
     def get_steps(self, behavior_name: str) -> tuple[DecisionSteps, TerminalSteps]:
-        """Return the behavior's decisions and endings in the latest step."""
+        """Return what the agents of a behavior reported in the latest step.
+
+        Args:
+            behavior_name: A key of `behavior_specs`.
+
+        Returns:
+            The agents that request a decision, and the agents whose episode ended. One agent can be
+            in both.
+
+        Raises:
+            UnityActionException: If there is no such behavior.
+        """
         self._check_name(behavior_name)
         return self._steps[behavior_name]
 
     def set_actions(self, behavior_name: str, action: ActionTuple) -> None:
-        """Set a row for each of the behavior's decisions, or raise `UnityActionException`."""
+        """Set the actions of a behavior's agents for the next step.
+
+        Args:
+            behavior_name: A key of `behavior_specs`.
+            action: A row for each agent in the behavior's `DecisionSteps`, in the same order.
+
+        Raises:
+            UnityActionException: If there is no such behavior, or the actions do not fit it.
+        """
         self._check_name(behavior_name)
         rows = len(self._actions[behavior_name].continuous)
         self._actions[behavior_name] = self._checked(behavior_name, action, rows)
 
     def set_action_for_agent(self, behavior_name: str, agent_id: int, action: ActionTuple) -> None:
-        """Set one agent's action. It is an `IndexError` if that agent has not asked for one."""
+        """Set the action of one agent for the next step.
+
+        Args:
+            behavior_name: A key of `behavior_specs`.
+            agent_id: The id of an agent in the behavior's `DecisionSteps`.
+            action: An `ActionTuple` with one row.
+
+        Raises:
+            UnityActionException: If there is no such behavior, or the action does not fit it.
+            IndexError: If the agent has not requested a decision.
+        """
         self._check_name(behavior_name)
         own = self._checked(behavior_name, action, 1)
         if (row := self._rows[behavior_name].get(int(agent_id))) is None:
-            raise IndexError(f"Agent {agent_id} of {behavior_name!r} has not asked for an action.")
+            raise IndexError(f"Agent {agent_id} of {behavior_name!r} has not requested a decision.")
         actions = self._actions[behavior_name]
         actions.continuous[row], actions.discrete[row] = own.continuous[0], own.discrete[0]
 
@@ -164,8 +205,8 @@ class UnityEnvironment(BaseEnv):
 
     def _check_name(self, name: str) -> None:
         if name not in self._specs:
-            advice = f"{list(self._specs)} are." if self._has_reset else "call reset() first."
-            raise UnityActionException(f"No behavior is called {name!r}: {advice}")
+            advice = f"Use one of {list(self._specs)}." if self._has_reset else "Call reset()."
+            raise UnityActionException(f"No behavior is called {name!r}. {advice}")
 
     def _checked(self, name: str, action: ActionTuple, rows: int) -> Actions:
         if not isinstance(action, ActionTuple):

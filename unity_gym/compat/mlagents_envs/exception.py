@@ -1,8 +1,8 @@
-"""The exceptions that code for `mlagents_envs` catches. Each has our own error as its cause."""
+"""The exceptions that code for `mlagents_envs` catches. Their cause is unity_gym's error."""
 
 
 class UnityException(Exception):
-    """The base of the others."""
+    """The base class of this module's exceptions."""
 
 
 class UnityEnvironmentException(UnityException):
@@ -22,7 +22,7 @@ class UnityActionException(UnityException):
 
 
 class UnityTimeOutException(UnityException):
-    """The player was silent for `timeout_wait` seconds."""
+    """The player did not answer within `timeout_wait` seconds."""
 
 
 class UnityWorkerInUseException(UnityException):
@@ -34,7 +34,7 @@ class UnityObservationException(UnityException):
 
 
 class UnitySideChannelException(UnityException):
-    """For the caller's own channels. Ours raise `ValueError`."""
+    """For the caller's own channels. The built-in ones raise `ValueError`."""
 
 
 class UnityPolicyException(UnityException):
@@ -42,4 +42,4 @@ class UnityPolicyException(UnityException):
 
 
 class PlayerLeftException(UnityCommunicatorStoppedException, UnityEnvironmentException):
-    """Unity's client raises the first after a quit and the second after a crash. This is both."""
+    """The player has quit or crashed. Code that catches either base class catches this."""

@@ -1,4 +1,4 @@
-"""One level for the client's log and for the loggers that its callers ask for."""
+"""One log level for unity_gym and for the loggers that `get_logger` returns."""
 
 import logging
 from logging import CRITICAL, DEBUG, ERROR, FATAL, INFO, NOTSET, WARNING
@@ -21,7 +21,7 @@ _loggers = {logger}
 
 
 def get_logger(name: str) -> logging.Logger:
-    """Return the logger of that name, which from now on prints, and follows `set_log_level`."""
+    """Return the logger of that name, set up to print and to follow `set_log_level`."""
     named = logging.getLogger(name)
     if not named.hasHandlers():
         named.addHandler(logging.StreamHandler())
