@@ -143,7 +143,7 @@ def test_a_wrong_action_sends_nothing(scripted):
     for wrong, cause in [
         (0, "dict"),
         ({"C": 0}, "'C'"),
-        ({"B": [0, 1]}, "got 2"),
+        ({"B": [0, 1]}, "gave 2"),
         ({"B": 2}, "below"),
     ]:
         with pytest.raises(UnityActionException, match=cause):

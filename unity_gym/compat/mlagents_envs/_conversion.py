@@ -42,12 +42,10 @@ class BehaviorConverter:
         if records is None:
             return DecisionSteps.empty(self.spec), TerminalSteps.empty(self.spec)
         deciding, ends = ~records.done, records.done
-        forbidden = [
-            ~records.mdeciding[deciding, each] for each in self.behavior.actions.branch_slices
-        ]
-        mdeciding = forbidden if forbidden and deciding.any() else None
+        forbidden = [~records.masks[deciding, each] for each in self.behavior.actions.branch_slices]
+        masks = forbidden if forbidden and deciding.any() else None
         return (
-            DecisionSteps(action_mask=mdeciding, **self._columns(records, deciding)),
+            DecisionSteps(action_mask=masks, **self._columns(records, deciding)),
             TerminalSteps(interrupted=records.truncated[ends], **self._columns(records, ends)),
         )
 
