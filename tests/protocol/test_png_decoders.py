@@ -14,7 +14,7 @@ from PIL import Image
 
 from tests.protocol.handshake import noise
 from tests.protocol.malformed.mutations import png_chunks, png_of
-from unity_gym._protocol import images
+from unity_gym._protocol import image_files, images
 
 pytest.importorskip("kornia_rs", reason="needs the cameras extra")
 
@@ -29,10 +29,10 @@ def with_each_decoder(file, shape):
     def outcome():
         try:
             return images.decode(file, shape).tolist()
-        except images.BadImageError as error:
+        except image_files.BadImageError as error:
             return str(error)
 
-    with mock.patch.object(images, "_kornia_decoder", return_value=None):
+    with mock.patch.object(image_files, "_kornia_decoder", return_value=None):
         by_pillow = outcome()
     return outcome(), by_pillow
 
@@ -40,7 +40,7 @@ def with_each_decoder(file, shape):
 def test_the_usual_png_does_not_reach_pillow():
     pixels = noise(5, 7, 3)
     file = file_of(pixels)
-    with mock.patch.object(images, "Image", None):
+    with mock.patch.object(image_files, "Image", None):
         np.testing.assert_array_equal(images.decode(file, (5, 7, 3)), pixels)
 
 
@@ -83,4 +83,4 @@ def test_no_damaged_byte_changes_a_pixel():
 @pytest.mark.parametrize("module", [None, SimpleNamespace(__version__="0.1.9")])
 def test_a_missing_or_other_version_is_left_alone(module):
     with mock.patch.dict(sys.modules, kornia_rs=module):
-        assert images._kornia_decoder.__wrapped__() is None
+        assert image_files._kornia_decoder.__wrapped__() is None

@@ -11,7 +11,7 @@ from PIL import Image
 
 from tests.protocol.handshake import decoded, greeted, noise, png
 from tests.scripted import KEY, Report, brain, floats, tick
-from unity_gym._protocol import images, records
+from unity_gym._protocol import image_files, records
 from unity_gym.errors import ProtocolError
 
 _shapes = st.lists(st.lists(st.integers(0, 3), min_size=1, max_size=3), min_size=1, max_size=3)
@@ -71,7 +71,7 @@ def test_the_usual_png_decodes_as_any_other(height, width, level, smooth):
     file = io.BytesIO()
     Image.fromarray(pixels).save(file, "PNG", compress_level=level)
     np.testing.assert_array_equal(
-        images.decode_rgb_fast([file.getvalue()], height, width), [pixels]
+        image_files.decode_rgb_fast([file.getvalue()], height, width), [pixels]
     )
 
 
@@ -79,5 +79,5 @@ def test_usual_images_are_read_as_any_others():
     frames = [noise(5, 7, 3, seed=seed) for seed in range(3)]
     observations = [png(frame, shape=(3, 5, 7)) for frame in frames]
     np.testing.assert_array_equal(decoded(*observations), frames)
-    with mock.patch.object(images, "decode_rgb_fast", return_value=None):
+    with mock.patch.object(image_files, "decode_rgb_fast", return_value=None):
         np.testing.assert_array_equal(decoded(*observations), frames)

@@ -84,8 +84,9 @@ def test_a_handlers_timeout_error_at_any_line_of_the_transport_arrives(build):
 
 def test_a_handlers_timeout_error_is_not_taken_for_a_bad_image(scripted):
     scripted([[asks(0, [png(noise(4, 4), shape=(1, 4, 4))])]] * 200)
+    decoders = "images.py", "image_files.py"
     with Simulation("scene", graphics=False) as simulation:
-        lines = [line for line in lines_of(simulation.step) if line[0].endswith("images.py")]
+        lines = [line for line in lines_of(simulation.step) if line[0].endswith(decoders)]
         for line in lines:
             assert interrupt(simulation.step, line, TimeoutError), line
             simulation.reset()

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from unity_gym import _schema as schema
 from unity_gym._options import DecodingOptions
-from unity_gym._protocol import images
+from unity_gym._protocol import image_files, images
 from unity_gym._protocol.generations import Generation
 from unity_gym._protocol.limits import check_declared_floats, check_image_bytes, check_sensor_count
 from unity_gym._specs import SensorSpec, sensor_keys
@@ -107,7 +107,7 @@ class SensorReader:
         if channels != 3 or not forms <= {usual, (*usual, 0, 1, 2)}:
             return None
         check_image_bytes(self._label, len(observations), self.spec.shape, self._max_image_bytes)
-        return images.decode_rgb_fast([o.compressed_data for o in observations], height, width)
+        return image_files.decode_rgb_fast([o.compressed_data for o in observations], height, width)
 
     def _read_one(self, observation: Any) -> Any:
         if observation.shape[:] != self.declared_shape:
@@ -136,14 +136,14 @@ class SensorReader:
         try:
             data, mapping = observation.compressed_data, observation.channel_mapping[:]
             return images.decode(data, self.spec.shape, mapping, as_floats=self._is_float)
-        except images.BadImageError as error:
+        except image_files.BadImageError as error:
             raise ProtocolError(f"{self._label} sent a bad image: {error}") from None
 
     def _image_shape(self, first: Any) -> tuple[int, int, int]:
         # The image decides, because sensors declare their three sizes in four different orders.
         try:
-            height, width = images.size(first.compressed_data)
-        except images.BadImageError as error:
+            height, width = image_files.size(first.compressed_data)
+        except image_files.BadImageError as error:
             raise ProtocolError(f"{self._label} sent a bad image: {error}") from None
         rest = list((Counter(self.declared_shape) - Counter([height, width])).elements())
         if len(self.declared_shape) != 3 or len(rest) != 1:

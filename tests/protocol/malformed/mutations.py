@@ -6,7 +6,7 @@ import zlib
 
 from tests.players.old import fields
 from tests.players.old.generations import Violation
-from unity_gym._protocol.images import PNG_SIGNATURE
+from unity_gym._protocol.image_files import PNG_SIGNATURE
 
 NUMBERS = [0, 1, 2, 3, 7, 255, 2**15, 2**20, 2**31 - 1, -1, -(2**31)]
 JSON_VALUES = [*NUMBERS, 2**70, 0.5, 1e300, None, True, "", "1", "\ud800", [], [[]], {}, {"a": 1}]

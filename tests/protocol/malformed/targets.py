@@ -10,7 +10,7 @@ from tests.protocol.malformed import samples
 from tests.protocol.malformed.trainer import played
 from tests.transport import wire
 from unity_gym import _schema as schema
-from unity_gym._protocol import images
+from unity_gym._protocol import image_files, images
 from unity_gym._protocol.side_channel_frames import pack, pack_numbered, unpack, unpack_numbered
 from unity_gym._protocol.side_channel_manager import SideChannelManager
 from unity_gym.errors import DemoError, ProtocolError, SceneError
@@ -33,13 +33,13 @@ def read_frames(reads):
 
 def read_images(files):
     data = b"".join(files)
-    images.size(data)
+    image_files.size(data)
     size = samples.IMAGE_SHAPE[:2]
     for channels in (3, 1):
         assert images.decode(data, (*size, channels)).shape == (*size, channels)
     stacked = (0, 1, 2, 3, -1, -1, 4, 5, 6, 7, -1, -1)
     for channels, mapping in [(2, (0, 0, 0, 1, 1, 1)), (4, ()), (8, stacked)]:
-        with suppress(images.BadImageError):  # not every sample has so many channels
+        with suppress(image_files.BadImageError):  # not every sample has so many channels
             assert images.decode(data, (*size, channels), mapping).shape == (*size, channels)
 
 
@@ -65,7 +65,7 @@ TARGETS = {
     "grpc": Target(read_calls, samples.grpc, _OF_A_DIALOGUE),
     "old_grpc": Target(read_calls, samples.old_grpc, _OF_A_DIALOGUE),
     "socket_json": Target(lambda reads: played("", reads), samples.socket_json, _OF_A_DIALOGUE),
-    "images": Target(read_images, samples.images, (images.BadImageError,)),
+    "images": Target(read_images, samples.images, (image_files.BadImageError,)),
     "side_channels": Target(read_side_channels, samples.side_channels, ()),
     "demo": Target(demo.read_demo, demo.fuzz_samples, (DemoError,)),
 }

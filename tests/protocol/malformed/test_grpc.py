@@ -14,7 +14,7 @@ from tests.protocol.malformed.trainer import played
 from tests.scripted import KEY, asks, brain, ends, floats, request, tick
 from unity_gym import UnityVectorEnv
 from unity_gym import _schema as schema
-from unity_gym._protocol import images
+from unity_gym._protocol import image_files
 from unity_gym.errors import ProtocolError
 
 CHOOSER = brain(continuous=0, branches=(3,))
@@ -101,7 +101,7 @@ def test_a_missing_mask_and_any_mask_of_an_ending_are_no_fault():
 
 
 def test_a_picture_may_end_in_the_colour_that_marks_missing_rows():
-    pixels = np.full((6, 8, 3), images._UNWRITTEN, np.uint8)
+    pixels = np.full((6, 8, 3), image_files._UNWRITTEN, np.uint8)
     assert np.array_equal(decoded(png(pixels, shape=(3, 6, 8)))[0], pixels)
 
 

@@ -16,7 +16,7 @@ from tests.protocol.malformed.mutations import damaged
 from tests.protocol.malformed.targets import TARGETS
 from tests.protocol.malformed.trainer import played
 from unity_gym import UnityParallelEnv, UnityVectorEnv
-from unity_gym._protocol import images
+from unity_gym._protocol import image_files, images
 from unity_gym.errors import PlayerExitedError, PlayerTimeoutError, ProtocolError, SceneError
 
 randoms = st.integers(0, 2**32).map(Random)
@@ -68,7 +68,7 @@ def test_no_flipped_bit_changes_a_pngs_pixels(mode):
     truth = images.decode(file, samples.IMAGE_SHAPE)
     for at in range(len(file)):
         flipped = file[:at] + bytes([file[at] ^ 1 << at % 8]) + file[at + 1 :]
-        with suppress(images.BadImageError):
+        with suppress(image_files.BadImageError):
             assert np.array_equal(images.decode(flipped, samples.IMAGE_SHAPE), truth)
 
 

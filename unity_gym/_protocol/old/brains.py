@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unity_gym._options import DecodingOptions
-from unity_gym._protocol import images
+from unity_gym._protocol import image_files, images
 from unity_gym._protocol.limits import check_declared_floats, check_image_bytes, checked_action_spec
 from unity_gym._protocol.records import select_sensors
 from unity_gym._specs import ActionSpec, BehaviorSpec, SensorSpec
@@ -93,7 +93,7 @@ class BrainReader:
         check_image_bytes(label, len(files), sensor.shape, self._max_image_bytes)
         try:
             return np.stack([images.decode(file, sensor.shape) for file in files])
-        except images.BadImageError as error:
+        except image_files.BadImageError as error:
             raise ProtocolError(f"{label} sent a bad image: {error}") from None
 
 

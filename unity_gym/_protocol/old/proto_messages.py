@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unity_gym import _schema as schema
-from unity_gym._protocol import images
+from unity_gym._protocol import image_files
 from unity_gym._protocol.columns import allowed_choices
 from unity_gym._protocol.limits import check_padded_bytes
 from unity_gym._protocol.messages import parsed
@@ -44,10 +44,10 @@ def cameras_of(record: Any) -> tuple[tuple[int, int, int], ...]:
     """Return the shapes of an API-11 record's images. It declares their sides swapped."""
     try:
         return tuple(
-            (*images.size(image.data), 1 if image.shape[-1:] == [1] else 3)
+            (*image_files.size(image.data), 1 if image.shape[-1:] == [1] else 3)
             for image in record.compressed_observations
         )
-    except images.BadImageError as error:
+    except image_files.BadImageError as error:
         raise ProtocolError(f"The player sent a bad image: {error}") from None
 
 

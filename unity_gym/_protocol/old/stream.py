@@ -6,7 +6,7 @@ import struct
 from collections.abc import Generator
 from typing import Any, TypeAlias, TypeVar
 
-from unity_gym._protocol import images
+from unity_gym._protocol.image_files import PNG_SIGNATURE, png_length
 from unity_gym._protocol.messages import check_distinct
 from unity_gym.errors import ProtocolError
 
@@ -64,8 +64,8 @@ class Stream:
 
     def bare_png(self) -> Reading[bytes]:
         """Read up to the end of a PNG."""
-        while (length := images.png_length(self._buffer)) is None:
-            if not images.PNG_SIGNATURE.startswith(self._buffer[: len(images.PNG_SIGNATURE)]):
+        while (length := png_length(self._buffer)) is None:
+            if not PNG_SIGNATURE.startswith(self._buffer[: len(PNG_SIGNATURE)]):
                 raise ProtocolError(f"The player sent {self._start()} in place of a PNG.")
             yield
         return self._take(length)
