@@ -32,6 +32,13 @@ def test_a_recordings_nan_return_is_null_in_json(tmp_path):
     assert "Mean return: nan" in invoke("inspect", path).stdout
 
 
+@pytest.mark.parametrize("name", ["a.demo", "a.onnx"])
+def test_a_missing_file_is_named(name, tmp_path):
+    result = invoke("inspect", tmp_path / name)
+    assert result.exit_code == 2
+    assert result.stderr.startswith(f"Error: There is no file {str(tmp_path / name)!r}.")
+
+
 def test_a_foreign_recording_is_a_message(tmp_path):
     (path := tmp_path / "a.demo").write_text("version https://git-lfs")
     code, data = reported("inspect", path)

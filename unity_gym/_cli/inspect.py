@@ -41,6 +41,8 @@ def inspect(
     """
     path = expanded_path(target.build)
     if inspect_file := _FILES.get(path.suffix.lower()):
+        if not path.exists():
+            raise FileNotFoundError(f"There is no file {str(path)!r}. Check the path.")
         return inspect_file(path)
     return _inspect_build(target, ticks)
 

@@ -30,8 +30,8 @@ class _Agent:
 class Shares:
     """Divides `wanted` episodes among the agents, and keeps the first ones of each.
 
-    The shares differ by one at most, or not at all if it `rounds_up`. An agent that appears late gets
-    a share too. If an agent reports nothing for a long time, the others get the rest of its share.
+    The shares differ by one at most, or not at all if it `rounds_up`. An agent that appears late
+    gets a share too. If an agent reports nothing for long, the others get the rest of its share.
 
     Attributes:
         steps: The number of decisions so far.
