@@ -1,7 +1,7 @@
-"""Keeps IPython's memory of old cells from keeping their players alive.
+"""Closes envs that only IPython's history still holds, so that their players do not pile up.
 
-A dropped env ends its players, but IPython holds on to every cell's result and to the last error.
-So whenever a cell makes an env, those that only IPython remembers are closed.
+An env that nothing refers to stops its players. But IPython keeps every cell's result and the last
+error. So whenever a cell makes an env, the envs that only these still hold are closed.
 """
 
 import gc
@@ -34,7 +34,7 @@ def close_unreferenced_envs(env: object) -> None:
 
 
 def _after_cell(result: object) -> None:
-    # Only now has `env = UnityEnv(...)` let go of the env from the cell's last run.
+    # Until now, `env` in `env = UnityEnv(...)` still held the env from the cell's last run.
     if new := list(_made_in_this_cell):  # held, so that the next cell may still say `env = _`
         _close_forgotten(sys.modules["IPython"].get_ipython())
         _made_in_this_cell.difference_update(new)
@@ -54,7 +54,7 @@ def _close_forgotten(shell: Any) -> None:
 class _HiddenReferences:
     """Takes references away from IPython for one garbage collection, and then puts them back.
 
-    The collector thereby tells which envs nothing else holds: it clears their weak references.
+    In this way the collector shows which envs nothing else holds: it clears their weak references.
     They are added to `forgotten`. No result is lost, not even a trained model that was never given
     a name, and nor is the traceback that `%debug` needs.
     """

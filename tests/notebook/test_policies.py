@@ -3,9 +3,11 @@
 import itertools
 from functools import partial
 
+import gymnasium
 import numpy as np
 import pytest
 
+from tests.notebook.envs import KINDS, sb3_env, two_steps
 from tests.scripted import asks, ends
 from unity_gym import (
     UnityAECEnv,
@@ -16,10 +18,7 @@ from unity_gym import (
     UnityVectorEnv,
     notebook,
 )
-
-
-def sb3_env(*args, **options):
-    return pytest.importorskip("unity_gym.sb3").UnityVecEnv(*args, **options)
+from unity_gym._runner.batches import raw_decisions
 
 
 def wrapped_sb3_env(*args, **options):
@@ -156,8 +155,8 @@ def test_a_slot_of_the_async_env_is_followed_and_shown():
         batches, (observation, *_, info) = env.recv(), aec.last()
         assert notebook.show(env, batches) == notebook.show(aec, observation, info["action_mask"])
         for words, mistake in {
-            r"all that recv\(\) returned": lambda: notebook.show(env, observation),
-            r"slots \[0\], not of 1": lambda: notebook.show(env, batches, agent=1),
+            r"whole dict that recv\(\) returned": lambda: notebook.show(env, observation),
+            r"Slot 1 requests no decision.*\[0\]": lambda: notebook.show(env, batches, agent=1),
             "must be a slot": lambda: notebook.watch(env, agent="TicTacToe"),
         }.items():
             with pytest.raises(ValueError, match=words):
@@ -172,3 +171,86 @@ def test_a_member_of_the_group_env_is_followed_and_shown():
         rows, rows_info = by_row.reset(seed=0)
         shown = notebook.show(env, observation, info["action_mask"], agent=4)
         assert shown == notebook.show(by_row, rows, rows_info["action_mask"], agent=4)
+
+
+@pytest.mark.parametrize("kind", [*KINDS.values(), UnityGroupEnv], ids=[*KINDS, "group"])
+@pytest.mark.parametrize(("wrong", "shape"), [(0, "()"), ([0], "(1,)"), ([[0, 0]] * 2, "(2, 2)")])
+def test_a_wrong_shape_is_named(scripted, kind, wrong, shape):
+    scripted(itertools.repeat([asks(0)]), continuous=2)
+    with pytest.raises(ValueError, match=r"policy for 'Agent\?team=0'.*shape \(1, 2\)") as raised:
+        notebook.watch(kind("scene"), lambda batch: wrong)
+    assert f"it returned shape {shape}" in str(raised.value)
+
+
+def test_hybrid_actions_are_a_dict_of_batches_or_a_list_of_dicts(scripted):
+    script = scripted(itertools.repeat([asks(0)]), continuous=1, branches=(3,))
+    env = UnityVectorEnv("scene", expected_agents=1)
+    for actions in {"continuous": [[1]], "discrete": [2]}, [{"continuous": [1], "discrete": 2}]:
+        notebook.watch(env, lambda batch, actions=actions: actions, max_steps=1)
+        assert script.sent()[-1] == [[1, 2]]
+    for words, wrong in {
+        r"a dict with 'continuous' of shape \(1, 1\) and 'discrete' of shape": [[1, 2]],
+        "must be whole numbers": {"continuous": [[1]], "discrete": [1.5]},
+    }.items():
+        with pytest.raises(ValueError, match=words):
+            notebook.watch(env, lambda batch, wrong=wrong: wrong)
+
+
+@pytest.mark.parametrize("kind", [UnityVectorEnv, UnityParallelEnv, UnityAsyncEnv])
+def test_a_misspelled_behavior_is_an_error_that_lists_the_behaviors(scripted, kind):
+    scripted(itertools.repeat([asks(0, key="Teams?team=0"), asks(1, key="Teams?team=1")]))
+    env, batches = kind("scene"), []
+    policy = noting(batches, [0])
+    with pytest.raises(ValueError, match=r"'Team.team=0'.*\['Teams.team=0', 'Teams.team=1'\]"):
+        notebook.watch(env, {"Team?team=0": policy}, max_steps=1)
+    for policies in {"Teams?team=1": policy}, {"Teams?team=1": policy, "Teams": None, "Late": None}:
+        notebook.watch(env, policies, max_steps=1)
+    assert column(batches, "teams") == [1, 1]
+
+
+def test_the_statistics_of_vec_normalize_stay(scripted):
+    vec_env = pytest.importorskip("stable_baselines3.common.vec_env")
+    scripted(two_steps, continuous=0, branches=(3,))
+    inner, batches = vec_env.VecNormalize(sb3_env("scene")), []
+    inner.obs_rms.mean[:], inner.obs_rms.var[:], inner.ret_rms.var = 1, 4, 100
+    assert notebook.watch(vec_env.VecCheckNan(inner), noting(batches, 2)).rewards == (1, 2)
+    assert np.ravel(column(batches, "observations")) == pytest.approx([-0.5, 0])
+    assert (inner.obs_rms.mean, inner.obs_rms.var, inner.ret_rms.var) == (1, 4, 100)
+    assert (inner.training, inner.norm_reward) == (True, True)
+
+
+def test_the_statistics_of_gymnasiums_normalizers_stay(scripted):
+    scripted(two_steps, continuous=0, branches=(3,))
+    inner = gymnasium.wrappers.NormalizeObservation(UnityEnv("scene"))
+    env = gymnasium.wrappers.NormalizeReward(inner)
+    notebook.watch(env)
+    assert (inner.obs_rms.mean, inner.obs_rms.var, env.return_rms.var) == (0, 1, 1)
+    assert (inner.update_running_mean, env.update_running_mean) == (True, True)
+
+
+def test_a_trainers_policy_plays_in_every_env_and_its_bare_model_is_refused(scripted):
+    sb3 = pytest.importorskip("unity_gym.sb3")
+    ppo = pytest.importorskip("stable_baselines3").PPO
+    script = scripted(two_steps, continuous=0, branches=(3,))
+    trainer = sb3.Trainer(UnityAsyncEnv("scene"))
+    model = trainer.add(ppo, "UnityPolicy")
+    model.policy.action_net.bias.data[:2] = 50  # it would take the masked choices
+    for kind in KINDS.values():
+        notebook.watch(kind("scene"), trainer.policy())
+        assert script.sent()[-2:] == [[[1]], [[0]]]
+    normalizing = sb3.Trainer(UnityAsyncEnv("scene")).add(
+        pytest.importorskip("sb3_contrib").MaskablePPO, "MlpPolicy", normalize=True
+    )
+    for bare in model, normalizing:
+        with pytest.raises(ValueError, match=r"Pass trainer.policy\(\)"):
+            notebook.watch(UnityEnv("scene"), bare)
+
+
+@pytest.mark.parametrize("kind", [UnityVectorEnv, UnityAsyncEnv, UnityGroupEnv])
+def test_each_row_has_its_own_decision_as_unity_sent_it(kind):
+    batches = []
+    with kind("builtin:teams", 2, sensors="runners") as env:
+        notebook.watch(env, noting(batches, [2, 2]), max_steps=2)
+    assert [len(batch) for batch in batches] == [4] * 4
+    for batch in batches:
+        assert np.array_equal(raw_decisions(batch).observations()[0], batch.observations)

@@ -1,72 +1,22 @@
-"""show, watch and play, on every kind of env."""
+"""`show` and `watch`, on every kind of env."""
 
 import io
-from functools import partial
 
-import gymnasium
-import ipywidgets as widgets
 import numpy as np
 import pytest
 from PIL import Image
 
+from tests.notebook.envs import KINDS, sb3_env, two_steps
 from tests.protocol.handshake import noise, png
-from tests.scripted import asks, ends, floats
+from tests.scripted import asks, floats
 from unity_gym import (
     Simulation,
     UnityAECEnv,
-    UnityAsyncEnv,
     UnityEnv,
     UnityParallelEnv,
     UnityVectorEnv,
     notebook,
 )
-
-
-def sb3_env(build):
-    return pytest.importorskip("unity_gym.sb3").UnityVecEnv(build)
-
-
-def dummy_vec_env(build):
-    vec_env = pytest.importorskip("stable_baselines3.common.vec_env")
-    return vec_env.DummyVecEnv([partial(UnityEnv, build)])
-
-
-KINDS = {
-    "single": UnityEnv,
-    "wrapped": lambda build: gymnasium.wrappers.FrameStackObservation(UnityEnv(build), 2),
-    "vector": partial(UnityVectorEnv, expected_agents=1),
-    "next_step": partial(UnityVectorEnv, expected_agents=1, autoreset_mode="NextStep"),
-    "parallel": UnityParallelEnv,
-    "aec": UnityAECEnv,
-    "async": UnityAsyncEnv,
-    "sb3": sb3_env,
-    "dummy": dummy_vec_env,
-}
-
-
-def two_steps(key="Agent?team=0"):
-    """Episodes with rewards of 1 and 2, in which choice 0 is masked and then choice 1."""
-    while True:
-        tick = [asks(0, 0.0, key=key, forbidden=(1, 0, 0))]
-        while True:
-            if (yield tick).is_reset or (
-                yield [asks(0, 1.0, 1, key=key, forbidden=(0, 1, 0))]
-            ).is_reset:
-                break
-            tick = [ends(0, 2.0, 2, key=key), asks(0, 0.0, key=key, forbidden=(1, 0, 0))]
-
-
-def within(widget, kind):
-    own = [widget] if isinstance(widget, kind) else []
-    return own + [each for child in getattr(widget, "children", ()) for each in within(child, kind)]
-
-
-def buttons(panel):
-    return {button.description: button for button in within(panel.widget, widgets.Button)}
-
-
-def status(panel):
-    return within(panel.widget, widgets.HTML)[0].value
 
 
 def pixels(picture):
@@ -88,45 +38,6 @@ def test_watch_plays_one_episode_under_the_policy(scripted, kind):
     assert Image.open(io.BytesIO(animation.gif)).n_frames == 3
 
 
-@pytest.mark.parametrize("kind", KINDS)
-def test_the_panel_sends_what_was_chosen_and_disables_what_is_masked(scripted, kind):
-    script = scripted(two_steps, continuous=1, branches=(3,))
-    if kind == "dummy":
-        script.actions[None]["continuous"] = 0
-    panel = notebook.play(KINDS[kind]("scene"))
-    button, sliders = buttons(panel), within(panel.widget, widgets.FloatSlider)
-    assert [button[choice].disabled for choice in "012"] == [True, False, False]
-    button["2"].click()
-    for slider in sliders:
-        slider.value = 0.5
-        button["Step"].click()
-    assert script.sent()[-1] == [[0.5] * len(sliders) + [2]]
-    assert [button[choice].disabled for choice in "012"] == [False, True, False]
-    button["Step"].click()
-    assert "step 2 · reward 2 · return 3 · terminated" in status(panel)
-    assert button["Step"].disabled
-    button["Reset"].click()
-    assert "step 0" in status(panel)
-    assert not button["Step"].disabled
-
-
-def test_the_panel_reports_errors_and_its_replacement(scripted):
-    scripted(two_steps, continuous=0, branches=(3,))
-    env = UnityEnv("scene")
-    old, new = notebook.play(env), notebook.play(env)
-    env.close()
-    for panel in (old, new):
-        buttons(panel)["Step"].click()
-    assert "has a newer panel" in status(old)
-    assert "closed" in status(new)
-
-
-def test_a_games_names_stay_text(scripted):
-    name = "<b>$\\oops{$"
-    scripted([[asks(0, [floats([1], name)], key=name)]] * 2)
-    assert "&lt;b&gt;$\\oops{$_0" in status(notebook.play(UnityParallelEnv("scene")))
-
-
 def test_every_kind_of_sensor_is_drawn_the_same_when_flattened(scripted):
     random = np.random.default_rng(0)
     sees = [
@@ -144,6 +55,14 @@ def test_every_kind_of_sensor_is_drawn_the_same_when_flattened(scripted):
     for key, values in observations[0].items():
         changed = notebook.show(envs[0], {**observations[0], key: np.flip(values)})
         assert not np.array_equal(whole, pixels(changed)), key
+
+
+@pytest.mark.parametrize("kind", [UnityVectorEnv, UnityParallelEnv])
+def test_an_observation_that_holds_its_mask_is_drawn_like_one_that_does_not(scripted, kind):
+    scripted([[asks(0, [floats([1, 2], "a"), floats([3], "b")])]], continuous=0, branches=(3,))
+    envs = [kind("scene", expected_agents=1, mask_format=form) for form in ("flat", "observation")]
+    plain, with_mask = (notebook.show(env, env.reset()[0]) for env in envs)
+    assert plain == with_mask
 
 
 def test_show_draws_the_chosen_rows_own_pixels_and_mask():
@@ -187,9 +106,9 @@ def test_saving_and_mistakes(scripted, tmp_path):
     animation.save(tmp_path / "new folder" / "a.gif")
     assert (tmp_path / "new folder" / "a.gif").read_bytes() == animation.gif
     for words, mistake in {
-        "must end that way": lambda: animation.save(tmp_path / "a.mp4"),
-        "no observation of": lambda: notebook.show(env, env.reset()),
-        "no mask for": lambda: notebook.show(env, env.reset()[0], [1, 0]),
+        "must end with .gif": lambda: animation.save(tmp_path / "a.mp4"),
+        "observation does not fit": lambda: notebook.show(env, env.reset()),
+        "mask does not fit": lambda: notebook.show(env, env.reset()[0], [1, 0]),
         "row from 0 to 0": lambda: notebook.watch(env, agent=1),
         "an action for each": lambda: notebook.watch(env, lambda batch: 1),
         "is neither": lambda: notebook.watch(env, "model.zip"),

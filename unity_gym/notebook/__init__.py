@@ -5,7 +5,8 @@ try:
     from unity_gym.notebook._views import Animation, Picture, show, watch
 except ModuleNotFoundError as error:
     raise ModuleNotFoundError(
-        f"unity_gym.notebook needs the notebook extra ({error}): pip install ipywidgets matplotlib"
+        f"unity_gym.notebook needs the notebook extra ({error}). "
+        "Run: pip install ipywidgets matplotlib"
     ) from error
 
 __all__ = ["Animation", "Panel", "Picture", "play", "show", "watch"]

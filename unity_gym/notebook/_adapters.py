@@ -1,7 +1,8 @@
 """One way to step every kind of env: actions by agent in, results by agent out."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any
@@ -9,13 +10,16 @@ from typing import Any
 import gymnasium
 import numpy as np
 from gymnasium.vector import VectorEnv
-from gymnasium.vector.utils import concatenate, create_empty_array
 from pettingzoo import AECEnv, ParallelEnv
 
 from unity_gym._envs.asynchronous import UnityAsyncEnv
-from unity_gym._envs.base import Agent, AgentInfo, BaseEnv, row_of
+from unity_gym._envs.base import Agent, AgentInfo, BaseEnv, PendingDecisions, row_of
 from unity_gym._envs.group import UnityGroupEnv
-from unity_gym._runner.batches import AgentBatch, unique_groups
+from unity_gym._episodes import DecisionBatch
+from unity_gym._runner.batches import AgentBatch, unique_groups, unique_slots
+from unity_gym._spaces import no_op
+from unity_gym._ticks import Actions
+from unity_gym.notebook._shapes import fits, stacked
 
 
 @dataclass(frozen=True)
@@ -73,9 +77,56 @@ class EnvAdapter(ABC):
         """Return an agent, with its part of an observation and a mask that may be all agents'."""
         return agent or 0, observation, mask
 
+    def behavior_key(self, agent: Agent) -> str:
+        """Return the agent's behavior and team, as in `"Striker?team=1"`."""
+        identity = self.info(agent).identity
+        return f"{identity.behavior}?team={identity.team}"
+
+    def behavior_keys(self) -> set[str]:
+        """Return those of all agents that the env knows."""
+        return set(map(self.behavior_key, range(self._size)))
+
+    def pending(self) -> list[PendingDecisions]:
+        """Return the decisions that wait for an action, as Unity sent them."""
+        return _pending_in(self.core)
+
+    def pending_by_slot(self) -> dict[int, DecisionBatch]:
+        """Return the same, with one row under the slot that `info` gives for each agent."""
+        players = self._players
+        return {
+            unique_slots(slot, player, players): batch.take([row])
+            for player, _, batch in self.pending()
+            for row, slot in enumerate(batch.slots)
+        }
+
+    def layers(self) -> list[Any]:
+        """Return the env and everything that it wraps."""
+        layers = [self.env]
+        for layer in layers:
+            own = vars(layer)
+            layers += [own[name] for name in ("env", "venv") if name in own] + own.get("envs", [])
+        return layers
+
+    @contextmanager
+    def frozen_normalizers(self) -> Iterator[None]:
+        """Keep the statistics of normalizing wrappers, and get past VecNormalize's reward scale."""
+        with ExitStack() as stack:
+            for layer in self.layers():
+                is_vec_normalize = "ret_rms" in vars(layer)
+                is_gymnasiums = hasattr(type(layer), "update_running_mean")
+                switches = ["training", "norm_reward"] * is_vec_normalize
+                for name in switches + ["update_running_mean"] * is_gymnasiums:
+                    stack.callback(setattr, layer, name, getattr(layer, name))
+                    setattr(layer, name, False)
+            yield
+
     @property
     def _size(self) -> int:
         return getattr(self.env, "num_envs", 1)
+
+    @property
+    def _players(self) -> int:
+        return self.info(self._size - 1).player + 1
 
 
 class _GymnasiumAdapter(EnvAdapter):
@@ -123,7 +174,7 @@ class _VectorAdapter(EnvAdapter):
 
 
 class _GroupAdapter(EnvAdapter):
-    """An agent is a place: its row times `max_members`, plus its column."""
+    """An agent is a number: its row times `max_members`, plus its column."""
 
     core: UnityGroupEnv
 
@@ -202,13 +253,20 @@ class _Sb3Adapter(_VectorAdapter):
 
 
 class _DummyVecAdapter(_Sb3Adapter):
-    """Each row is a `UnityEnv`, which takes its player and its slot to be the only ones."""
+    """Each row is a `UnityEnv`, which knows nothing of the other rows."""
 
     def info(self, agent: Agent) -> AgentInfo:
         row, envs = int(agent), self.env.unwrapped.envs
         info: AgentInfo = envs[row].unwrapped.agent_info(0)
         group = int(unique_groups(info.identity.group, row, len(envs)))
         return info._replace(identity=info.identity._replace(group=group, slot=row), player=row)
+
+    def pending(self) -> list[PendingDecisions]:
+        return [
+            pending._replace(player=row, batch=replace(pending.batch, slots=[0]))
+            for row, env in enumerate(self.env.unwrapped.envs)
+            for pending in _pending_in(env.unwrapped)
+        ]
 
 
 class _ParallelAdapter(EnvAdapter):
@@ -230,8 +288,17 @@ class _ParallelAdapter(EnvAdapter):
 
     def checked(self, agent: Agent | None) -> Agent | None:
         if agent is not None and not isinstance(agent, str):
-            raise ValueError(f"agent must be a name, as in {self.env.possible_agents}: {agent!r}.")
+            raise ValueError(
+                f"agent must be a name, not {agent!r}. The agents are {self.env.possible_agents}."
+            )
         return agent
+
+    def behavior_keys(self) -> set[str]:
+        return set(map(self.behavior_key, self.env.possible_agents))
+
+    @property
+    def _players(self) -> int:
+        return 1
 
     def select(self, agent: Agent | None, observation: Any, mask: Any) -> tuple[Agent, Any, Any]:
         known = self.env.possible_agents
@@ -314,6 +381,14 @@ class _AsyncAdapter(EnvAdapter):
         identity = info.identity._replace(team=team, group=group, slot=int(agent))
         return info._replace(identity=identity, player=batch.players.item(row))
 
+    def behavior_keys(self) -> set[str]:
+        by_name = (self.core.agent_info(name).spaces for name in self.env.action_spaces)
+        return {*map(self.behavior_key, self._decisions), *(each.behavior.key for each in by_name)}
+
+    @property
+    def _players(self) -> int:
+        return int(self.env.num_processes)
+
     def checked(self, agent: Agent | None) -> Agent | None:
         if agent is not None and not (isinstance(agent, Integral) and int(agent) >= 0):
             raise ValueError(f"agent must be a slot, as in a batch's slots, not {agent!r}.")
@@ -322,11 +397,13 @@ class _AsyncAdapter(EnvAdapter):
     def select(self, agent: Agent | None, observation: Any, mask: Any) -> tuple[Agent, Any, Any]:
         batches = observation.values() if isinstance(observation, Mapping) else [None]
         if not all(isinstance(batch, AgentBatch) for batch in batches):
-            raise ValueError("For a UnityAsyncEnv, pass all that recv() returned.")
+            raise ValueError("For a UnityAsyncEnv, pass the whole dict that recv() returned.")
         results = self._results(observation)
         slots = [slot for slot, result in results.items() if result.deciding]
         if (slot := next(iter(slots), None) if agent is None else agent) not in slots:
-            raise ValueError(f"These batches have decisions of the slots {slots}, not of {agent}.")
+            raise ValueError(
+                f"Slot {agent} requests no decision in these batches. Choose one of {slots}."
+            )
         own = results[slot]
         return slot, own.observation, own.mask if mask is None and len(own.mask) else mask
 
@@ -375,19 +452,15 @@ def adapter_for(env: Any) -> EnvAdapter:
     return kind(env, core)
 
 
-def stacked(space: Any, rows: list[Any]) -> Any:
-    """Return members of a space as one batch."""
-    batch: Any = create_empty_array(space, len(rows))
-    return concatenate(space, rows, batch)
+def _pending_in(core: BaseEnv) -> list[PendingDecisions]:
+    found = []
 
+    def note(pending: PendingDecisions) -> Actions:
+        found.append(pending)
+        return no_op(pending.batch.behavior.actions, pending.batch.masks)
 
-def fits(space: Any, observation: Any, *rows: int) -> bool:
-    """Whether `observation` has the shape of a member of `space`, or of `rows` of them."""
-    if isinstance(space, Mapping):
-        is_dict = isinstance(observation, Mapping) and observation.keys() == set(space)
-        return is_dict and all(fits(space[key], observation[key], *rows) for key in space)
-    is_array = isinstance(observation, np.ndarray | np.number | int)
-    return is_array and np.shape(observation) == (*rows, *space.shape)
+    core.choose_actions(note)  # which sends nothing
+    return found
 
 
 def _result(

@@ -1,12 +1,14 @@
 """Playing by hand."""
 
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from html import escape
 from typing import Any
 
 import ipywidgets as widgets
+import numpy as np
+from gymnasium.error import ResetNeeded
 
 from unity_gym._envs.base import Agent
 from unity_gym._reporting import printable
@@ -18,35 +20,46 @@ from unity_gym.notebook._views import png_of
 
 _MOST_BUTTONS = 256
 _PLOTTED_STEPS = 30  # a plot covers their range, so that its scale does not jump at each step
-_LABEL = {"width": "84px", "display": "flex", "justify_content": "flex-end"}
+_LABEL = {"width": "72px", "flex": "none"}
+_BUTTON = {"width": "auto", "min_width": "44px", "max_width": "100%", "padding": "0 10px"}
 _PANEL_KEY = "unity_gym.notebook.panel"  # in the env's __dict__, where no attribute can clash
 _GONE = (
-    "This panel's env is gone, or has a newer panel. Keep the env in a variable, and call play()."
+    "This panel no longer works: its env was deleted, or has a newer panel. Keep the env in a "
+    "variable, and call play() again."
 )
+_CHANGED = "The env was reset or stepped after this picture was drawn. Press Reset."
 
 
 class Panel:
-    """What `play` returns. It displays itself in a notebook.
+    """The panel that `play` returns. A notebook displays it.
 
     Attributes:
-        widget: The whole panel, for a layout of your own.
+        env: The env that it plays.
+        widget: The whole panel as an ipywidgets widget, to put in your own layout.
     """
 
-    def __init__(self, env: Any, agent: Agent | None, others: Any, seed: int | None) -> None:
+    def __init__(
+        self,
+        env: Any,
+        agent: Agent | None,
+        others: Any,
+        seed: int | None,
+        labels: Sequence[str] | None = None,
+    ) -> None:
         self.env, self._adapter, self._others = env, adapter_for(env), others
         self._rollout = Rollout(self._adapter, agent, others, seed)
         self._controls = Controls(self._rollout.action_space, self._rollout.spaces.actions)
         if sum(self._controls.branches) > _MOST_BUTTONS:
             raise ValueError(
-                f"The branches {self._controls.branches} are too many buttons. Make the env "
-                "without flatten_branches, or use watch()."
+                f"The branches {self._controls.branches} need more than {_MOST_BUTTONS} buttons. "
+                "Make the env without flatten_branches, or use watch()."
             )
-        self._choices = [0] * len(self._controls.branches)
+        self._choices: dict[int, int] = {}  # by branch, where one was clicked
         # With nothing else to set, a choice is the whole action.
-        self._steps_on_choice = len(self._choices) == 1 and not len(self._controls.low)
-        self.widget = self._build()
+        self._steps_on_choice = len(self._controls.branches) == 1 and not len(self._controls.low)
+        self.widget = self._build(_checked_labels(labels, self._controls))
         self._refresh()
-        # ipywidgets keeps every widget for good, so the env owns the panel, and they only know it.
+        # ipywidgets never frees a widget. So the env holds the panel, and widgets hold it weakly.
         vars(self._adapter.core)[_PANEL_KEY] = self
 
     def _repr_mimebundle_(self, **options: Any) -> dict[str, Any]:
@@ -56,95 +69,166 @@ class Panel:
     def __repr__(self) -> str:
         return "<A panel to play by hand: run this cell in Jupyter to use it>"
 
-    def _build(self) -> Any:
+    def _build(self, labels: list[str]) -> Any:
+        controls, names = self._controls, iter(labels)
         self._view = widgets.Image(layout={"max_width": "100%", "align_self": "flex-start"})
         self._status = widgets.HTML()
         self._sliders = [
             widgets.FloatSlider(
-                min=low, max=high, step=(high - low) / 40, description=f"value {index}"
+                min=low,
+                max=high,
+                step=(high - low) / 40,
+                description=next(names),
+                layout={"max_width": "calc(100% - 4px)"},
             )
-            for index, (low, high) in enumerate(
-                zip(self._controls.low.tolist(), self._controls.high.tolist(), strict=True)
-            )
+            for low, high in zip(controls.low.tolist(), controls.high.tolist(), strict=True)
         ]
         self._buttons = [
-            [self._button(str(n), "44px", Panel._choose, branch, n) for n in range(size)]
-            for branch, size in enumerate(self._controls.branches)
+            [self._button(next(names), Panel._choose, branch, choice) for choice in range(size)]
+            for branch, size in enumerate(controls.branches)
         ]
-        self._step_button = self._button("Step", "92px", Panel._step)
+        self._step_button = self._button("Step", Panel._step)
         self._step_button.button_style = "success"
-        rows = [
-            _row(widgets.Label(f"branch {branch}", layout=_LABEL), *buttons)
-            for branch, buttons in enumerate(self._buttons)
-        ]
-        commands = _row(
-            self._step_button, self._button("Reset", "92px", Panel._reset), self._status
-        )
-        return widgets.VBox([self._view, *self._sliders, *rows, commands])
+        self._reset_button = self._button("Reset", Panel._reset)
+        if self._steps_on_choice:
+            rows = [_row(*self._buttons[0]), _row(self._reset_button)]
+        else:
+            rows = [
+                _row(widgets.Label(f"branch {branch}", layout=_LABEL), *buttons)
+                for branch, buttons in enumerate(self._buttons)
+            ]
+            rows.append(_row(self._step_button, self._reset_button))
+        return widgets.VBox([self._view, *self._sliders, *rows, self._status])
 
-    def _button(self, label: str, width: str, method: Callable[..., None], *arguments: int) -> Any:
-        button = widgets.Button(description=label, layout={"width": width, "padding": "0"})
+    def _button(self, label: str, method: Callable[..., None], *arguments: int) -> Any:
+        button = widgets.Button(description=label, layout=_BUTTON)
         button.on_click(partial(_click, weakref.ref(self), self._status, method, arguments))
         return button
 
     def _choose(self, branch: int, choice: int) -> None:
         # A quick second click can arrive before the browser has disabled the button.
-        if not self._buttons[branch][choice].disabled:
+        if self._buttons[branch][choice].disabled:
+            return
+        if self._steps_on_choice:
+            self._send([choice])
+        else:
             self._choices[branch] = choice
-            if self._steps_on_choice:
-                self._step()
-            else:
-                self._refresh_controls()
+            self._refresh_controls()
 
     def _step(self) -> None:
         if not self._step_button.disabled:
-            values = [slider.value for slider in self._sliders]
-            self._rollout.step(self._controls.action(values, self._choices))
-            self._refresh()
+            masks = enumerate(self._controls.allowed(self._rollout.timesteps[-1].mask))
+            self._send([self._choices.get(branch, int(mask.argmax())) for branch, mask in masks])
+
+    def _send(self, choices: list[int]) -> None:
+        if self._env_state() != self._drawn_state:
+            self._needs_reset = True
+            self._refresh_controls()
+            _set_status(self._status, _CHANGED)
+            return
+        values = [slider.value for slider in self._sliders]
+        self._rollout.step(self._controls.action(values, choices))
+        self._refresh()
+        self._rollout.policies.check_names()
 
     def _reset(self) -> None:
         self._rollout = Rollout(self._adapter, self._rollout.agent, self._others, None)
+        self._choices.clear()
         self._refresh()
+
+    def _env_state(self) -> object:
+        """Return a value that changes when the env is reset, or its agents see something new."""
+        try:
+            return [
+                (
+                    player,
+                    resets,
+                    batch.slots,
+                    [a.tobytes() for a in (*batch.observations, batch.masks)],
+                )
+                for player, resets, batch in self._adapter.pending()
+            ]
+        except ResetNeeded:
+            return None
 
     def _refresh(self) -> None:
         agent, timesteps = self._rollout.agent, self._rollout.timesteps
         now, total = timesteps[-1], sum(timestep.reward for timestep in timesteps)
+        self._drawn_state, self._needs_reset = self._env_state(), bool(now.end)
         for timestep in timesteps[-_PLOTTED_STEPS - 1 : -_PLOTTED_STEPS]:
             timestep.observation = None  # only its reward is needed again
         self._view.value = png_of(sensor_tiles(self._rollout.spaces, timesteps[-_PLOTTED_STEPS:]))
         self._refresh_controls()
-        facts = [agent] if isinstance(agent, str) else []
-        facts += [f"step {len(timesteps) - 1}"]
-        facts += [f"reward {brief(now.reward)}", f"return {brief(total)}"]
-        facts += [f"{now.end}: press Reset"] if now.end else []
-        _set_status(self._status, " · ".join(facts))
+        who = agent if isinstance(agent, str) else f"agent {agent} of {self._rollout.behavior_key}"
+        facts = f"step {len(timesteps) - 1} · reward {brief(now.reward)} · return {brief(total)}"
+        end = f"The episode is {now.end}, with a last reward of {brief(now.reward)}. Press Reset."
+        _set_status(self._status, f"You play {who}", facts, *[end] * bool(now.end))
 
     def _refresh_controls(self) -> None:
-        now = self._rollout.timesteps[-1]
         for control in (self._step_button, *self._sliders):
-            control.disabled = bool(now.end)
-        for branch, allowed in enumerate(self._controls.allowed(now.mask)):
-            if not allowed[self._choices[branch]]:
-                self._choices[branch] = int(allowed.argmax())
+            control.disabled = self._needs_reset
+        for branch, allowed in enumerate(self._controls.allowed(self._rollout.timesteps[-1].mask)):
+            if branch in self._choices and not allowed[self._choices[branch]]:
+                del self._choices[branch]
             for choice, button in enumerate(self._buttons[branch]):
-                button.disabled = bool(now.end) or not allowed[choice]
-                button.button_style = "primary" if choice == self._choices[branch] else ""
+                button.disabled = self._needs_reset or not allowed[choice]
+                button.button_style = "primary" if choice == self._choices.get(branch) else ""
                 button.style.text_decoration = "none" if allowed[choice] else "line-through"
+
+    def _keep_focus(self, clicked: Any) -> None:
+        """A browser takes the keyboard focus from a disabled button, so give it to the next one."""
+        if clicked.disabled:
+            row = next((row for row in self._buttons if clicked in row), [clicked])
+            after = row[row.index(clicked) :] + row
+            next((button for button in after if not button.disabled), self._reset_button).focus()
 
 
 def play(
-    env: Any, *, agent: Agent | None = None, others: Any = None, seed: int | None = None
+    env: Any,
+    *,
+    agent: Agent | None = None,
+    others: Any = None,
+    seed: int | None = None,
+    labels: Sequence[str] | None = None,
 ) -> Panel:
-    """Reset the env, and return a panel in which you play one agent. Masked choices are disabled.
+    """Reset the env, and return a panel in which you control one agent.
 
-    An env has one panel at a time, which works for as long as you hold the env.
+    The panel has a slider for each continuous action, and a button for each discrete choice.
+    Masked choices are disabled. An env has one panel at a time, which works while a variable
+    holds the env.
 
     Args:
-        agent: Your row, name or slot; by default the first.
-        others: The policy of the other agents, as for `watch`. By default they act at random.
-        seed: For the first reset.
+        env: Any unity_gym env except `Simulation`. It may be inside wrappers.
+        agent: The row, name or slot of your agent. The default is the first.
+        others: What controls the other agents, like `policy` in `watch`. By default they take
+            random actions that their masks allow.
+        seed: The seed of the first reset.
+        labels: A text for each slider and then for each button, branch after branch, such as
+            `["up", "down", "left", "right"]`. By default they are numbered.
+
+    Returns:
+        A panel, which a notebook displays.
+
+    Raises:
+        TypeError: `env` is not a unity_gym env, or a policy is not a function or a model.
+        ValueError: The agent never requests a decision, the number of labels is wrong, or the
+            action needs more than 256 buttons.
     """
-    return Panel(env, agent, others, seed)
+    return Panel(env, agent, others, seed, labels)
+
+
+def _checked_labels(labels: Sequence[str] | None, controls: Controls) -> list[str]:
+    numbered = [f"value {index}" for index in range(len(controls.low))]
+    numbered += [str(choice) for size in controls.branches for choice in range(size)]
+    if labels is None:
+        return numbered
+    texts = [label for label in labels if isinstance(label, str)] if np.iterable(labels) else []
+    if isinstance(labels, str) or not len(numbered) == len(texts) == len(labels):
+        raise ValueError(
+            f"labels must be one list of {len(numbered)} texts, in place of {numbered}. "
+            f"It is {labels!r}. Leave it out to get those numbers."
+        )
+    return texts
 
 
 def _click(
@@ -162,13 +246,15 @@ def _click(
         method(panel, *arguments)
     except (Exception, KeyboardInterrupt) as error:  # Jupyter hides a callback's errors in its log
         _set_status(status, f"{type(error).__name__}: {error}")
+    panel._keep_focus(button)
 
 
-def _set_status(status: Any, text: str) -> None:
+def _set_status(status: Any, *lines: str) -> None:
     # The classes keep MathJax from reading dollar signs in a name.
     status.value = (
-        '<span class="tex2jax_ignore mathjax_ignore" style="white-space: pre-wrap; margin: 8px">'
-        f"{escape(printable(text))}</span>"
+        '<div class="tex2jax_ignore mathjax_ignore" '
+        'style="white-space: pre-wrap; overflow-wrap: anywhere; line-height: 1.5">'
+        f"{'<br>'.join(escape(printable(line)) for line in lines)}</div>"
     )
 
 

@@ -46,7 +46,7 @@ def sensor_tile(sensor: SensorSpec, values: NDArray[Any]) -> Tile:
     return bars(sensor.key, note, values.reshape(len(values), -1))
 
 
-def bars(title: str, note: str, values: NDArray[Any], colour: str = BLUE, limit: float = 0) -> Tile:
+def bars(title: str, note: str, values: NDArray[Any], color: str = BLUE, limit: float = 0) -> Tile:
     """Return a bar for each column, in front of the range that it covers over the timesteps."""
     count = values.shape[1]
     width = int(np.clip(count * 8, HEIGHT, 320))
@@ -56,7 +56,7 @@ def bars(title: str, note: str, values: NDArray[Any], colour: str = BLUE, limit:
         lows, highs = values.min(axis=0, initial=0), values.max(axis=0, initial=0)
         axes.vlines(columns, lows, highs, color=LINE, linewidth=thickness)
         axes.axhline(0, color=LINE, linewidth=0.8)
-        lines = axes.vlines(columns, 0, 0, color=colour, linewidth=thickness)
+        lines = axes.vlines(columns, 0, 0, color=color, linewidth=thickness)
         low, high = float(lows.min(initial=-limit)), float(highs.max(initial=limit))
         pad = (high - low) * 0.06 or 1
         axes.set(xlim=(-0.6, count - 0.4), ylim=(low - pad, high + pad))
@@ -99,20 +99,20 @@ def _table(title: str, note: str, values: NDArray[Any]) -> Tile:
     return Tile(title, f"{note}, up to {limit:.3g}", draw, 250)
 
 
-def _image(title: str, note: str, pixels: NDArray[Any], **colours: Any) -> Tile:
+def _image(title: str, note: str, pixels: NDArray[Any], **colors: Any) -> Tile:
     height, width = pixels.shape[1:3]
     scale = min(WIDEST / width, (HEIGHT + 18) / height)
     scale = math.floor(scale) or scale  # whole pixels, where there is room
 
     def draw(axes: Axes) -> Update:
         axes.set_axis_off()
-        return _draw_image(axes, pixels, **colours)
+        return _draw_image(axes, pixels, **colors)
 
     return Tile(title, note, draw, math.ceil(width * scale), math.ceil(height * scale), gutter=0)
 
 
-def _draw_image(axes: Axes, values: NDArray[Any], **colours: Any) -> Update:
-    image = axes.imshow(values[0], aspect="auto", interpolation="nearest", **colours)
+def _draw_image(axes: Axes, values: NDArray[Any], **colors: Any) -> Update:
+    image = axes.imshow(values[0], aspect="auto", interpolation="nearest", **colors)
 
     def update(timestep: int) -> Sequence[Artist]:
         image.set_data(values[timestep])
@@ -122,9 +122,9 @@ def _draw_image(axes: Axes, values: NDArray[Any], **colours: Any) -> Update:
 
 
 def _mosaic(parts: list[NDArray[Any]], columns: int, gap: Any) -> NDArray[Any]:
-    timesteps, height, width, *colour = parts[0].shape
+    timesteps, height, width, *color = parts[0].shape
     rows = math.ceil(len(parts) / columns)
-    shape = timesteps, rows * (height + 1) - 1, columns * (width + 1) - 1, *colour
+    shape = timesteps, rows * (height + 1) - 1, columns * (width + 1) - 1, *color
     mosaic = np.full(shape, gap, parts[0].dtype)
     for index, part in enumerate(parts):
         top, left = index // columns * (height + 1), index % columns * (width + 1)

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unity_gym._spaces import BehaviorSpaces
+from unity_gym._spaces.masked import PETTINGZOO_KEYS, TIANSHOU_KEYS
 from unity_gym._specs import SensorSpec
 
 Reading = tuple[SensorSpec, NDArray[Any]]
@@ -18,6 +19,9 @@ def readings(spaces: BehaviorSpaces, observation: Any) -> list[Reading]:
     sensors = spaces.observations.sensors
     if isinstance(observation, Mapping):
         by_key = {sensor.key: sensor for sensor in sensors}
+        for keys in (PETTINGZOO_KEYS, TIANSHOU_KEYS):  # with mask_format="observation"
+            if observation.keys() == set(keys) != by_key.keys():
+                return readings(spaces, observation[keys.observation])
         return [_reading(by_key.get(key), key, part) for key, part in observation.items()]
     sizes = [math.prod(sensor.shape) * (sensor.states or 1) for sensor in sensors]
     if np.shape(observation) == (sum(sizes),):

@@ -93,8 +93,8 @@ def _branches(title: str, note: str, cells: NDArray[np.float64]) -> Tile:
         axes.set_axis_off()
         axes.set_ylim(rows, 0)
         is_numbered = columns <= _MOST_NUMBERED
-        colours = ListedColormap([WELL, BLUE, ORANGE])
-        mesh = axes.pcolormesh(cells[0], cmap=colours, vmin=0, vmax=2, ec=CARD, lw=2 * is_numbered)
+        colors = ListedColormap([WELL, BLUE, ORANGE])
+        mesh = axes.pcolormesh(cells[0], cmap=colors, vmin=0, vmax=2, ec=CARD, lw=2 * is_numbered)
         numbers = {
             (row, column): axes.text(column + 0.5, row + 0.53, column, ha="center", va="center")
             for row, column in np.argwhere(np.isfinite(cells[0]) & is_numbered)

@@ -16,21 +16,33 @@ from unity_gym._envs.base import Agent
 from unity_gym._envs.rendering import RENDER_FPS
 from unity_gym._files import write_atomic
 from unity_gym._gif import gif_bytes
-from unity_gym.notebook._adapters import adapter_for, fits
+from unity_gym.notebook._adapters import adapter_for
 from unity_gym.notebook._controls import Controls, flat_mask
 from unity_gym.notebook._rollout import Rollout, Timestep
+from unity_gym.notebook._shapes import fits
 from unity_gym.notebook._sheet import Tile, frames
 from unity_gym.notebook._tiles import action_tiles, brief, reward_tile, sensor_tiles
 
 
 @dataclass(frozen=True)
 class Picture:
-    """What `show` returns. It displays itself in a notebook."""
+    """The picture that `show` returns. A notebook displays it.
+
+    Attributes:
+        png: The bytes of the PNG file.
+    """
 
     png: bytes = field(repr=False)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write it to a `.png` file."""
+        """Write the picture to a file.
+
+        Args:
+            path: The file to write. Missing folders are made.
+
+        Raises:
+            ValueError: The name does not end with `.png`.
+        """
         _write(path, ".png", self.png)
 
     def _repr_png_(self) -> bytes:
@@ -39,11 +51,12 @@ class Picture:
 
 @dataclass(frozen=True, repr=False)
 class Animation:
-    """What `watch` returns. It displays itself in a notebook, and does not hold the env.
+    """The animation that `watch` returns. A notebook displays it.
 
     Attributes:
-        rewards: One for each step.
-        ending: `"terminated"`, `"truncated"`, or `"stopped at max_steps"`.
+        gif: The bytes of the GIF file.
+        rewards: The reward of each step.
+        ending: How the episode ended: `"terminated"`, `"truncated"` or `"stopped at max_steps"`.
     """
 
     gif: bytes
@@ -51,7 +64,14 @@ class Animation:
     ending: str
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write it to a `.gif` file."""
+        """Write the animation to a file.
+
+        Args:
+            path: The file to write. Missing folders are made.
+
+        Raises:
+            ValueError: The name does not end with `.gif`.
+        """
         _write(path, ".gif", self.gif)
 
     def __repr__(self) -> str:
@@ -63,24 +83,38 @@ class Animation:
 
 
 def show(env: Any, observation: Any, mask: Any = None, *, agent: Agent | None = None) -> Picture:
-    """Draw each sensor of an observation, and the mask if one is given. The env is not stepped.
+    """Draw each sensor of one agent's observation, and its action mask. The env is not stepped.
 
-    Pass the observation as the env returned it, and `info["action_mask"]` or `action_masks()`.
-    `agent` is a vector env's row or a PettingZoo name; the default is the first, or in an AEC env
-    the one whose turn it is. For a `UnityAsyncEnv`, pass what `recv` returned, and a slot.
+    Args:
+        env: Any unity_gym env except `Simulation`. It may be inside wrappers.
+        observation: What the env returned, for one agent or for all. For a `UnityAsyncEnv`, it is
+            the whole dict that `recv` returned.
+        mask: The action mask, such as `info.get("action_mask")`. With None, no mask is drawn,
+            except for a `UnityAsyncEnv`, whose batches have their own.
+        agent: The agent's row, name or slot. The default is the first agent, or in an AEC env the
+            one whose turn it is.
+
+    Returns:
+        A picture, which a notebook displays.
+
+    Raises:
+        TypeError: `env` is not a unity_gym env.
+        ValueError: The observation, the mask or the agent does not belong to this env.
     """
     adapter = adapter_for(env)
     agent, observation, mask = adapter.select(adapter.checked(agent), observation, mask)
     observation_space, action_space = adapter.spaces(agent)
     if not fits(observation_space, observation):
         raise ValueError(
-            f"That is no observation of {observation_space}. reset() and step() return it first, "
-            "as in `observation, info = env.reset()`."
+            f"The observation does not fit the space {observation_space}. Pass the first value "
+            "that reset() or step() returns, as in `observation, info = env.reset()`."
         )
     spaces, timesteps = adapter.info(agent).spaces, [Timestep(observation, mask, 0.0)]
     controls = Controls(action_space, spaces.actions)
     if mask is not None and len(flat_mask(mask)) != sum(controls.branches):
-        raise ValueError(f"That is no mask for {action_space}: pass info['action_mask'].")
+        raise ValueError(
+            f"The mask does not fit the space {action_space}. Pass info.get('action_mask')."
+        )
     masks = [] if mask is None else action_tiles(controls, timesteps)
     return Picture(png_of(sensor_tiles(spaces, timesteps) + masks))
 
@@ -96,13 +130,26 @@ def watch(
 ) -> Animation:
     """Reset the env, play one agent's episode, and animate its sensors, actions and rewards.
 
+    The statistics of `VecNormalize` and of Gymnasium's normalizing wrappers do not change.
+
     Args:
-        policy: Controls every agent: a function of a `PolicyBatch`, a Stable-Baselines3 model,
-            which acts deterministically, or a dict of those by behavior, as for `policies=`.
-            Agents without one take random allowed actions.
-        agent: The row, name or slot to follow; by default the first.
-        seed: For the reset and the random actions.
-        max_steps: Where to stop if the episode has not ended.
+        env: Any unity_gym env except `Simulation`. It may be inside wrappers.
+        policy: What controls the agents. It is a function from a `PolicyBatch` to its actions, such
+            as `trainer.policy()` or an `OnnxPolicy`, or a Stable-Baselines3 model, which then acts
+            deterministically. A dict gives one for each behavior or team. Agents without a policy
+            take random actions that their masks allow.
+        agent: The row, name or slot of the agent to follow. The default is the first.
+        seed: The seed of the reset and of the random actions.
+        max_steps: The animation stops after this many steps, if the episode has not ended.
+        fps: How many steps the animation shows in a second.
+
+    Returns:
+        An animation, which a notebook displays.
+
+    Raises:
+        TypeError: `env` is not a unity_gym env, or a policy is not a function or a model.
+        ValueError: The agent never requests a decision, a policy returns the wrong shape, or a key
+            of the dict names no behavior and agents acted at random.
     """
     if not (max_steps >= 1 and fps > 0):
         raise ValueError(f"max_steps and fps must be positive, not {max_steps} and {fps}.")
@@ -110,6 +157,7 @@ def watch(
     timesteps = rollout.timesteps
     while not timesteps[-1].end and len(timesteps) <= max_steps:
         rollout.step()
+    rollout.policies.check_names()
     spaces = rollout.spaces
     controls = Controls(rollout.action_space, spaces.actions)
     tiles = [
@@ -131,7 +179,7 @@ def png_of(tiles: Sequence[Tile]) -> bytes:
 
 
 def _in_one_palette(pictures: list[NDArray[np.uint8]]) -> list[NDArray[np.uint8]]:
-    """Keep what stands still the same colour in every frame, so that a GIF stores it once."""
+    """Use the same colors in every frame, so that a GIF stores only what changes."""
     sample = Image.fromarray(np.concatenate([*pictures[:: len(pictures) // 8 + 1], pictures[-1]]))
     palette = sample.quantize(255, Image.Quantize.FASTOCTREE)
     images = (
@@ -143,5 +191,5 @@ def _in_one_palette(pictures: list[NDArray[np.uint8]]) -> list[NDArray[np.uint8]
 
 def _write(path: str | os.PathLike[str], suffix: str, data: bytes) -> None:
     if Path(path).suffix.lower() != suffix:
-        raise ValueError(f"This is a {suffix} file, so its name must end that way: {str(path)!r}.")
+        raise ValueError(f"The file's name must end with {suffix}, and {str(path)!r} does not.")
     write_atomic(path, [data])
