@@ -220,7 +220,7 @@ def test_the_port_is_open_only_while_a_reset_waits(real_player, monkeypatch, mom
             raise KeyboardInterrupt
 
         with monkeypatch.context() as patch:
-            patch.setattr("unity_gym._runner.pool.PlayerPool._check_alive", interrupt)
+            patch.setattr("unity_gym._runner.loop.PlayerLoop._check_alive", interrupt)
             with pytest.raises(KeyboardInterrupt):
                 env.reset()
         assert not is_listening(port)

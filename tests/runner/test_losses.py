@@ -61,7 +61,7 @@ def test_a_dropped_env_ends_its_players_without_the_collector(build, children, t
 def test_close_ends_a_player_that_ignores_the_request_to_quit(
     build, players, children, monkeypatch
 ):
-    monkeypatch.setattr("unity_gym._session.sources._LaunchedEndpoint.quit_seconds", 0.1)
+    monkeypatch.setattr("unity_gym._session.endpoints.LaunchedEndpoint.quit_seconds", 0.1)
     with UnityEnv(build):
         players()[0].suspend()
     assert not children()

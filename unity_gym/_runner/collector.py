@@ -1,7 +1,7 @@
 """What a collector is, and what it may know of its player. No I/O.
 
 A collector makes an env's steps out of one player's ticks. Work that takes several ticks is a
-generator, called a task. The pool runs it whenever the player has sent a tick, and does what it
+generator, called a task. The loop runs it whenever the player has sent a tick, and does what it
 yields: so all players' tasks run side by side, and none of them waits or sends.
 """
 

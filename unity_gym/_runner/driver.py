@@ -63,7 +63,7 @@ _BUSY = (PlayerState.RUNNING, PlayerState.STARTING, *_STOPPING)
 class PlayerDriver:
     """Launches, steps, resets and stops one of an env's players, as often as it takes.
 
-    While `is_busy`, the pool waits for `sockets`, and then calls `read` and `count_time`.
+    While `is_busy`, the loop waits for `sockets`, and then calls `read` and `count_time`.
 
     Attributes:
         codec: That of the latest player that has sent a tick.
@@ -229,7 +229,7 @@ class PlayerDriver:
         return self._session.endpoint.repeated_exception()
 
     def count_time(self, seconds: float) -> PlayerLoss | None:
-        """Note time that the pool has waited for this player. Return the error past `timeout`."""
+        """Note time that the loop has waited for this player. Return the error past `timeout`."""
         self._state_seconds += seconds
         if self.is_stopping:
             endpoint = self._session.endpoint

@@ -7,7 +7,7 @@ from unity_gym._options import DecodingOptions
 from unity_gym._player import Stage
 from unity_gym._protocol import Codec, InitConfig, codec_for
 from unity_gym._reporting import Warnings
-from unity_gym._session.sources import PlayerEndpoint
+from unity_gym._session.endpoints import PlayerEndpoint
 from unity_gym._ticks import Tick
 
 

@@ -1,0 +1,221 @@
+"""The one loop over an env's players: its waits, its deadlines and its restarts."""
+
+import socket
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from unity_gym._options import Options
+from unity_gym._reporting import Warnings, logger
+from unity_gym._runner.collector import Collector, Task
+from unity_gym._runner.driver import PlayerDriver, PlayerLoss
+from unity_gym._runner.guard import CallGuard
+from unity_gym._runner.policies import Answer, PolicyRouter, reply_to
+from unity_gym._runner.reset import Progress, ResetKind
+from unity_gym._ticks import Actions
+from unity_gym._transport import SocketSelector
+from unity_gym.errors import PlayerExitedError
+
+_POLL_SECONDS = 0.1  # the longest wait for a socket; silent players are checked this often
+_STOP_POLL_SECONDS = 0.005
+_CLOSING_READS = 8  # a few frames can come before the end of a connection
+_PLAY_ADVICE = (
+    "The next reset() waits for Play. If you set max_restarts, step() waits for Play too."
+)
+
+
+@dataclass(eq=False)
+class PlayerWork:
+    """One player's part in the caller's step or reset."""
+
+    driver: PlayerDriver
+    collector: Collector[Any]
+    progress: Progress = Progress.UNUSED
+    task: Task[Any] | None = None
+    is_stepping: bool = False  # the task is a step, not a reset
+    resets_at_tick: bool = False  # the task starts with a scene reset, once the player has a tick
+    answer: Answer | None = None  # what the task has yielded, until it is sent
+    result: Any = None  # what the task has returned, until `receive` returns it
+    was_restarted: bool = False
+
+
+class PlayerLoop:
+    """Waits for all of an env's players at once, and resumes the task of each that has a tick.
+
+    Only this class waits. Time counts toward `timeout` only while it is waiting for a player.
+
+    Attributes:
+        is_opening: Whether the env's constructor is still running. No player is restarted then.
+    """
+
+    def __init__(
+        self,
+        players: Sequence[PlayerWork],
+        options: Options,
+        router: PolicyRouter,
+        warnings: Warnings,
+        guard: CallGuard,
+        *,
+        can_relaunch: bool,
+    ) -> None:
+        self.is_opening = True
+        self._players = players
+        self._router = router
+        self._warnings = warnings
+        self._guard = guard
+        self._can_relaunch = can_relaunch
+        self._selector = SocketSelector()
+        self._poll_seconds = min(_POLL_SECONDS, (options.player.timeout or 1) / 10)
+        self._next_alive_check = 0.0
+        self._restarts, self._max_restarts = 0, options.env.max_restarts
+
+    def run(self, min_players: int) -> None:
+        """Serve all players until `min_players` have a result. Each is polled at least once."""
+        has_polled = False
+        while True:
+            is_done = self.advance(min_players) >= min_players
+            busy = [player for player in self._players if player.driver.is_busy]
+            if is_done and (has_polled or not busy):
+                return
+            self._guard.check_open()
+            self._poll(busy, 0 if is_done else self._poll_seconds)
+            self._check_alive(busy)
+            has_polled = True
+
+    def advance(self, min_players: int) -> int:
+        """Run the tasks of the players that have a tick. Return how many players have a result."""
+        answers, finished = {}, 0
+        for index, player in enumerate(self._players):
+            if player.task and player.answer is None and player.driver.is_waiting:
+                self._resume(player, player.task)
+            if player.answer is not None:
+                answers[index] = player.answer
+            finished += player.result is not None
+        # Policies may be random, so the order of their calls must not depend on who is faster.
+        if answers and (not self._router.has_policies or len(answers) + finished >= min_players):
+            for index, reply in self.replies(answers).items():
+                self._players[index].answer = None
+                self._players[index].driver.step(reply)
+        return finished
+
+    def replies(self, answers: Mapping[int, Answer]) -> dict[int, dict[str, Actions]]:
+        """Complete each player's answer with the actions of policies, and with no-ops."""
+        router, everyone = self._router, [self._players[index].driver.agents for index in answers]
+        if not router.controls_all and not self.is_opening:
+            router.warn_of_no_ops(b for agents in everyone for b in agents.behaviors.values())
+        if router.has_policies:
+            decisions = [
+                (agents.index, batch, agents.spaces_of(batch.behavior))
+                for agents in everyone
+                for batch in agents.events.decisions
+                if router.has_policy(batch.behavior)
+            ]
+            router.add_policy_actions(answers, decisions)
+        return {agents.index: reply_to(agents.tick, answers[agents.index]) for agents in everyone}
+
+    def finish_replies(self) -> None:
+        """Wait for the prompts of the oldest generations, which begin their step only then."""
+        while (prompting := [p for p in self._players if p.driver.is_mid_reply]) and self._poll(
+            prompting, self._poll_seconds
+        ):
+            pass
+
+    def wait_until_stopped(self) -> None:
+        """Serve the players that are being stopped, until none is left."""
+        while stopping := [player for player in self._players if player.driver.is_stopping]:
+            self._poll(stopping, self._poll_seconds)
+
+    def read_until_closed(self, driver: PlayerDriver) -> None:
+        """Read what a waiting Editor has sent as it left. Some resets would send it nothing."""
+        for _ in range(_CLOSING_READS):
+            if not (ready := self._selector.wait(driver.sockets(), 0)) or driver.read(ready):
+                return
+
+    def _resume(self, player: PlayerWork, task: Task[Any]) -> None:
+        driver = player.driver
+        if player.resets_at_tick:
+            player.resets_at_tick = False
+            driver.reset_scene()
+            return
+        try:
+            command = next(task)
+        except StopIteration as stop:
+            player.task, player.result = None, stop.value
+        else:
+            if not isinstance(command, ResetKind):
+                driver.check_step_time()
+                player.answer = command
+                return
+            logger.info("Player %d: undoing discovery, by %s", driver.agents.index, command.value)
+            driver.settings.channels.hold_stats()
+            if command is ResetKind.RELAUNCH:
+                driver.launch(driver.settings.seed)
+            else:
+                driver.reset_scene()
+            return
+        driver.settings.channels.release_stats()
+
+    def _poll(self, players: Sequence[PlayerWork], seconds: float) -> bool:
+        """Wait up to `seconds` for these busy players, and say whether any sent something."""
+        began = time.monotonic()
+        sockets: dict[socket.socket, int] = {}
+        watched = []
+        for player in players:
+            own, has_request = player.driver.sockets(), player.driver.has_request()
+            watched.append((player, own, has_request))
+            sockets.update(own)
+            if has_request or player.driver.is_stopping:
+                seconds = min(seconds, 0 if has_request else _STOP_POLL_SECONDS)
+        ready, has_data = self._selector.wait(sockets, seconds), False
+        for player, own, has_request in watched:
+            if has_request or not own.keys().isdisjoint(ready):
+                has_data = True
+                if loss := player.driver.read(ready):
+                    self._restart(player, loss)
+        # More than one wait means that Python itself was not running, as after Ctrl-Z.
+        elapsed = min(time.monotonic() - began, self._poll_seconds)
+        for player in players:
+            if loss := player.driver.count_time(elapsed):
+                self._restart(player, loss)
+        return has_data
+
+    def _check_alive(self, polled: Sequence[PlayerWork]) -> None:
+        if (now := time.monotonic()) < self._next_alive_check:
+            return
+        self._next_alive_check = now + self._poll_seconds
+        for player in self._players:
+            # With no restarts left, report a crash at once, even while another player is slow.
+            is_fatal = player not in polled and self._restarts == self._max_restarts
+            if (player.driver.is_busy or is_fatal) and (loss := player.driver.check_alive()):
+                self._restart(player, loss)
+
+    def _restart(self, player: PlayerWork, loss: PlayerLoss) -> None:
+        """Replace a lost player and its task, or raise `loss` past `max_restarts`."""
+        self._guard.check_open()
+        index, limit = player.driver.agents.index, self._max_restarts
+        if self.is_opening:
+            raise loss
+        is_stop = isinstance(loss, PlayerExitedError) and not self._can_relaunch
+        # Lost in a step that the caller has given up, or stopped in the Editor during a reset.
+        if player.resets_at_tick or (is_stop and not player.is_stepping):
+            logger.info("Player %d: lost before its reset, so starting a new one", index)
+            player.task, player.resets_at_tick = player.collector.after_reset(), False
+            player.driver.launch()
+            return
+        if not limit:
+            raise PlayerExitedError(f"{loss} {_PLAY_ADVICE}") if is_stop else loss
+        if self._restarts == limit:
+            raise type(loss)(f"{loss}\nAll of max_restarts={limit} are used up.")
+        self._restarts += 1
+        logger.info("Player %d: restart %d of %d", index, self._restarts, limit)
+        self._warnings.once(
+            ("restart", self._restarts),
+            f"Player {index} is being restarted ({self._restarts} of max_restarts={limit}), and "
+            f"its episodes end as truncated. {loss}",
+        )
+        collector = player.collector
+        player.task = collector.after_restart() if player.is_stepping else collector.after_reset()
+        # As played, so that a reset takes the new player's episodes as they are.
+        player.progress, player.was_restarted = Progress.PLAYED, True
+        player.driver.launch()
