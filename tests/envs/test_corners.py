@@ -80,7 +80,8 @@ def test_a_closed_env_says_so(scripted):
 
 def test_a_list_in_place_of_a_dict_is_a_type_error(scripted):
     scripted([[asks(0)]])
-    with pytest.raises(TypeError, match="options must be a dict"):
-        UnityEnv("scene").reset(options=[1])
+    for kind in (UnityEnv, UnityVectorEnv):
+        with pytest.raises(TypeError, match="options must be a dict"):
+            kind("scene", expected_agents=1).reset(options=[1])
     with pytest.raises(TypeError, match="must map behavior keys"):
         Simulation("scene").step([1])

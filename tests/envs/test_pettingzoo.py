@@ -146,7 +146,7 @@ def test_aec_keeps_the_turn_after_a_mistake_and_copies_each_action(scripted):
     with pytest.raises(ValueError, match="reset"):
         env.step([0])
     env.reset()
-    with pytest.raises(ValueError, match="'Agent_0' asked"):
+    with pytest.raises(ValueError, match="'Agent_0' requested"):
         env.step(None)
     action = np.zeros(1, np.float32)
     for value in (1, 2):

@@ -1,6 +1,7 @@
 """What the Gymnasium vector envs share, whether their rows are agents or groups."""
 
 from abc import abstractmethod
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -39,7 +40,7 @@ class VectorBase(BaseEnv, VectorEnv[Any, Any, Any]):
             ValueError: `options["reset_mask"]` selects only some rows, which Unity cannot do.
             UnityError: The player crashed, stopped answering or sent a bad message.
         """
-        if not np.all((options or {}).get("reset_mask", True)):
+        if isinstance(options, Mapping) and not np.all(options.get("reset_mask", True)):
             raise ValueError("Unity resets whole scenes, so reset_mask cannot choose rows.")
         self._pool.reset(seed, options)
         output = self._first_output()
