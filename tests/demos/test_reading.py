@@ -116,7 +116,7 @@ def test_a_folder_is_read_in_order_of_name_and_episodes_never_span_files(tmp_pat
     (folder / "d.demo").write_bytes(file_of([pair(0, 0)], other))
     with pytest.raises(DemoError, match=r"d\.demo and .*b\.demo differ"):
         demos.read(folder)
-    with pytest.raises(DemoError, match=r"holds no \.demo file"):
+    with pytest.raises(DemoError, match=r"has no \.demo file"):
         demos.read(tmp_path)
 
 

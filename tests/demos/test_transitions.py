@@ -114,7 +114,7 @@ def test_the_scene_gives_the_sizes_of_undeclared_branches(scripted, tmp_path):
         ({**SENSORS, "camera": image(8, 8, 3)}, ONE_FLOAT, r"'camera' .*\(8, 8, 3\) in the demo"),
         ({**SENSORS, "camera": vector(16, 16, 3)}, ONE_FLOAT, "'camera' .* outside 0 to 1"),
         ({**SENSORS, "rays": vector(4)}, ONE_FLOAT, r"'rays' \(4,\), and the scene's are 'vector'"),
-        (SENSORS, HYBRID, "2 continuous actions, and the scene 1"),
+        (SENSORS, HYBRID, "2 continuous actions, but the scene has 1"),
         (SENSORS, {**ONE_FLOAT, "discrete": spaces.Discrete(5)}, r"\[5\], .* are \[3, 2\]"),
     ],
 )

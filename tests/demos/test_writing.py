@@ -126,8 +126,8 @@ def test_an_episode_that_does_not_fit_is_named(tmp_path, change, cause):
     ("change", "cause"),
     [
         ({"observation_space": spaces.Discrete(3)}, "cannot hold the observation Discrete"),
-        ({"observation_space": spaces.Dict(a=vector(1))}, "would not read back"),
-        ({"action_space": spaces.Discrete(3, start=1)}, "No behavior has the action space"),
+        ({"observation_space": spaces.Dict(a=vector(1))}, "cannot store the observation keys"),
+        ({"action_space": spaces.Discrete(3, start=1)}, "cannot have the action space"),
     ],
 )
 def test_a_space_that_no_file_can_hold_is_named(tmp_path, change, cause):
