@@ -3,8 +3,8 @@
 An option's name, type and description are in a `TypedDict`, which every signature unpacks. Its
 default and its check are in the class below that, which is all that the other layers see.
 
-`help()` and `docs/reference/options.md` show these descriptions. After changing one, run `python -m
-tools.write_options_page`.
+`help()` and `docs/reference/options.md` show these descriptions. After changing one, run
+`python -m tools.write_options_page`.
 """
 
 import difflib
@@ -182,14 +182,15 @@ class EnvKeywords(SimulationKeywords, total=False):
             the no-op, which is zeros and the first allowed choice of each branch.
         expected_agents: How many controlled agents to wait for in each player. Without it, a vector
             env counts the agents by stepping the game at the start. Default: the agents that are
-            seen.
+            found.
         flatten_observations: Whether to join all sensors into one float32 Box. Pixels are scaled to
             the range 0 to 1. Default: `False`, unless the class says otherwise.
         flatten_branches: Whether to join all discrete branches into one Discrete, with masks to
             match. The last branch varies fastest. Default: `False`.
         mask_format: The form of `info["action_mask"]`. `"sample"` is the form that
-            `action_space.sample` takes, and `"flat"` is one array. `"observation"` also puts the
-            mask in the observation. Default: `"sample"`.
+            `action_space.sample` takes, and `"flat"` is one array. A vector env always has a
+            flat mask there. `"observation"` also puts the mask in the observation. It works in
+            `UnityEnv`, `UnityVectorEnv` and the PettingZoo envs. Default: `"sample"`.
         scene_reset: What `reset()` does. `"when_needed"` resets the scene, unless Unity has already
             started new episodes. `"always"` resets it every time. `"relaunch"` is like
             `"when_needed"`, but starts a new player instead of resetting the scene. Default:

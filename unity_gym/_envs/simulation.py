@@ -81,7 +81,8 @@ class Simulation(PlayerOwner, public=True):
                 so this starts a new player.
 
         Returns:
-            The next tick. The first call returns the tick that the constructor read.
+            The next tick. If nothing has happened since the constructor, it is the tick that the
+            constructor read.
 
         Raises:
             UnityError: The player crashed, stopped answering or sent a bad message.
