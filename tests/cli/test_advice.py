@@ -34,7 +34,7 @@ PYTHON_MESSAGES = re.compile(
 OPTIONS = [*EnvKeywords.__annotations__, "num_processes", "max_bytes", "action_space", "alignment"]
 KEYWORD = re.compile(
     "|".join(rf"(?<![-\w]){name}\b" if "_" in name else rf"\b{name}[=`]" for name in OPTIONS)
-    + r"|(longer|raise) timeout"
+    + r"|raise timeout"
 )
 
 
@@ -69,6 +69,15 @@ def test_no_message_that_a_command_can_print_keeps_a_python_keyword():
     assert [text for text in map(with_flags, messages) if KEYWORD.search(text)] == []
 
 
+def test_every_replacement_matches_a_message():
+    """A message that is reworded needs its pattern changed too."""
+    files = [file for file in PACKAGE.rglob("*.py") if file.name != "advice.py"]
+    messages = [message for file in files for message in messages_of(file)]
+    messages += [f" {message}" for message in messages]  # some are appended to another
+    messages += [message.replace("has no 1", "has no num_areas.") for message in messages]
+    assert [own for own in REPLACEMENTS if not any(map(re.compile(own).search, messages))] == []
+
+
 def test_the_replacements_name_only_flags_that_exist():
     flags = set(re.findall(r"--[a-z-]+", " ".join(REPLACEMENTS.values())))
     assert len(flags) >= 6
@@ -89,18 +98,18 @@ def test_another_behavior_is_added_with_the_flag(scripted):
 def test_a_behavior_is_chosen_among_those_listed(scripted):
     scripted(itertools.repeat([asks(0, key="A")]))
     _, data = reported("inspect", "scene", "--behavior", "Other")
-    assert data["error"]["message"].endswith("The choices for --behavior are ['A'].")
+    assert data["error"]["message"].endswith("after --behavior. The scene's behaviors are ['A'].")
     assert reported("inspect", "scene", "--behavior", "A")[0] == 0
 
 
 def test_graphics_are_turned_off_and_on(scripted, monkeypatch):
     monkeypatch.setattr("unity_gym._runner.driver.can_show_graphics", lambda: False)
     script = scripted(itertools.repeat([asks(0, [floats(np.zeros((3, 8, 8)), "eye")])]))
-    assert "If it is none, pass --no-graphics." in invoke("inspect", "scene").stderr
+    assert "not a camera, pass --no-graphics." in invoke("inspect", "scene").stderr
     warning = invoke("inspect", "scene", "--no-graphics").stderr
     assert "there is no display" not in warning
-    assert "blind: pass --graphics, which" in warning
-    assert "blind" not in invoke("inspect", "scene", "--graphics").stderr
+    assert "cannot see anything. Pass --graphics. On a server" in warning
+    assert "cannot see" not in invoke("inspect", "scene", "--graphics").stderr
     assert script.players[-1].graphics
 
 
@@ -108,7 +117,7 @@ def test_graphics_are_turned_off_and_on(scripted, monkeypatch):
 def test_a_slow_build_starts_with_a_longer_timeout(tmp_path):
     start = f'exec "{sys.executable}" -m unity_gym._builtin balance "$@"'
     build = write_script(tmp_path / "Slow.x86_64", f"sleep 0.5; {start}")
-    assert "need a longer --timeout." in invoke("inspect", build, "--timeout", 0.2).stderr
+    assert "raise --timeout." in invoke("inspect", build, "--timeout", 0.2).stderr
     assert invoke("inspect", build, "--ticks", 5, "--timeout", 60).exit_code == 0
 
 
@@ -150,7 +159,7 @@ def test_what_an_old_build_lacks_is_named_by_its_flag():
 def test_a_games_names_are_not_changed(scripted):
     name = "Or pass graphics=False."
     scripted(itertools.repeat([asks(0, key=name)]))
-    assert f"--behavior are ['{name}']" in invoke("inspect", "scene", "--behavior", "X").stderr
+    assert f"behaviors are ['{name}']" in invoke("inspect", "scene", "--behavior", "X").stderr
 
 
 @needs_a_shell

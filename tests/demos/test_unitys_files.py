@@ -107,7 +107,7 @@ def check_sensor(values, expected):
 
 
 # The ant colony's heuristic chose 4 in a branch of four.
-@pytest.mark.filterwarnings("error", "ignore:.*choices outside its branches, .7, 4")
+@pytest.mark.filterwarnings("error", "ignore:.*choices outside its branches, whose sizes are .7, 4")
 @pytest.mark.parametrize("name", RESETS)
 def test_episodes_hold_every_step_and_survive_a_round_trip(folder, expectations, tmp_path, name):
     expected = expectations[f"{name}.demo"]

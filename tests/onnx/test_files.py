@@ -99,7 +99,7 @@ ENDLESS = """start = Constant <value = float {0}> ()
         (declaring(version_number=[]), r"its version_number is \[\]"),
         (declaring(memory_size=[np.nan]), r"its memory_size is \[nan\]"),
         (declaring(memory_size=[-1]), r"its memory_size is \[-1.0\]"),
-        (declaring(continuous_action_output_shape=[10**9]), "call for 1,000,000,000"),
+        (declaring(continuous_action_output_shape=[10**9]), "declares 1,000,000,000"),
         (declaring(version_number=[4]), "model format 4"),
     ],
     ids=lambda each: each if isinstance(each, str) else "",

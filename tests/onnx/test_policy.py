@@ -209,9 +209,9 @@ def test_it_answers_the_async_env(scripted, counter, by_env):
 @pytest.mark.parametrize(
     ("sees", "spec", "cause"),
     [
-        ([floats([0, 0])], {}, r"takes \{'obs_0': \(1,\)\}.* give \{'obs_0': \(2,\)\}"),
-        ([floats([0]), floats([0])], {}, "the sensors give .*obs_1"),
-        (0.0, {"branches": [2]}, r"the behavior ActionSpec\(continuous=1, branches=\(2,\)"),
+        ([floats([0, 0])], {}, r"shapes \{'obs_0': \(1,\)\}.* have \{'obs_0': \(2,\)\}"),
+        ([floats([0]), floats([0])], {}, "the sensors have .*obs_1"),
+        (0.0, {"branches": [2]}, r"the behavior's are 1 continuous, branches \[2\]"),
     ],
 )
 def test_a_misfit_is_named_and_the_env_goes_on(sees, spec, cause, scripted, counter):

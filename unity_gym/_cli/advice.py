@@ -13,23 +13,23 @@ REPLACEMENTS = {
     rf", and has no ({_OPTIONS})(?=\.| or real time)": r", and has no --\1",
     r" Use num_processes for more agents\.": "",
     r"pass graphics=False\.": "pass --no-graphics.",
-    r"pass graphics=True,": "pass --graphics,",
-    r"need a longer timeout\.": "need a longer --timeout.",
+    r"([Pp]ass) graphics=True\.": r"\1 --graphics.",
+    r"raise `timeout`\.": "raise --timeout.",
     r"folder as log_dir\.": "folder as --log-dir.",
     r"`host` must be an address of this machine, and `port` one": "--port must be one",
     r"another `port`\. For a build, leave `port` out": "another --port. For a build, leave it out",
-    r"The choices for behavior= are": "The choices for --behavior are",
+    r"Check the name in behavior=\.": "Check the name after --behavior.",
     r"behavior with behavior=\.": "behavior with --behavior.",
     r"are not chosen by behavior= and have no policy,": "are not chosen by --behavior,",
     rf"add them to behavior=, or pass policies=\{{{_QUOTED}: function\}}": (
         "add a --behavior for each"
     ),
     r"which sensors= leaves out": "which --sensor leaves out",
-    r"If they are gone for good, use UnityParallelEnv, [^;]*; if they are slow, raise timeout\.": (
-        "If they are slow, raise --timeout."
+    r"raise timeout\. If the game has removed them, use UnityParallelEnv, [^.]*\.": (
+        "raise --timeout."
     ),
-    r': pass scene_reset="always" to reset the scene after every episode\.': ".",
-    r" Set expected_agents to the number that one player always has\.": "",
+    r' Pass scene_reset="always" to reset the scene after every episode\.': "",
+    r" Set expected_agents to the number of agents that one player always has\.": "",
     r"If that is right, raise max_image_bytes from [\d,]+\.": "Leave it out with --sensor.",
     r"If that is (?:right|intended), raise `?max_(?:message_)?bytes`?(?: from [\d,]+)?\.": _NO_FLAG,
     r"which is a quarter of max_message_bytes\. If that is right, raise the option\.": (
@@ -37,8 +37,9 @@ REPLACEMENTS = {
     ),
     r' Pass float_image_order="hwc" for those, and "chw" for a later package\.': "",
     r' Pass alignment="trainer"\.': "",
-    r" The next reset\(\) waits for Play\. With max_restarts=, a step waits too\.": "",
+    r" The next reset\(\) waits for Play\. If you set max_restarts, step\(\) waits for Play too\.": "",
     r" Pass the env's action_space\.": "",
+    r"Pass uint8_cameras=False, and set the compression": "Set the compression",
 }
 # A game's names are quoted. A command, a log and what a program printed end their message.
 _OTHERS_TEXT = (
