@@ -1,4 +1,4 @@
-"""A run's folder, in the layout of `mlagents-learn`. `docs/guides/train.md` describes the format."""
+"""A run's folder, in the layout of `mlagents-learn`. `docs/guides/train.md` has the format."""
 
 import json
 import re

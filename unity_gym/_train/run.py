@@ -187,9 +187,8 @@ class _Run:
                 self._stack.callback(writer.close)
                 model.set_logger(Logger(None, [writer]))
                 kind, steps = type(model).__name__, self._progress[name].settings.max_steps
-                self._say(
-                    f"Training {name!r} with {kind}, from step {model.num_timesteps:,} to {steps:,}."
-                )
+                first = model.num_timesteps
+                self._say(f"Training {name!r} with {kind}, from step {first:,} to {steps:,}.")
         write_config(self._folder.config, self._config)
         self._save([])
 

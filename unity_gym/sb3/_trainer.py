@@ -65,7 +65,7 @@ class Trainer:
         curriculum: For each environment parameter that should change, a list of `Lesson`s.
 
     Raises:
-        TypeError: `env` is not a `UnityAsyncEnv`, or the curriculum has something else than lessons.
+        TypeError: `env` is not a `UnityAsyncEnv`, or an item of the curriculum is not a lesson.
         ValueError: A lesson has no threshold, and is not the last one of its parameter.
     """
 
