@@ -29,6 +29,7 @@ PYTHON_MODULES = re.compile(
 )
 PYTHON_MESSAGES = re.compile(
     r"max_restarts=|side_channels|reset\(|\"relaunch\"|flatten_branches|uuid.UUID|OnnxPolicy\("
+    r"|uint8_cameras=False"  # only after uint8_cameras=True, which no command sets
     r"|^(num_areas|time_scale)|^Use num_processes"  # parts of "This build ... has no ..."
 )
 OPTIONS = [*EnvKeywords.__annotations__, "num_processes", "max_bytes", "action_space", "alignment"]

@@ -37,9 +37,8 @@ REPLACEMENTS = {
     ),
     r' Pass float_image_order="hwc" for those, and "chw" for a later package\.': "",
     r' Pass alignment="trainer"\.': "",
-    r" The next reset\(\) waits for Play\. If you set max_restarts, step\(\) waits for Play too\.": "",
+    r" The next reset\(\) waits for Play\. If you set max_restarts, [^.]*\.": "",
     r" Pass the env's action_space\.": "",
-    r"Pass uint8_cameras=False, and set the compression": "Set the compression",
 }
 # A game's names are quoted. A command, a log and what a program printed end their message.
 _OTHERS_TEXT = (
