@@ -2,7 +2,7 @@ site_name: unity_gym
 site_description: Any Unity ML-Agents build as a Gymnasium, PettingZoo or Stable-Baselines3 environment
 site_dir: build/site
 use_directory_urls: false  # so that the pages also open from a folder, without a server
-watch: [unity_gym, examples, notebooks, CONTRIBUTING.md]
+watch: [unity_gym, examples, notebooks, README.md, CHANGELOG.md, CONTRIBUTING.md]
 hooks: [tools/docs_hook.py]
 extra_css: [assets/site.css]
 not_in_nav: /repository/
@@ -64,6 +64,9 @@ plugins:
 nav:
   - Getting started:
       - Overview: index.md
+      - Install: getting-started/install.md
+      - Your first model: getting-started/first-model.md
+      - Your own Unity game: getting-started/unity-tutorial.md
       - Choosing a class: getting-started/choosing.md
   - Guides:
       - Training:
@@ -91,8 +94,10 @@ nav:
           - Windows and macOS: guides/systems.md
           - Troubleshooting: guides/troubleshooting.md
   - Concepts:
+      - Glossary: concepts/glossary.md
       - Episodes: concepts/episodes.md
       - Spaces: concepts/spaces.md
+      - Layers: concepts/layers.md
       - Generations: concepts/generations.md
       - Performance: concepts/performance.md
   - Reference:
@@ -101,3 +106,17 @@ nav:
       - Built-in scenes: reference/builtin.md
       - Python API:
           - Overview: reference/api.md
+          - Gymnasium envs: reference/api/gymnasium.md
+          - PettingZoo envs: reference/api/pettingzoo.md
+          - UnityAsyncEnv and Simulation: reference/api/async.md
+          - Batches, ticks and specs: reference/api/data.md
+          - sb3: reference/api/sb3.md
+          - onnx: reference/api/onnx.md
+          - demos: reference/api/demos.md
+          - notebook: reference/api/notebook.md
+          - side_channels: reference/api/side_channels.md
+          - errors: reference/api/errors.md
+          - rllib: reference/api/rllib.md
+          - tianshou: reference/api/tianshou.md
+          - torchrl: reference/api/torchrl.md
+          - compat: reference/api/compat.md

@@ -3,6 +3,7 @@
 import ast
 import importlib.util
 import inspect
+import pkgutil
 import re
 import subprocess
 import sys
@@ -10,10 +11,12 @@ from pathlib import Path
 
 import pytest
 
+import unity_gym
 from unity_gym import UnityAsyncEnv, UnityGroupEnv, UnityParallelEnv, UnityVectorEnv, _options
 
 ROOT = Path(__file__).parents[2]
 README = ROOT / "README.md"
+API = ROOT / "docs" / "reference" / "api"
 DOCS = sorted((ROOT / "docs").rglob("*.md"))
 EXTRAS = {
     "mlagents_envs.environment": "unity_gym",  # after compat.install()
@@ -67,7 +70,7 @@ def test_the_python_blocks_run(page, tmp_path):
     assert result.returncode == 0, result.stderr
 
 
-@each([README, ROOT / "CONTRIBUTING.md", *DOCS])
+@each([README, ROOT / "CHANGELOG.md", ROOT / "CONTRIBUTING.md", *DOCS])
 def test_relative_links_resolve(page):
     for link in re.findall(r"\]\((?!\w+:)([^)\s]+)\)", prose_of(page)):
         path, _, anchor = link.partition("#")
@@ -76,9 +79,20 @@ def test_relative_links_resolve(page):
         assert not anchor or anchor in anchors_of(target), link
 
 
-def test_the_readme_has_a_row_for_every_page():
-    listed = re.findall(r"^\| \[[^]]+\]\(docs/([^)#]+)\)", text_of(README), re.MULTILINE)
-    assert sorted(listed) == [page.relative_to(ROOT / "docs").as_posix() for page in DOCS]
+def test_every_page_has_one_row_in_the_readme_or_in_the_api_overview():
+    listed = [
+        index.parent / path
+        for index in (README, API.with_suffix(".md"))
+        for path in re.findall(r"^\| \[[^]]+\]\(([^)#]+)\)", text_of(index), re.MULTILINE)
+    ]
+    assert sorted(listed) == DOCS
+
+
+def test_the_api_reference_has_every_public_name_and_module():
+    pages = "".join(map(text_of, API.glob("*.md")))
+    shown = set(re.findall(r"^::: unity_gym\.(\w+)", pages, re.MULTILINE))
+    modules = [module.name for module in pkgutil.iter_modules(unity_gym.__path__)]
+    assert shown == {name for name in [*unity_gym.__all__, *modules] if not name.startswith("_")}
 
 
 def test_every_option_has_a_row():
