@@ -3,7 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from unity_gym import _registries, errors
+from unity_gym import _moved_modules, _registries, errors
 from unity_gym._version import __version__
 
 if TYPE_CHECKING:
@@ -63,7 +63,7 @@ _MODULES = [  # where the names of `__all__` are, lightest first
 ]
 
 _registries.register_envs()
-_registries.register_moved_modules()
+_moved_modules.register_moved_modules()
 
 if not TYPE_CHECKING:  # which would then accept any misspelled name
 

@@ -1,4 +1,4 @@
-"""A user's files: saving one whole or not at all, and recognizing a Barracuda model."""
+"""A user's files: saving one whole or not at all, and recognizing one of the wrong kind."""
 
 import os
 import uuid
@@ -8,6 +8,7 @@ from typing import BinaryIO
 
 from unity_gym._paths import absolute_path
 
+LFS_POINTER_HEAD = b"version https://git-lfs"
 BARRACUDA_HEAD = (16).to_bytes(8, "little")  # the version of its format
 BARRACUDA_MODEL = (
     "a Barracuda model (.nn), which only Unity can run. unity_gym runs .onnx models: train it "

@@ -1,25 +1,12 @@
-"""Makes the package known to other code: its envs to `make`, and its former modules to `pickle`."""
+"""Registers env ids with Gymnasium and PettingZoo, in this process and in its children."""
 
-import importlib
 import json
 import os
-import sys
 import warnings
-from functools import partial
-from types import ModuleType
 from typing import Any
 
 import gymnasium
 
-# Pickles of release 0.1 name these private modules and classes. Each maps to where it is today.
-_MOVED_MODULES = {
-    "_spaces.formats": {"Format": "_spaces.behaviors:BehaviorSpaces"},
-    "side_channels._channel": {"SideChannel": "side_channels:SideChannel"},
-    "side_channels._raw_bytes": {"RawBytesChannel": "side_channels:RawBytesChannel"},
-    "side_channels._float_properties": {
-        "FloatPropertiesChannel": "side_channels:FloatPropertiesChannel"
-    },
-}
 _BUILTIN_IDS: dict[str, dict[str, Any]] = {
     "UnityBalance-v0": {"build": "builtin:balance"},
     "UnityBridge-v0": {"build": "builtin:bridge"},
@@ -82,17 +69,3 @@ def share_id(name: str, keywords: dict[str, Any]) -> None:
 
 def _shared_ids() -> dict[str, dict[str, Any]]:
     return dict(json.loads(os.environ.get(_SHARED_IDS) or "{}"))
-
-
-def register_moved_modules() -> None:
-    """Let `pickle` import modules that no longer exist."""
-    for path, classes in _MOVED_MODULES.items():
-        module = sys.modules[f"unity_gym.{path}"] = ModuleType(f"unity_gym.{path}")
-        vars(module)["__getattr__"] = partial(_moved_class, classes)
-
-
-def _moved_class(classes: dict[str, str], name: str) -> Any:
-    if name not in classes:
-        raise AttributeError(name)
-    path, _, new_name = classes[name].partition(":")
-    return getattr(importlib.import_module(f"unity_gym.{path}"), new_name)

@@ -141,6 +141,11 @@ class BehaviorSpec:
         return tuple((s.shape, s.dtype, s.states) for s in self.sensors), self.actions
 
 
+def all_sensors(behavior: BehaviorSpec) -> list[SensorSpec]:
+    """Return its decoded and its skipped sensors, in Unity's order."""
+    return sorted(behavior.sensors + behavior.skipped_sensors, key=lambda sensor: sensor.position)
+
+
 def observes_nothing(behavior: BehaviorSpec) -> bool:
     """Tell whether it has no decoded sensor, or only sensors of size 0."""
     return all(0 in sensor.shape for sensor in behavior.sensors)
@@ -182,7 +187,7 @@ def check_sensor_choices(
     choices: Iterable[str | int] | None, behaviors: Iterable[BehaviorSpec]
 ) -> None:
     """Raise `ValueError` if one of `choices` names no sensor of any of the behaviors."""
-    sensors = {b.key: b.sensors + b.skipped_sensors for b in behaviors}
+    sensors = {b.key: all_sensors(b) for b in behaviors}
     for choice in choices or ():
         if not any(sensor.is_called(choice) for own in sensors.values() for sensor in own):
             keys = {behavior: [sensor.key for sensor in own] for behavior, own in sensors.items()}

@@ -216,7 +216,12 @@ def test_what_cannot_work_is_refused_and_leaves_no_model(trainer_for):
         (PPO, {"reward_signals": RND()}, TypeError, "is a list"),
         (PPO, {"reward_signals": ["rnd"]}, TypeError, "A reward signal is"),
         (PPO, {"cloning": "a.demo"}, TypeError, "BehavioralCloning"),
-        (DQN, {"cloning": BehavioralCloning(CHOICES)}, ValueError, "no policy network for behavioral cloning"),
+        (
+            DQN,
+            {"cloning": BehavioralCloning(CHOICES)},
+            ValueError,
+            "no policy network for behavioral cloning",
+        ),
     ]:
         with pytest.raises(error, match=words):
             trainer.add(algorithm, "MlpPolicy", **arguments)

@@ -24,6 +24,7 @@ from unity_gym._spaces.masked import refuse_masked_observations
 from unity_gym._specs import BehaviorSpec, check_behavior_names
 from unity_gym._ticks import ALL_ROWS, Actions, joined_actions
 
+_RECV_FIRST = "No agent waits for an action. Call recv() first."
 USE_POLICIES = object()  # for the extras: in `send`, leaves a behavior to its `policies`
 
 
@@ -137,7 +138,7 @@ class UnityAsyncEnv(BaseEnv, public=True):
             ValueError: An action is missing or invalid, or `recv` must be called first. Nothing is
                 sent to any player, and you can call `send` again.
         """
-        self._check_call_order(PoolState.READY, "No agent waits for an action. Call recv() first.")
+        self._check_call_order(PoolState.READY, _RECV_FIRST)
         if not isinstance(actions, Mapping):
             raise TypeError(f"actions must map behavior names to their actions, not {actions!r}.")
         check_behavior_names(actions, self._spaces)
@@ -167,7 +168,7 @@ class UnityAsyncEnv(BaseEnv, public=True):
 
     def choose_actions(self, choose: Chooser) -> dict[str, Any]:
         """For unity_gym's own extras: return the argument of the next step, as `choose` decides."""
-        self._check_call_order(PoolState.READY, "No agent waits for an action. Call recv() first.")
+        self._check_call_order(PoolState.READY, _RECV_FIRST)
         collectors = self._pool.collectors
         return {
             name: raw.spaces.actions.to_batch(

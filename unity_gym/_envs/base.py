@@ -107,8 +107,8 @@ def step_info(
     return info
 
 
-def row_of(batch: Any, row: int | tuple[int, ...]) -> Any:
-    """Return one row of a batch of observations, actions or masks."""
+def row_of(batch: Any, row: int | slice | tuple[int, ...]) -> Any:
+    """Return one row, or a slice, of a batch of observations, actions or masks."""
     if isinstance(batch, Mapping):
         return {key: row_of(part, row) for key, part in batch.items()}
     return None if batch is None else batch[row]

@@ -16,7 +16,7 @@ from unity_gym._envs.option_help import shows_options
 from unity_gym._envs.owner import check_options
 from unity_gym._envs.rendering import FrameRecorder
 from unity_gym._envs.rows import restarted_rows
-from unity_gym._envs.vector_base import VectorBase
+from unity_gym._envs.vector_base import StepResult, VectorBase
 from unity_gym._options import Build, EnvKeywords, checked_choice, optional_integer
 from unity_gym._runner.batches import unique_groups, unique_slots
 from unity_gym._runner.group_steps import GroupEnd, GroupStep
@@ -29,8 +29,6 @@ from unity_gym._spaces import batched_space, no_op, stacked_space
 from unity_gym._spaces.masked import refuse_masked_observations
 from unity_gym._spaces.numbers import as_numbers
 from unity_gym._ticks import Observations, all_true, joined_rows
-
-_Stepped = tuple[Any, NDArray[np.float64], NDArray[np.bool_], NDArray[np.bool_], dict[str, Any]]
 
 
 @shows_options(EnvKeywords)
@@ -97,7 +95,7 @@ class UnityGroupEnv(VectorBase, public=True):
         self._set_metadata(AutoresetMode.SAME_STEP)
         self._masks = np.tile(self._spaces.actions.all_allowed_mask, (*self._shape, 1))
 
-    def step(self, actions: Any) -> _Stepped:
+    def step(self, actions: Any) -> StepResult:
         """Send the members' actions, and wait until they request a decision again.
 
         Args:
@@ -141,7 +139,7 @@ class UnityGroupEnv(VectorBase, public=True):
             answers[player].append(RowActions(batch, picks, own))
         self._pool.send(answers)
 
-    def step_wait(self) -> _Stepped:
+    def step_wait(self) -> StepResult:
         """Wait for the step that `step_async` has started.
 
         Returns:
@@ -149,9 +147,7 @@ class UnityGroupEnv(VectorBase, public=True):
         """
         step = self._receive()
         observations, info = self._to_output(step)
-        terminated, truncated = np.zeros(self.num_envs, bool), np.zeros(self.num_envs, bool)
-        for row, end in step.ends.items():
-            (truncated if end.truncated else terminated)[row] = True
+        terminated, truncated = self._end_flags(step.ends)
         if step.ends:
             info.update(self._finals(step, terminated | truncated))
         rewards = step.group_rewards + step.agent_rewards.sum(axis=1)

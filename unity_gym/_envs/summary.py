@@ -6,7 +6,7 @@ from html import escape
 from typing import Any
 
 from unity_gym._reporting import one_line
-from unity_gym._specs import ActionSpec, BehaviorSpec
+from unity_gym._specs import ActionSpec, BehaviorSpec, all_sensors
 
 _HEADINGS = ("Behavior", "Agents", "Actions", "Sensor", "Kind", "Shape", "Type")
 # No colors, so that the notebook's own theme applies.
@@ -78,7 +78,7 @@ class Summary:
                 f"{entry.agents} ({entry.controller})" if entry.controller else str(entry.agents)
             )
             head = behavior.key, agents, actions_in_words(behavior.actions)
-            sensors = sorted(behavior.sensors + behavior.skipped_sensors, key=lambda s: s.position)
+            sensors = all_sensors(behavior)
             for sensor in sensors:
                 dtype = sensor.dtype.name if sensor in behavior.sensors else "not decoded"
                 yield *head, sensor.key, sensor.kind, "×".join(map(str, sensor.shape)) or "1", dtype

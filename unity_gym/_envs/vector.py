@@ -11,7 +11,7 @@ from typing_extensions import Unpack
 from unity_gym._envs.option_help import shows_options
 from unity_gym._envs.owner import check_options
 from unity_gym._envs.rows import BatchedRowEnv
-from unity_gym._envs.vector_base import VectorBase
+from unity_gym._envs.vector_base import StepResult, VectorBase
 from unity_gym._options import Build, EnvKeywords, checked_choice
 from unity_gym._runner.pool import PlayerPool
 from unity_gym._runner.rows import RowCollector
@@ -19,8 +19,6 @@ from unity_gym._runner.steps import Step
 from unity_gym._spaces import batched_space
 from unity_gym._spaces.masked import TIANSHOU_KEYS, MaskedObservations
 from unity_gym._ticks import all_true
-
-_Stepped = tuple[Any, NDArray[np.float64], NDArray[np.bool_], NDArray[np.bool_], dict[str, Any]]
 
 
 @shows_options(EnvKeywords)
@@ -77,7 +75,7 @@ class UnityVectorEnv(BatchedRowEnv, VectorBase, public=True):
         self._set_metadata(mode)
         self._every_row = np.ones(self.num_envs, bool)
 
-    def step(self, actions: Any) -> _Stepped:
+    def step(self, actions: Any) -> StepResult:
         """Send an action for each row, and wait until the agents request their next decisions.
 
         Args:
@@ -96,7 +94,7 @@ class UnityVectorEnv(BatchedRowEnv, VectorBase, public=True):
         self.step_async(actions)
         return self.step_wait()
 
-    def step_wait(self) -> _Stepped:
+    def step_wait(self) -> StepResult:
         """Wait for the step that `step_async` started.
 
         Returns:
@@ -107,7 +105,7 @@ class UnityVectorEnv(BatchedRowEnv, VectorBase, public=True):
         """
         step = self._receive()
         observations, info = self._to_output(step)
-        terminated, truncated = step.flags()
+        terminated, truncated = self._end_flags(step.ends)
         if step.ends and not self._next_step:
             info.update(self._finals(step, terminated | truncated))
         return observations, step.rewards, terminated, truncated, info

@@ -6,9 +6,14 @@ from typing import Any
 
 import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
+from numpy.typing import NDArray
 
 from unity_gym._envs.base import BaseEnv
 from unity_gym._envs.rendering import RENDER_FPS, FrameRecorder
+from unity_gym._episodes import EpisodeEnd
+from unity_gym._runner.group_steps import GroupEnd
+
+StepResult = tuple[Any, NDArray[np.float64], NDArray[np.bool_], NDArray[np.bool_], dict[str, Any]]
 
 
 class VectorBase(BaseEnv, VectorEnv[Any, Any, Any]):
@@ -74,6 +79,15 @@ class VectorBase(BaseEnv, VectorEnv[Any, Any, Any]):
     @abstractmethod
     def _first_output(self) -> tuple[Any, dict[str, Any]]:
         """Wait for the reset that is under way, and return its observations and info."""
+
+    def _end_flags(
+        self, ends: Mapping[int, EpisodeEnd | GroupEnd]
+    ) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+        """Return which rows terminated, and which were truncated."""
+        terminated, truncated = np.zeros(self.num_envs, bool), np.zeros(self.num_envs, bool)
+        for row, end in ends.items():
+            (truncated if end.truncated else terminated)[row] = True
+        return terminated, truncated
 
     def _set_metadata(self, mode: AutoresetMode) -> None:
         self.autoreset_mode = mode  # where Gymnasium's own vector envs keep it, and TorchRL looks

@@ -70,10 +70,3 @@ class Step:
         for sensor, values in zip(self.observations, source.observations, strict=True):
             sensor[rows] = values[picks]
         self.masks[rows] = source.masks[picks]
-
-    def flags(self) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
-        """Return which rows terminated, and which were truncated."""
-        terminated, truncated = np.zeros(len(self.rewards), bool), np.zeros(len(self.rewards), bool)
-        for row, end in self.ends.items():
-            (truncated if end.truncated else terminated)[row] = True
-        return terminated, truncated

@@ -8,12 +8,7 @@ from contextlib import ExitStack
 from typing import Protocol
 
 from unity_gym._options import Options
-from unity_gym._player import (
-    RUN_IN_BACKGROUND,
-    Player,
-    Stage,
-    signals_deferred,
-)
+from unity_gym._player import RUN_IN_BACKGROUND, Player, Stage, signals_deferred
 from unity_gym._protocol import GRPC_PATHS
 from unity_gym._transport import Connection, Listener
 from unity_gym.errors import LaunchError, PlayerExitedError, PlayerTimeoutError

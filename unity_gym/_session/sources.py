@@ -4,10 +4,7 @@ import os
 from abc import ABC, abstractmethod
 
 from unity_gym._options import Build, Options
-from unity_gym._player import (
-    build_path,
-    is_builtin,
-)
+from unity_gym._player import build_path, is_builtin
 from unity_gym._session.endpoints import AttachedEndpoint, LaunchedEndpoint, PlayerEndpoint
 
 

@@ -8,13 +8,12 @@ from typing import Any
 from google.protobuf.message import DecodeError
 
 from unity_gym import _schema as schema
-from unity_gym._files import BARRACUDA_HEAD
+from unity_gym._files import BARRACUDA_HEAD, LFS_POINTER_HEAD
 from unity_gym.errors import DemoError
 
 _BRAIN_START = 33
 _LONGEST_VARINT = 5
 _LONGEST_NAME = 16
-_LFS_POINTER = b"version https://git-lfs"
 _NOT_A_DEMO = "It is not a demonstration: it does not start like a .demo file."
 _INCOMPLETE = "It is incomplete: it ends {}. Copy or download it again."
 
@@ -103,7 +102,7 @@ def head_and_tail(name: str, records: int, episode_ends: int, reward: float) -> 
 
 
 def _meta_of(data: bytes) -> Any:
-    if data.startswith(_LFS_POINTER):
+    if data.startswith(LFS_POINTER_HEAD):
         raise DemoError("It is a Git LFS pointer, not the recording itself. Run `git lfs pull`.")
     if data.startswith(BARRACUDA_HEAD):
         raise DemoError("It is a Barracuda model (.nn), not a demonstration.")

@@ -63,16 +63,6 @@ def out_of_range_warning(actions: Actions, spec: ActionSpec) -> str | None:
     )
 
 
-def batched(actions: Actions, spec: ActionSpec) -> Any:
-    """Return rows of Unity's actions as a vector env takes them."""
-    choices = actions.discrete.astype(np.int64)
-    if len(spec.branches) < 2:
-        choices = choices.sum(axis=1)  # a behavior with no actions has the one choice 0
-    if spec.continuous and spec.branches:
-        return {"continuous": actions.continuous, "discrete": choices}
-    return actions.continuous if spec.continuous else choices
-
-
 def sensor_values(observation: Any, env_format: ObservationFormat) -> Observations:
     """Return a copy of what each sensor saw, from one agent's observation in a Gymnasium env."""
     sensors = env_format.sensors

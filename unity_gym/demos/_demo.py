@@ -1,6 +1,5 @@
 """A demonstration in memory."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
@@ -9,6 +8,7 @@ from gymnasium import spaces
 from gymnasium.envs.registration import EnvSpec
 from numpy.typing import NDArray
 
+from unity_gym._envs.base import row_of
 from unity_gym._options import checked_choice
 
 Alignment: TypeAlias = Literal["recorder", "trainer"]
@@ -63,13 +63,13 @@ class Episode:
         stop = max(start, stop)
         run, has_end = slice(start, stop), stop == len(self)
         return Episode(
-            _rows(self.observations, slice(start, stop + 1)),
-            _rows(self.actions, run),
+            row_of(self.observations, slice(start, stop + 1)),
+            row_of(self.actions, run),
             self.rewards[run],
             self.terminated and has_end,
             self.truncated and has_end,
-            _rows(self.action_masks, run),
-            _rows(self.group_rewards, run),
+            row_of(self.action_masks, run),
+            row_of(self.group_rewards, run),
         )
 
     def __repr__(self) -> str:
@@ -107,9 +107,3 @@ def action_lag(alignment: Alignment) -> int:
     """Return how many records after an observation its action is stored."""
     checked_choice("alignment", alignment, "recorder", "trainer")
     return 1 if alignment == "recorder" else 0
-
-
-def _rows(batch: Any, rows: slice) -> Any:
-    if isinstance(batch, Mapping):
-        return {key: values[rows] for key, values in batch.items()}
-    return None if batch is None else batch[rows]

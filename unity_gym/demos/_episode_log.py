@@ -13,7 +13,7 @@ from unity_gym._protocol.generations import is_before_package_3
 from unity_gym._spaces import ActionFormat, ObservationFormat
 from unity_gym._specs import BehaviorSpec
 from unity_gym._ticks import Actions, Observations
-from unity_gym.demos._conversion import batched, sensors_of
+from unity_gym.demos._conversion import sensors_of
 from unity_gym.demos._demo import Demo, Episode, ImageOrder
 
 
@@ -155,7 +155,7 @@ def episode_of(
     sensors = tuple(np.stack(sensor) for sensor in zip(*seen, strict=True))
     return Episode(
         ObservationFormat(behavior.sensors).batch(sensors, len(seen)),
-        batched(Actions(continuous, discrete), behavior.actions),
+        ActionFormat(behavior.actions).to_batch(Actions(continuous, discrete)),
         rewards,
         terminated,
         truncated,

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from unity_gym._specs import ActionSpec, BehaviorSpec, SensorSpec
+from unity_gym._specs import ActionSpec, BehaviorSpec, SensorSpec, all_sensors
 from unity_gym.demos._checks import CheckedEpisode, checked
 from unity_gym.demos._demo import Demo
 from unity_gym.errors import DemoError
@@ -42,7 +42,7 @@ def matched(demo: Demo, scene: BehaviorSpec, source: str) -> list[CheckedEpisode
 
 def _counterparts(recorded: Sequence[SensorSpec], scene: BehaviorSpec) -> list[SensorSpec]:
     """Return the demo's sensor for each that the scene decodes."""
-    every = sorted(scene.sensors + scene.skipped_sensors, key=lambda sensor: sensor.position)
+    every = all_sensors(scene)
     # If a demo has only one sensor, it has no name.
     by_key = {sensor.key: sensor for sensor in recorded} if len(recorded) > 1 else {}
     if by_key.keys() <= {s.key for s in every} and all(s.key in by_key for s in scene.sensors):

@@ -17,7 +17,7 @@ from unity_gym._spaces import ActionFormat, ObservationFormat
 from unity_gym._specs import ActionSpec, BehaviorSpec
 from unity_gym._ticks import Records
 from unity_gym.demos._container import Container
-from unity_gym.demos._conversion import action_spec_for, batched, out_of_range_warning
+from unity_gym.demos._conversion import action_spec_for, out_of_range_warning
 from unity_gym.demos._demo import Alignment, Demo, Episode, ImageOrder, action_lag
 from unity_gym.demos._recording import Budget, Recording, decoded
 from unity_gym.errors import DemoError, ProtocolError, UnityWarning
@@ -161,7 +161,7 @@ def _warnings(container: Container, recording: Recording, lag: int) -> Iterator[
 def _episodes(
     recording: Recording, records: Records, observations: ObservationFormat, lag: int, resets: bool
 ) -> Iterator[Episode]:
-    spec = recording.behavior.actions
+    actions = ActionFormat(recording.behavior.actions)
     for start, end in _episode_bounds(records, resets):
         seen = np.arange(start, end + 1)
         decisions, has_ended = seen[:-1].copy(), bool(records.done[end])
@@ -173,11 +173,11 @@ def _episodes(
             rewards = records.rewards[decisions + 1] + group_rewards
         yield Episode(
             observations.batch(tuple(sensor[seen] for sensor in records.observations), len(seen)),
-            batched(recording.actions.rows.take(decisions + lag), spec),
+            actions.to_batch(recording.actions.rows.take(decisions + lag)),
             rewards,
             terminated=has_ended and not truncated,
             truncated=truncated,
-            action_masks=records.masks[decisions] if spec.branches else None,
+            action_masks=records.masks[decisions] if actions.spec.branches else None,
             group_rewards=group_rewards,
         )
 

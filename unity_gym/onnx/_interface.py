@@ -6,7 +6,7 @@ import numpy as np
 
 from unity_gym._protocol.generations import is_before_package_3
 from unity_gym._spaces import BehaviorSpaces
-from unity_gym._specs import BehaviorSpec
+from unity_gym._specs import BehaviorSpec, all_sensors
 from unity_gym.onnx._barracuda import add_entity_transpose, check_nodes
 from unity_gym.onnx._graph import Graph
 from unity_gym.onnx._model import PACKAGE, UNREAD_INPUTS, input_name, input_shape
@@ -34,7 +34,7 @@ def add_inputs(graph: Graph, env_spaces: BehaviorSpaces, package: str) -> dict[s
     """Declare the sensors and masks. Return the env's observation by key, images channel-first."""
     for_barracuda = is_before_package_3(package)
     behavior = env_spaces.behavior
-    for sensor in sorted(behavior.sensors + behavior.skipped_sensors, key=lambda s: s.position):
+    for sensor in all_sensors(behavior):
         graph.input(input_name(sensor), input_shape(sensor))
     if behavior.actions.branches:
         graph.input("action_masks", [sum(behavior.actions.branches)])

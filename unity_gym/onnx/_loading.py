@@ -12,13 +12,13 @@ from google.protobuf.message import DecodeError
 from numpy.typing import NDArray
 from onnx.external_data_helper import ExternalDataInfo, uses_external_data
 
-from unity_gym._files import BARRACUDA_HEAD, BARRACUDA_MODEL
+from unity_gym._files import BARRACUDA_HEAD, BARRACUDA_MODEL, LFS_POINTER_HEAD
 from unity_gym._reporting import one_line
 
 MAX_AGENT_BYTES = 256 * 2**20  # for one agent's inputs, and again for the values computed
 _MAX_WEIGHT_BYTES = 2**31 - 1  # protobuf's own limit
 _OTHER_FILES = {
-    b"version https://git-lfs": "a Git LFS pointer, not the model. Run `git lfs pull`.",
+    LFS_POINTER_HEAD: "a Git LFS pointer, not the model. Run `git lfs pull`.",
     BARRACUDA_HEAD: BARRACUDA_MODEL,
     b"PK\x03\x04": "an archive, such as a checkpoint, not an ONNX model. Export it first, with "
     "unity_gym.onnx.export.",

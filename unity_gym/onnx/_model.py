@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from unity_gym._envs.summary import actions_in_words
 from unity_gym._paths import expanded_path
-from unity_gym._specs import ActionSpec, BehaviorSpec, SensorSpec
+from unity_gym._specs import ActionSpec, BehaviorSpec, SensorSpec, all_sensors
 from unity_gym._ticks import Actions, Observations
 from unity_gym.onnx import _format2
 from unity_gym.onnx._barracuda import as_barracuda_stores, transposed_inputs
@@ -153,7 +153,7 @@ class Model:
     def check_fits(self, behavior: BehaviorSpec) -> None:
         """Raise `ValueError` unless the model was made for these sensors and actions."""
         mismatch = f"{self.label} does not fit the behavior {behavior.key!r}"
-        sensors = sorted(behavior.sensors + behavior.skipped_sensors, key=lambda s: s.position)
+        sensors = all_sensors(behavior)
         shapes = {input_name(sensor): input_shape(sensor) for sensor in sensors}
         taken, own, needed = self.sensor_shapes, self.actions, behavior.actions
         if self.version == 2:

@@ -13,6 +13,7 @@ from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices
 from typing_extensions import Unpack
 
 from unity_gym._envs.base import step_info
+from unity_gym._envs.option_help import shows_options
 from unity_gym._envs.owner import check_options
 from unity_gym._envs.rows import BatchedRowEnv
 from unity_gym._options import Build, EnvKeywords, EnvOptions, checked_choice
@@ -26,6 +27,7 @@ from unity_gym.errors import SceneError
 from unity_gym.sb3._spaces import require_observations, sb3_spaces, warn_of_float_cameras
 
 
+@shows_options(EnvKeywords)
 class UnityVecEnv(BatchedRowEnv, VecEnv):
     """A Stable-Baselines3 VecEnv with one row for each controlled agent.
 
