@@ -14,9 +14,9 @@ from unity_gym._envs.base import Agent
 from unity_gym._reporting import printable
 from unity_gym.notebook._adapters import adapter_for
 from unity_gym.notebook._controls import Controls
+from unity_gym.notebook._encoding import png_of
 from unity_gym.notebook._rollout import Rollout
 from unity_gym.notebook._tiles import brief, sensor_tiles
-from unity_gym.notebook._views import png_of
 
 _MOST_BUTTONS = 256
 _PLOTTED_STEPS = 30  # a plot covers their range, so that its scale does not jump at each step

@@ -12,8 +12,9 @@ from numpy.typing import NDArray
 from unity_gym._envs.base import Agent
 from unity_gym._runner.batches import PolicyBatch, RawDecisions
 from unity_gym._specs import for_behavior, split_key
-from unity_gym.notebook._adapters import EnvAdapter, Results
+from unity_gym.notebook._adapters.base import EnvAdapter, Results
 from unity_gym.notebook._controls import Controls, flat_mask
+from unity_gym.notebook._normalizers import has_vec_normalized_observations
 from unity_gym.notebook._shapes import action_rows, stacked
 
 _MISSING = object()
@@ -132,7 +133,7 @@ class Policies:
         keys = set(given) if isinstance(given, Mapping) else set()
         lacks_mask = isinstance(space, Mapping) and "action_mask" in set(space) - keys
         normalizer = getattr(model, "unity_normalizer", None) or {}
-        is_normalized = any(getattr(env, "norm_obs", False) for env in self._adapter.layers())
+        is_normalized = has_vec_normalized_observations(self._adapter.env)
         if lacks_mask or (normalizer.get("norm_obs") and not is_normalized):
             raise ValueError(
                 "This model learned from normalized observations or from observations with masks, "

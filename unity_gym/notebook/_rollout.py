@@ -6,7 +6,8 @@ from typing import Any
 
 from unity_gym._envs.base import Agent
 from unity_gym._options import optional_integer
-from unity_gym.notebook._adapters import EnvAdapter, Results
+from unity_gym.notebook._adapters.base import EnvAdapter, Results
+from unity_gym.notebook._normalizers import frozen_normalizers
 from unity_gym.notebook._policies import Policies
 
 _MOST_STEPS_TO_APPEAR = 1000
@@ -41,7 +42,7 @@ class Rollout:
         self._adapter = adapter
         self.policies = Policies(adapter, policy, optional_integer("seed", seed, 0))
         self.timesteps: list[Timestep] = []
-        with adapter.frozen_normalizers():
+        with frozen_normalizers(adapter.env):
             results = adapter.reset(seed)
             self.agent = next(iter(results)) if agent is None else agent
             self._run_to_next_timestep(results)
@@ -54,7 +55,7 @@ class Rollout:
         actions = self.policies.choose(self._results, None if action is None else self.agent)
         actions.setdefault(self.agent, action)
         self.timesteps[-1].action = copy.deepcopy(actions[self.agent])
-        with self._adapter.frozen_normalizers():
+        with frozen_normalizers(self._adapter.env):
             self._run_to_next_timestep(self._adapter.step(actions))
 
     def _run_to_next_timestep(self, results: Results) -> None:

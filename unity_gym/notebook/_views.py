@@ -1,26 +1,19 @@
 """An observation as a picture, and an episode as an animation."""
 
 import base64
-import io
 import os
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-from PIL import Image
-
 from unity_gym._envs.base import Agent
 from unity_gym._envs.rendering import RENDER_FPS
 from unity_gym._files import write_atomic
-from unity_gym._gif import gif_bytes
 from unity_gym.notebook._adapters import adapter_for
 from unity_gym.notebook._controls import Controls, flat_mask
+from unity_gym.notebook._encoding import gif_of, png_of
 from unity_gym.notebook._rollout import Rollout, Timestep
 from unity_gym.notebook._shapes import fits
-from unity_gym.notebook._sheet import Tile, frames
 from unity_gym.notebook._tiles import action_tiles, brief, reward_tile, sensor_tiles
 
 
@@ -165,28 +158,9 @@ def watch(
         *action_tiles(controls, timesteps),
         reward_tile(timesteps),
     ]
-    pictures = _in_one_palette(list(frames(tiles, range(len(timesteps)))))
-    pictures += pictures[-1:] * round(fps)  # a second's pause on the last frame, before it loops
     rewards = tuple(timestep.reward for timestep in timesteps[1:])
-    return Animation(gif_bytes(pictures, fps), rewards, timesteps[-1].end or "stopped at max_steps")
-
-
-def png_of(tiles: Sequence[Tile]) -> bytes:
-    """Return the last timestep of the tiles as a PNG."""
-    file = io.BytesIO()
-    Image.fromarray(next(frames(tiles, [-1]))).save(file, "PNG")
-    return file.getvalue()
-
-
-def _in_one_palette(pictures: list[NDArray[np.uint8]]) -> list[NDArray[np.uint8]]:
-    """Use the same colors in every frame, so that a GIF stores only what changes."""
-    sample = Image.fromarray(np.concatenate([*pictures[:: len(pictures) // 8 + 1], pictures[-1]]))
-    palette = sample.quantize(255, Image.Quantize.FASTOCTREE)
-    images = (
-        Image.fromarray(frame).quantize(palette=palette, dither=Image.Dither.NONE)
-        for frame in pictures
-    )
-    return [np.asarray(image.convert("RGB")) for image in images]
+    gif = gif_of(tiles, len(timesteps), fps)
+    return Animation(gif, rewards, timesteps[-1].end or "stopped at max_steps")
 
 
 def _write(path: str | os.PathLike[str], suffix: str, data: bytes) -> None:
