@@ -128,7 +128,8 @@ def _signal(name: str, given: LearnedSignal) -> Any:
 
 
 def _ppo_plan(numbers: PpoHyperparameters, network: Network, shared: dict[str, Any]) -> ModelPlan:
-    policy_arguments, schedule = _layers(network), numbers.learning_rate_schedule
+    policy_arguments = _layers(network) | {"ortho_init": False}
+    schedule = numbers.learning_rate_schedule
     if network.memory:
         policy_arguments["lstm_hidden_size"] = network.memory.memory_size // 2
     batch_size = min(numbers.batch_size, numbers.buffer_size)
@@ -142,6 +143,7 @@ def _ppo_plan(numbers: PpoHyperparameters, network: Network, shared: dict[str, A
         ),
         "ent_coef": numbers.beta,
         "max_grad_norm": math.inf,  # Unity does not clip gradients
+        "normalize_advantage": False,  # `BehaviorProgress` does that, over the whole rollout
         "policy_kwargs": policy_arguments,
     }
     beta = _schedule(numbers.beta_schedule or schedule, numbers.beta, _LAST_BETA)

@@ -62,6 +62,10 @@ class BehaviorProgress(BaseCallback):
 
     def _on_rollout_end(self) -> None:
         self._stop.is_updating, self._rollout_steps = True, 0
+        if buffer := getattr(self.model, "rollout_buffer", None):
+            # Unity normalizes once. Stable-Baselines3 would do it for each minibatch.
+            buffer.advantages -= buffer.advantages.mean()
+            buffer.advantages /= buffer.advantages.std() + 1e-10
         if self._beta:
             self.model.ent_coef = self._beta(self.model._current_progress_remaining)
             self.logger.record("Policy/Beta", self.model.ent_coef)

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from stable_baselines3.common.policies import ActorCriticPolicy
 from stable_baselines3.common.utils import obs_as_tensor
 from stable_baselines3.common.vec_env import VecNormalize
 
@@ -69,6 +70,11 @@ class Actor:
             states, starts = self.lstm_states(memories), torch.zeros(len(masks)).to(policy.device)
             actions, _, log_probs, after = policy(tensors, states, starts, deterministic)
             memories = list(torch.stack([*after.pi, *after.vf]).unbind(2))
+        elif type(policy).forward is ActorCriticPolicy.forward:  # which would run the critic too
+            distribution = policy.get_distribution(tensors)
+            actions = distribution.get_actions(deterministic)
+            log_probs = distribution.log_prob(actions)
+            actions = actions.reshape(-1, *policy.action_space.shape)
         else:
             masking = {"action_masks": masks} if self.takes_masks and masks.size else {}
             actions, _, log_probs = policy(tensors, deterministic, **masking)

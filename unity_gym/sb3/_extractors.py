@@ -58,6 +58,13 @@ class _ChannelsFirst(nn.Module):
         return images.permute(0, 3, 1, 2)
 
 
+def he_initialize(layer: nn.Module) -> None:
+    """Give a linear layer the first weights that it has in Unity's trainer."""
+    assert isinstance(layer, nn.Linear)
+    nn.init.kaiming_normal_(layer.weight, nonlinearity="linear")
+    nn.init.zeros_(layer.bias)
+
+
 def _size(space: spaces.Space[Any]) -> int:
     return spaces.flatdim(space)  # of a discrete state, as one-hot
 

@@ -15,9 +15,11 @@ from stable_baselines3.common.utils import obs_as_tensor
 from torch import Tensor, nn
 
 from unity_gym.sb3._distribution import ActionLayout, UnityDistribution
-from unity_gym.sb3._extractors import SensorExtractor, WithoutMask
+from unity_gym.sb3._extractors import SensorExtractor, WithoutMask, he_initialize
 from unity_gym.sb3._model_env import by_key
 from unity_gym.sb3._spaces import MASK_KEY
+
+_MEAN_GAIN, _SCORE_GAIN = 0.2, 0.1  # as in Unity's trainer
 
 
 class UnityPolicy(ActorCriticPolicy):
@@ -37,6 +39,7 @@ class UnityPolicy(ActorCriticPolicy):
         lr_schedule: The learning rate. The algorithm passes it.
         branches: The size of each branch. Only hybrid actions need it, and `Trainer` passes it.
         **kwargs: The arguments of Stable-Baselines3's `ActorCriticPolicy`, except `use_sde=True`.
+            With `ortho_init=False`, the layers start with weights like those of Unity's trainer.
 
     Raises:
         ValueError: The action space, `branches` and the mask do not fit one another.
@@ -103,10 +106,22 @@ class UnityPolicy(ActorCriticPolicy):
         self.layout = _layout(self.action_space, self._branches)
         _check_mask(by_key(self.observation_space).get(MASK_KEY), self.layout)
         super()._build(lr_schedule)
+        if not self.ortho_init:
+            self._initialize_as_unity()
         if self.layout.continuous and self.layout.branches:  # the scores have no deviation
             self.log_std = nn.Parameter(self.log_std.detach()[: self.layout.continuous].clone())
             options = {"lr": lr_schedule(1), **self.optimizer_kwargs}
             self.optimizer = self.optimizer_class(self.parameters(), **options)
+
+    def _initialize_as_unity(self) -> None:
+        for layer in self.mlp_extractor.modules():
+            if isinstance(layer, nn.Linear):
+                he_initialize(layer)
+        he_initialize(self.action_net)
+        self.action_net.weight.data[: self.layout.continuous] *= _MEAN_GAIN
+        self.action_net.weight.data[self.layout.continuous :] *= _SCORE_GAIN
+        nn.init.xavier_uniform_(self.value_net.weight)
+        nn.init.zeros_(self.value_net.bias)
 
     def _keep_masks(self, obs: PyTorchObs) -> None:
         self._masks = obs.get(MASK_KEY) if isinstance(obs, dict) else None

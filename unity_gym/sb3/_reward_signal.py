@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from unity_gym._options import checked_integer
-from unity_gym.sb3._extractors import SensorExtractor
+from unity_gym.sb3._extractors import SensorExtractor, he_initialize
 from unity_gym.sb3._signal_inputs import StepFormat, Steps
 from unity_gym.side_channels._messages import checked_finite
 
@@ -73,8 +73,6 @@ def swish_layers(*widths: int) -> nn.Sequential:
     """Return layers with He's initialization, which gives rewards the scale that Unity's have."""
     layers = nn.Sequential()
     for inputs, outputs in pairwise(widths):
-        linear = nn.Linear(inputs, outputs)
-        nn.init.kaiming_normal_(linear.weight, nonlinearity="linear")
-        nn.init.zeros_(linear.bias)
+        he_initialize(linear := nn.Linear(inputs, outputs))
         layers.extend([linear, nn.SiLU()])
     return layers
