@@ -148,6 +148,21 @@ def test_log_probabilities_and_entropy_are_those_of_torch(spec):
         torch.testing.assert_close(policy.predict_values(seen), values)
 
 
+@pytest.mark.parametrize("algorithm", [PPO, RecurrentPPO])
+def test_first_weights_have_the_scales_of_unitys_trainer(algorithm):
+    policy = model_of(algorithm, net_arch=[400, 900], ortho_init=False).policy
+    networks, scores = policy.mlp_extractor, policy.action_net.weight[HYBRID.continuous :]
+    for weight, deviation in [
+        (networks.policy_net[2].weight, 1 / 20),
+        (networks.value_net[2].weight, 1 / 20),
+        (policy.action_net.weight[: HYBRID.continuous], 0.2 / 30),
+        (scores, 0.1 / 30),
+        (policy.value_net.weight, math.sqrt(2 / 901)),
+    ]:
+        assert weight.std().item() == pytest.approx(deviation, rel=0.1)
+    assert not any(layer.bias.any() for layer in (networks.policy_net[0], policy.action_net))
+
+
 def test_samples_follow_the_distribution():
     policy = model_of(PPO).policy
     policy.action_net.weight.data.zero_()

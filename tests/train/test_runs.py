@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from stable_baselines3 import PPO
 
 from tests.cli.commands import invoke
 from tests.scripted import asks, ends
@@ -61,6 +62,20 @@ def test_results_have_unitys_layout_and_tags(scripted):
     at_last_update = [events[f"Policy/{tag}"][256] for tag in ("Learning Rate", "Epsilon", "Beta")]
     first, last = np.array([3e-4, 0.2, 5e-3]), np.array([1e-10, 0.1, 1e-5])
     assert at_last_update == pytest.approx(last + (first - last) * left)
+
+
+def test_advantages_are_normalized_once_over_the_rollout(scripted, monkeypatch):
+    updates = []
+    monkeypatch.setattr(PPO, "train", lambda model: updates.append(model))
+    scripted(episodes())
+    train(*small("--steps", 64))
+
+    (model,) = updates
+    buffer = model.rollout_buffer
+    raw = buffer.returns - buffer.values
+    assert abs(raw.mean()) > 0.5
+    assert buffer.advantages == pytest.approx((raw - raw.mean()) / raw.std(), abs=1e-4)
+    assert not model.normalize_advantage and not model.policy.ortho_init
 
 
 def test_the_best_checkpoint_is_kept(scripted):
