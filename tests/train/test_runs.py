@@ -75,7 +75,8 @@ def test_advantages_are_normalized_once_over_the_rollout(scripted, monkeypatch):
     raw = buffer.returns - buffer.values
     assert abs(raw.mean()) > 0.5
     assert buffer.advantages == pytest.approx((raw - raw.mean()) / raw.std(), abs=1e-4)
-    assert not model.normalize_advantage and not model.policy.ortho_init
+    assert not model.normalize_advantage
+    assert not model.policy.ortho_init
 
 
 def test_the_best_checkpoint_is_kept(scripted):
