@@ -1,9 +1,10 @@
-"""Click through the notebook panel in JupyterLab, and photograph every view in both themes.
+"""Click through the notebook panel in JupyterLab, and photograph every view.
 
     pip install ".[notebook]" jupyterlab playwright    # and have chromium on PATH
     python tools/click_through_panel.py FOLDER
 
-It starts its own server on the loopback address, and writes light.png and dark.png to FOLDER.
+It starts its own server on the loopback address, and writes a picture to FOLDER for each theme
+and window width, such as dark-390.png.
 """
 
 import json
@@ -26,10 +27,13 @@ CELLS = [
     "observations, infos = teams.reset()\n"
     "show(teams, observations, infos[teams.agents[0]]['action_mask'])",
     "ball = unity_gym.UnityEnv('builtin:balance', seed=0)\nwatch(ball)",
-    "play(teams)",
-    "play(ball)",
-    "game = unity_gym.UnityAECEnv('builtin:tictactoe', seed=0)\nplay(game)",
+    "play(teams, labels=['stay', 'up', 'down', 'wait', 'left', 'right'])",
+    "play(ball, labels=['tilt along x', 'tilt along y'])",
+    "game = unity_gym.UnityAECEnv('builtin:tictactoe', scene_reset='always', seed=0)\n"
+    "cells = [f'{y} {x}' for y in ('top', 'middle', 'bottom') for x in ('left', 'center', 'right')]"
+    "\nplay(game, labels=cells)",
 ]
+WIDTHS = (1250, 390)
 OFFLINE = [
     "--LabApp.news_url=None",
     "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
@@ -64,20 +68,42 @@ def click_through(page):
     def button(panel, label):
         return panel.get_by_role("button", name=label, exact=True)
 
-    expect(button(game, "4")).to_be_enabled()
-    expect(button(teams, "1").last).to_be_disabled()  # it starts at the left wall
-    button(teams, "2").last.click()
+    center = button(game, "middle center")
+    expect(center).to_be_enabled()
+    expect(button(teams, "left")).to_be_disabled()  # it starts at the left wall
+    button(teams, "right").click()
     button(teams, "Step").click()
-    expect(button(teams, "1").last).to_be_enabled()
+    expect(button(teams, "left")).to_be_enabled()
+    expect(button(teams, "Step")).to_be_focused()
     ball.locator(".noUi-base").first.click(position={"x": 20, "y": 1})
     button(ball, "Step").click()
     expect(ball).to_contain_text("step 1 · reward 0.1")
-    button(game, "4").click()
-    expect(button(game, "4")).to_be_disabled()
+    center.click()
+    expect(center).to_be_disabled()
+    expect(game.locator("button:focus")).to_be_enabled()
+    page.keyboard.press("Enter")
+    expect(game).to_contain_text("step 2")
     button(game, "Reset").click()
     expect(game).to_contain_text("step 0")
-    button(game, "4").click()
+    center.click()
     expect(game).to_contain_text("step 1")
+
+
+def photograph(page, folder):
+    """Take a picture of the whole notebook in each theme and width."""
+    page.evaluate("jupyterapp.shell.collapseLeft()")
+    for theme in ("Light", "Dark"):
+        name = f"JupyterLab {theme}"
+        page.evaluate(
+            "theme => jupyterapp.commands.execute('apputils:change-theme', {theme})", name
+        )
+        expect(page.locator("body")).to_have_attribute("data-jp-theme-name", name)
+        expect(page.locator("#jupyterlab-splash")).to_have_count(0)
+        for width in WIDTHS:
+            page.set_viewport_size({"width": width, "height": page.viewport_size["height"]})
+            page.locator(".jp-Cell").first.scroll_into_view_if_needed()
+            path = folder / f"{theme.lower()}-{width}.png"
+            page.locator(".jp-NotebookPanel").screenshot(path=path)
 
 
 def main(folder):
@@ -91,20 +117,12 @@ def main(folder):
         )
         with jupyterlab(Path(home)) as address:
             browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-            page = browser.new_page(viewport={"width": 1250, "height": 2800})
+            page = browser.new_page(viewport={"width": WIDTHS[0], "height": 3000})
             page.goto(address)
             expect(page.get_by_text("| Idle")).to_be_visible()
             page.evaluate("void jupyterapp.commands.execute('notebook:run-all-cells')")
             click_through(page)
-            for theme in ("Light", "Dark"):
-                name = f"JupyterLab {theme}"
-                page.evaluate(
-                    "theme => jupyterapp.commands.execute('apputils:change-theme', {theme})", name
-                )
-                expect(page.locator("body")).to_have_attribute("data-jp-theme-name", name)
-                expect(page.locator("#jupyterlab-splash")).to_have_count(0)
-                page.locator(".jp-Cell").first.scroll_into_view_if_needed()
-                page.locator(".jp-NotebookPanel").screenshot(path=folder / f"{theme.lower()}.png")
+            photograph(page, folder)
             browser.close()
 
 
