@@ -2,9 +2,9 @@
 
 import time
 
-import psutil
 import pytest
-from jupyter_client.manager import start_new_kernel
+
+from tests.notebook.kernel import Kernel
 
 MAKE = "env = unity_gym.UnityEnv('builtin:balance')\n"
 IN_MID_STEP = "env = unity_gym.UnityVectorEnv('builtin:balance')\n"
@@ -13,37 +13,12 @@ IN_MID_STEP += "env.reset(); env.step_async(env.action_space.sample())\n"
 pytestmark = pytest.mark.slow
 
 
-class Kernel:
-    def __init__(self, folder):
-        self.stderr = folder / "stderr"
-        with self.stderr.open("wb") as file:
-            self.manager, self.client = start_new_kernel(stderr=file)
-        self.run("import gymnasium, unity_gym")
-
-    def run(self, code, error=None, hook=lambda message: None, **more):
-        reply = self.client.execute_interactive(
-            code, timeout=120, output_hook=hook, stop_on_error=False, **more
-        )["content"]
-        assert reply.get("ename") == error, "\n".join(reply.get("traceback", []))
-
-    def printed(self, code, stream, error=None, **more):
-        messages = []
-        self.run(code, error, messages.append, **more)
-        streams = [each["content"] for each in messages if each["msg_type"] == "stream"]
-        return "".join(each["text"] for each in streams if each["name"] == stream)
-
-    def players(self):
-        children = psutil.Process(self.manager.provisioner.pid).children(recursive=True)
-        alive = [child for child in children if child.status() != psutil.STATUS_ZOMBIE]
-        return [child for child in alive if "--mlagents-port" in child.cmdline()]
-
-
 @pytest.fixture(scope="module")
 def shared_kernel(tmp_path_factory):
     kernel = Kernel(tmp_path_factory.mktemp("kernel"))
+    kernel.run("import gymnasium, unity_gym")
     yield kernel
-    kernel.client.stop_channels()
-    kernel.manager.shutdown_kernel()
+    kernel.close()
 
 
 @pytest.fixture

@@ -6,21 +6,9 @@ import ipywidgets as widgets
 import pytest
 
 from tests.notebook.envs import KINDS, two_steps
+from tests.notebook.widgets import buttons, status, within
 from tests.scripted import asks, floats
 from unity_gym import UnityAECEnv, UnityEnv, UnityParallelEnv, UnityVectorEnv, notebook
-
-
-def within(widget, kind):
-    own = [widget] if isinstance(widget, kind) else []
-    return own + [each for child in getattr(widget, "children", ()) for each in within(child, kind)]
-
-
-def buttons(panel):
-    return {button.description: button for button in within(panel.widget, widgets.Button)}
-
-
-def status(panel):
-    return within(panel.widget, widgets.HTML)[0].value
 
 
 @pytest.mark.parametrize("kind", KINDS)
