@@ -28,7 +28,7 @@ CELLS = [
     "show(teams, observations, infos[teams.agents[0]]['action_mask'])",
     "ball = unity_gym.UnityEnv('builtin:balance', seed=0)\nwatch(ball)",
     "play(teams, labels=['stay', 'up', 'down', 'wait', 'left', 'right'])",
-    "play(ball, labels=['tilt along x', 'tilt along y'])",
+    "play(ball, labels=['tilt the plate along x', 'along y'])",
     "game = unity_gym.UnityAECEnv('builtin:tictactoe', scene_reset='always', seed=0)\n"
     "cells = [f'{y} {x}' for y in ('top', 'middle', 'bottom') for x in ('left', 'center', 'right')]"
     "\nplay(game, labels=cells)",
@@ -102,6 +102,8 @@ def photograph(page, folder):
         for width in WIDTHS:
             page.set_viewport_size({"width": width, "height": page.viewport_size["height"]})
             page.locator(".jp-Cell").first.scroll_into_view_if_needed()
+            for picture in page.locator(".jp-OutputArea img").all():  # its text can still be read
+                assert picture.evaluate("image => image.width / image.naturalWidth") > 0.69
             path = folder / f"{theme.lower()}-{width}.png"
             page.locator(".jp-NotebookPanel").screenshot(path=path)
 

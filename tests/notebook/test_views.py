@@ -116,3 +116,12 @@ def test_saving_and_mistakes(scripted, tmp_path):
     }.items():
         with pytest.raises((ValueError, TypeError), match=words):
             mistake()
+
+
+def test_a_narrow_window_does_not_shrink_the_text_too_far(scripted):
+    scripted(two_steps, continuous=0, branches=(3,))
+    env = UnityEnv("scene")
+    picture, animation = notebook.show(env, env.reset()[0]), notebook.watch(env)
+    assert picture._repr_png_() == (picture.png, {"unconfined": True})
+    width = Image.open(io.BytesIO(animation.gif)).width
+    assert f"min-width: {width * 7 // 10}px" in animation._repr_html_()

@@ -25,6 +25,11 @@ def gif_of(tiles: Sequence[Tile], timesteps: int, fps: float) -> bytes:
     return gif_bytes(pictures + pause, fps)
 
 
+def readable_width(file: bytes) -> str:
+    """Return the smallest CSS width at which a picture's text can be read."""
+    return f"{Image.open(io.BytesIO(file)).width * 7 // 10}px"
+
+
 def _in_one_palette(pictures: list[NDArray[np.uint8]]) -> list[NDArray[np.uint8]]:
     """Use the same colors in every frame, so that a GIF stores only what changes."""
     sample = Image.fromarray(np.concatenate([*pictures[:: len(pictures) // 8 + 1], pictures[-1]]))

@@ -14,7 +14,7 @@ from unity_gym._envs.base import Agent
 from unity_gym._reporting import printable
 from unity_gym.notebook._adapters import adapter_for
 from unity_gym.notebook._controls import Controls
-from unity_gym.notebook._encoding import png_of
+from unity_gym.notebook._encoding import png_of, readable_width
 from unity_gym.notebook._rollout import Rollout
 from unity_gym.notebook._tiles import brief, sensor_tiles
 
@@ -73,13 +73,15 @@ class Panel:
         controls, names = self._controls, iter(labels)
         self._view = widgets.Image(layout={"max_width": "100%", "align_self": "flex-start"})
         self._status = widgets.HTML()
+        label_width = max(map(len, labels[: len(controls.low)]), default=0) + 1
         self._sliders = [
             widgets.FloatSlider(
                 min=low,
                 max=high,
                 step=(high - low) / 40,
                 description=next(names),
-                layout={"max_width": "calc(100% - 4px)"},
+                style={"description_width": f"min({label_width}ch, 35%)"},
+                layout={"width": f"calc({label_width}ch + 230px)", "max_width": "calc(100% - 4px)"},
             )
             for low, high in zip(controls.low.tolist(), controls.high.tolist(), strict=True)
         ]
@@ -98,7 +100,8 @@ class Panel:
                 for branch, buttons in enumerate(self._buttons)
             ]
             rows.append(_row(self._step_button, self._reset_button))
-        return widgets.VBox([self._view, *self._sliders, *rows, self._status])
+        scrolling_view = widgets.Box([self._view], layout={"overflow": "auto"})
+        return widgets.VBox([scrolling_view, *self._sliders, *rows, self._status])
 
     def _button(self, label: str, method: Callable[..., None], *arguments: int) -> Any:
         button = widgets.Button(description=label, layout=_BUTTON)
@@ -158,6 +161,7 @@ class Panel:
         for timestep in timesteps[-_PLOTTED_STEPS - 1 : -_PLOTTED_STEPS]:
             timestep.observation = None  # only its reward is needed again
         self._view.value = png_of(sensor_tiles(self._rollout.spaces, timesteps[-_PLOTTED_STEPS:]))
+        self._view.layout.min_width = readable_width(self._view.value)
         self._refresh_controls()
         who = agent if isinstance(agent, str) else f"agent {agent} of {self._rollout.behavior_key}"
         facts = f"step {len(timesteps) - 1} · reward {brief(now.reward)} · return {brief(total)}"

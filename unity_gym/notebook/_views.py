@@ -11,7 +11,7 @@ from unity_gym._envs.rendering import RENDER_FPS
 from unity_gym._files import write_atomic
 from unity_gym.notebook._adapters import adapter_for
 from unity_gym.notebook._controls import Controls, flat_mask
-from unity_gym.notebook._encoding import gif_of, png_of
+from unity_gym.notebook._encoding import gif_of, png_of, readable_width
 from unity_gym.notebook._rollout import Rollout, Timestep
 from unity_gym.notebook._shapes import fits
 from unity_gym.notebook._tiles import action_tiles, brief, reward_tile, sensor_tiles
@@ -38,8 +38,8 @@ class Picture:
         """
         _write(path, ".png", self.png)
 
-    def _repr_png_(self) -> bytes:
-        return self.png
+    def _repr_png_(self) -> tuple[bytes, dict[str, bool]]:
+        return self.png, {"unconfined": True}  # a narrow window scrolls it, and does not shrink it
 
 
 @dataclass(frozen=True, repr=False)
@@ -72,7 +72,9 @@ class Animation:
 
     def _repr_html_(self) -> str:
         source = f"data:image/gif;base64,{base64.b64encode(self.gif).decode()}"
-        return f'<img src="{source}" alt="An episode" style="max-width: 100%"><p>{self!r}</p>'
+        style = f"max-width: 100%; min-width: {readable_width(self.gif)}"
+        image = f'<img src="{source}" alt="An episode" style="{style}">'
+        return f'<div style="overflow-x: auto">{image}</div><p>{self!r}</p>'
 
 
 def show(env: Any, observation: Any, mask: Any = None, *, agent: Agent | None = None) -> Picture:
@@ -141,8 +143,9 @@ def watch(
 
     Raises:
         TypeError: `env` is not a unity_gym env, or a policy is not a function or a model.
-        ValueError: The agent never requests a decision, a policy returns the wrong shape, or a key
-            of the dict names no behavior and agents acted at random.
+        ValueError: The agent never requests a decision, a policy returns the wrong shape, a key of
+            the dict names no behavior and agents acted at random, or `max_steps` or `fps` is not
+            positive.
     """
     if not (max_steps >= 1 and fps > 0):
         raise ValueError(f"max_steps and fps must be positive, not {max_steps} and {fps}.")
