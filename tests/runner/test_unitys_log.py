@@ -62,7 +62,7 @@ def test_graphics_are_tried_only_once_and_both_failures_are_told(camera_build):
 
 def test_with_graphics_refused_there_is_one_launch_and_the_hint(camera_build):
     build = camera_build(BALANCE)
-    with pytest.raises(PlayerExitedError, match=r"- It has a camera.*pass graphics=True"):
+    with pytest.raises(PlayerExitedError, match=r"- It has a camera.*Pass graphics=True"):
         UnityEnv(build, graphics=False)
     assert launches(build) == ["headless"]
 

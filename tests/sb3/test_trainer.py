@@ -263,7 +263,7 @@ def test_a_behavior_with_no_model_needs_a_policy(trainer):
         (
             lambda t: t.add(SAC, "MlpPolicy", n_steps=3, buffer_size=9),
             ValueError,
-            "share one replay",
+            "share one buffer",
         ),
         (lambda t: t.add(PPO, "MultiInputPolicy"), ValueError, "has one observation"),
         (lambda t: t.add(PPO, "MlpPolicy", behavior="Agnet"), ValueError, r"are \['Agent'\]"),

@@ -117,7 +117,7 @@ def test_a_run_is_resumed_with_its_own_settings_and_is_never_replaced_without_fo
     train(*small("--steps", 100, network_settings={"normalize": True}, **sac))
     before = files(RUN)
 
-    assert "--resume to go on" in refusal("scene")
+    assert "--resume to continue" in refusal("scene")
     assert "Pass only one" in refusal("scene", "--resume", "--force")
     assert "no run to resume" in refusal("scene", "--resume", "--run-id", "other")
     assert train("scene", "--resume")["behaviors"]["Agent"]["steps"] == 100
@@ -151,7 +151,7 @@ def test_changed_sensors_are_named_and_a_start_that_fails_replaces_nothing(scrip
 
     scripted(episodes(), branches=(2,))
     report = train(*small("--force", "--ignore-unsupported", "--steps", 10, **sac))
-    assert "It learns by PPO" in report["notes"][0]
+    assert "PPO is used" in report["notes"][0]
     assert "will learn nothing" in report["notes"][1]
 
 
