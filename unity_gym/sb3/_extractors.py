@@ -58,9 +58,8 @@ class _ChannelsFirst(nn.Module):
         return images.permute(0, 3, 1, 2)
 
 
-def he_initialize(layer: nn.Module) -> None:
-    """Give a linear layer the first weights that it has in Unity's trainer."""
-    assert isinstance(layer, nn.Linear)
+def he_initialize(layer: nn.Linear) -> None:
+    """Give a layer the first weights that it has in Unity's trainer."""
     nn.init.kaiming_normal_(layer.weight, nonlinearity="linear")
     nn.init.zeros_(layer.bias)
 

@@ -28,7 +28,7 @@ class ModelPolicy:
         if raw.spaces.behavior.layout != spaces.behavior.layout:
             raise ValueError(
                 f"The model of {spaces.behavior.name!r} does not fit the sensors and actions of "
-                f"{raw.spaces.behavior.key!r}."
+                f"{raw.spaces.behavior.key!r}. Make the env with the same sensors= as in training."
             )
         if not len(batch):
             return raw.spaces.actions.to_batch(no_op(spaces.actions.spec, raw.masks()))

@@ -117,6 +117,7 @@ class UnityPolicy(ActorCriticPolicy):
         for layer in self.mlp_extractor.modules():
             if isinstance(layer, nn.Linear):
                 he_initialize(layer)
+        assert isinstance(self.action_net, nn.Linear)
         he_initialize(self.action_net)
         self.action_net.weight.data[: self.layout.continuous] *= _MEAN_GAIN
         self.action_net.weight.data[self.layout.continuous :] *= _SCORE_GAIN
