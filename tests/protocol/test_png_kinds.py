@@ -66,6 +66,15 @@ def test_16_bits_are_refused_by_name(colour_type, channels):
         decoded({**png(BLANK, shape=(5, 7, channels)), "compressed_data": file})
 
 
+@pytest.mark.parametrize("first", [(2**32 - 1, 2**32 - 1), (7, 1)])
+def test_a_second_header_is_refused(first):
+    heads = [chunk(b"IHDR", struct.pack(">IIBB3x", *size, 8, 6)) for size in (first, (7, 5))]
+    one_row = chunk(b"IDAT", zlib.compress(b"\0" + b"\x12" * 7 * 4))
+    file = b"".join([b"\x89PNG\r\n\x1a\n", *heads, one_row, chunk(b"IEND", b"")])
+    with pytest.raises(ProtocolError, match="second header"):
+        decoded({**png(BLANK, shape=(5, 7, 3)), "compressed_data": file})
+
+
 def test_missing_channels_are_not_taken_for_the_blanks_of_a_stack():
     with pytest.raises(ProtocolError, match="it has 3 channels, and its mapping has 6"):
         decoded(png(RGBA[..., :3], shape=(5, 7, 6), channel_mapping=range(6)))

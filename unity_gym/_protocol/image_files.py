@@ -139,6 +139,8 @@ def _check_png(png: bytes) -> None:
     _, _, first_chunk, width, height, depth, color = _USUAL_HEAD.unpack_from(png)
     if first_chunk != b"IHDR" or color not in _SAMPLES_BY_COLOR_TYPE:
         raise BadImageError("a PNG does not begin with its header.")
+    if sum(kind == b"IHDR" for kind, _, _ in _chunks(png)) > 1:  # Pillow would use the last
+        raise BadImageError("a PNG has a second header.")
     if depth > 8:
         raise BadImageError(
             f"it is a {depth}-bit PNG, and compressed observations have 8 bits. In Unity, use an "
