@@ -15,6 +15,7 @@ _BUILTIN_IDS: dict[str, dict[str, Any]] = {
     "UnityTeams-v0": {"build": "builtin:teams"},
     "UnityTicTacToe-v0": {"build": "builtin:tictactoe", "expected_agents": 2},
 }
+BUILTIN_BUILDS = {keywords["build"] for keywords in _BUILTIN_IDS.values()}
 _MAKERS = "unity_gym._envs.ids"
 _SHARED_IDS = "UNITY_GYM_IDS"  # the variable in which a process leaves its ids to its children
 _MOST_SHARED_CHARACTERS = 30_000  # Windows has room for 32,767

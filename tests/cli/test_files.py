@@ -39,6 +39,14 @@ def test_a_missing_file_is_named(name, tmp_path):
     assert result.stderr.startswith(f"Error: There is no file {str(tmp_path / name)!r}.")
 
 
+@pytest.mark.parametrize("typed", ["", "balance.onnx.zip"])
+def test_a_wrong_policy_path_lists_the_models_nearby(typed, tmp_path):
+    (model := tmp_path / "Balance.onnx").touch()
+    result = invoke("run", "builtin:balance", "--policy", tmp_path / typed)
+    assert result.exit_code == 2
+    assert f"Models nearby: {str(model)!r}." in result.stderr
+
+
 def test_a_foreign_recording_is_a_message(tmp_path):
     (path := tmp_path / "a.demo").write_text("version https://git-lfs")
     code, data = reported("inspect", path)

@@ -115,6 +115,10 @@ def test_a_miss_lists_what_was_tried_and_the_builds_nearby(tmp_path):
     ]
 
 
+def test_a_forgotten_builtin_prefix_is_pointed_out(tmp_path):
+    assert refusal(tmp_path / "balance").endswith("write builtin:balance")
+
+
 def test_a_folder_without_a_build_runs_nothing_and_points_one_level_down(tmp_path):
     write(tmp_path / "deploy.sh", b"#!/bin/sh\n")
     executable = write(tmp_path / "unpacked" / "Game.x86_64")

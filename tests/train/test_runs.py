@@ -141,7 +141,9 @@ def test_changed_sensors_are_named_and_a_start_that_fails_replaces_nothing(scrip
     before = files(RUN)
 
     scripted(episodes(), continuous=2)
-    assert "sensors or actions have changed" in refusal("scene", "--resume", "--steps", 99)
+    message = refusal("scene", "--resume", "--steps", 99)
+    assert "sensors or actions have changed" in message
+    assert "the same --sensor flags" in message
     scripted(episodes(), branches=(2,))
     sac = {"trainer_type": "sac", "hyperparameters": {}}
     assert "SAC takes no discrete actions" in refusal(*small("--force", **sac))
@@ -203,7 +205,7 @@ def test_a_misspelt_behavior_names_the_right_one(scripted):
     behaviors = {"agnet": SMALL}
     message = refusal("scene", "--config", config_file(behaviors=behaviors))
     assert "behaviors.Agent: " in message
-    assert "The file has 'agnet'" in message
+    assert "has settings only for ['agnet']" in message
 
     config = config_file(
         behaviors=behaviors, default_settings=SMALL, torch_settings={"device": "cuda"}

@@ -14,6 +14,8 @@ from unity_gym._paths import expanded_path
 from unity_gym._specs import for_behavior, split_key
 from unity_gym._ticks import Actions
 
+_MOST_NEARBY = 5
+
 
 class Policy(NamedTuple):
     """A model's file, or None; and whether its `actions` are "best", "sampled" or "random"."""
@@ -82,7 +84,12 @@ def _behavior_and_file(word: str) -> tuple[str, str]:
             if path.exists() and not path.is_dir():
                 return behavior, str(path)
     tried = " or ".join(repr(file) for _, file in reversed(readings))
-    raise FileNotFoundError(f"There is no file {tried}. --policy takes FILE or BEHAVIOR=FILE.")
+    message = f"There is no file {tried}. --policy takes FILE or BEHAVIOR=FILE."
+    with suppress(OSError, ValueError):
+        path = expanded_path(readings[-1][1])
+        if nearby := sorted(map(str, (path if path.is_dir() else path.parent).glob("*.onnx"))):
+            message += f" Models nearby: {', '.join(map(repr, nearby[:_MOST_NEARBY]))}."
+    raise FileNotFoundError(message)
 
 
 def _model(file: str, sample: bool, seed: int) -> Policy:

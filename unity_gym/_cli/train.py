@@ -32,7 +32,7 @@ def train(
         int | None,
         option(
             "How many steps to train each behavior, counted over all its agents. The default is "
-            "max_steps in the config file, or 500,000.",
+            "max_steps in the config file, or 500000.",
             min=1,
             metavar="N",
         ),

@@ -28,6 +28,10 @@ class UnityEnv(RowEnv, gymnasium.Env[Any, Any], public=True):
     The constructor starts the player, because the spaces come from the game. Call `close()` when
     you are done, or use the env in a `with` block.
 
+        with UnityEnv("builtin:balance") as env:
+            observation, info = env.reset()
+            observation, reward, terminated, truncated, info = env.step(env.action_space.sample())
+
     Args:
         build: The path of a Unity build, `"builtin:NAME"` for a built-in scene, or None to wait for
             Play in the Unity Editor.

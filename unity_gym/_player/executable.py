@@ -10,6 +10,7 @@ from pathlib import Path
 from unity_gym._files import BARRACUDA_HEAD, BARRACUDA_MODEL
 from unity_gym._machine import shortage
 from unity_gym._paths import absolute_path
+from unity_gym._registries import BUILTIN_BUILDS
 from unity_gym.errors import LaunchError
 
 _SYSTEM_BY_SUFFIX = {".x86_64": "Linux", ".x86": "Linux", ".app": "macOS", ".exe": "Windows"}
@@ -147,6 +148,8 @@ def _locate(path: Path, system: str) -> Path:
         zip_ for zip_ in (Path(f"{path}.zip"), *path.glob("*.zip")) if zip_.is_file()
     ]:
         message += f"\nArchives nearby, which you must unpack first:{_listed(archives)}"
+    if (builtin := f"builtin:{path.name}") in BUILTIN_BUILDS:
+        message += f"\nFor the built-in scene, write {builtin}"
     raise LaunchError(message)
 
 

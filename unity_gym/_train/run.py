@@ -110,7 +110,13 @@ class _Run:
                 )
             for name in saved:
                 self._add_model(await_behavior(env, name))
-            self._trainer.load(self._folder.checkpoint)
+            try:
+                self._trainer.load(self._folder.checkpoint)
+            except ValueError as error:
+                raise ValueError(
+                    f"{error} To resume, use the same network settings and the same --sensor "
+                    "flags as before. To start a new run, pass another --run-id."
+                ) from None
         for name in [*env.action_spaces, *sorted(followed)]:
             if name not in self._progress:
                 self._add_model(await_behavior(env, name))
@@ -174,8 +180,10 @@ class _Run:
         if settings := config.settings_of(name):
             return settings
         if flags.config and config.behaviors:
-            hint = nearest(name, config.behaviors).replace("Did you mean", "The file has")
-            reason = f"The scene has this behavior, and the file has no settings for it.{hint}"
+            reason = (
+                "The scene has this behavior, and the file has settings only for "
+                f"{list(config.behaviors)}. Write the name exactly as the scene has it."
+            )
             instead = "It gets the settings that are chosen without a file."
             self._support.refuse([Unsupported(f"behaviors.{name}", reason, instead)])
         return chosen_settings(self._env.agent_count(name), flags.steps)
