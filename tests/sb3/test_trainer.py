@@ -12,6 +12,7 @@ from gymnasium import spaces
 from sb3_contrib import MaskablePPO, RecurrentPPO
 from stable_baselines3 import A2C, DQN, PPO, SAC, TD3
 from stable_baselines3.common import callbacks
+from stable_baselines3.common.buffers import RolloutBuffer
 from stable_baselines3.common.logger import configure
 from stable_baselines3.common.noise import OrnsteinUhlenbeckActionNoise
 
@@ -23,6 +24,12 @@ from unity_gym._envs.base import random_chooser
 from unity_gym.errors import UnityWarning
 from unity_gym.sb3 import Trainer, UnityVecEnv
 from unity_gym.side_channels._stats import STATS_ID
+
+
+class OwnBuffer(RolloutBuffer):
+    def add(self, *step):
+        super().add(*step)
+
 
 SHORT = {"n_steps": 16, "batch_size": 8, "n_epochs": 1}
 REPLAY = {"learning_starts": 8, "batch_size": 4, "buffer_size": 64, "train_freq": 4}
@@ -264,6 +271,11 @@ def test_a_behavior_with_no_model_needs_a_policy(trainer):
             lambda t: t.add(SAC, "MlpPolicy", n_steps=3, buffer_size=9),
             ValueError,
             "share one buffer",
+        ),
+        (
+            lambda t: t.add(PPO, "MlpPolicy", rollout_buffer_class=OwnBuffer),
+            ValueError,
+            r"OwnBuffer has an add\(\) of its own",
         ),
         (lambda t: t.add(PPO, "MultiInputPolicy"), ValueError, "has one observation"),
         (lambda t: t.add(PPO, "MlpPolicy", behavior="Agnet"), ValueError, r"are \['Agent'\]"),

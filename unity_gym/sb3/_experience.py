@@ -135,7 +135,7 @@ class Experience:
         observations, rows = self._observed[learner.behavior]
         choice = learner.act(observations, masks, episodes)
         nothing = [None] * len(episodes)
-        log_probs = nothing if choice.log_probs is None else choice.log_probs.unbind()
+        log_probs = nothing if choice.log_probs is None else choice.log_probs.tolist()
         columns = rows, masks, choice.actions, log_probs, choice.memories or nothing
         for episode, seen, mask, action, log_prob, memory in zip(episodes, *columns, strict=True):
             episode.open = Transition(episode, seen, mask, action, log_prob, episode.memory, memory)

@@ -21,13 +21,11 @@ from unity_gym._ticks import Observations
 from unity_gym.sb3._actor import Actor, Choice
 from unity_gym.sb3._cloning import Cloner
 from unity_gym.sb3._model_env import ObservationConverter, by_key
+from unity_gym.sb3._rollout_buffer import check_stock_buffer, fill_buffer
 from unity_gym.sb3._signals import Signals
 from unity_gym.sb3._transitions import Episode, Transition
 
 _VALUES_AT_ONCE = 1024
-# sb3-contrib starts a sequence wherever `episode_starts` is not 0, and multiplies the stored memory
-# by 1 minus that. So this value starts a sequence in mid-episode, and keeps its memory.
-_CONTINUES = 1e-30
 
 
 class Learner(ABC):
@@ -149,6 +147,7 @@ class OnPolicyLearner(Learner):
     """PPO, A2C and their variants. Their buffer gets one episode's transitions after another's."""
 
     def __init__(self, behavior: str, model: Any) -> None:
+        check_stock_buffer(model.rollout_buffer)
         super().__init__(behavior, model)
         self._rollout: list[Transition] = []
 
@@ -185,7 +184,7 @@ class OnPolicyLearner(Learner):
 
     def _fill_buffer(self, runs: list[list[Transition]]) -> None:
         """Store each run as an episode. One that would go on has the rest in its last reward."""
-        buffer, actor = self.model.rollout_buffer, self.actor
+        actor = self.actor
         transitions = [transition for run in runs for transition in run]
         ends = np.cumsum([len(run) for run in runs])
         starts = np.isin(np.arange(len(transitions)), [0, *ends])
@@ -197,26 +196,15 @@ class OnPolicyLearner(Learner):
         if unfinished := [end - 1 for end in ends if not transitions[end - 1].terminated]:
             last = [transitions[place] for place in unfinished]
             following = [(each.next_observation, each.next_memory) for each in last]
-            rewards[unfinished] += self.model.gamma * self._values(following).cpu().numpy()
+            rewards[unfinished] += self.model.gamma * self._values(following)
         # All anew, since some were decided before the last update.
         values = self._values([(each.observation, each.memory) for each in transitions])
-        buffer.reset()
-        for place, each in enumerate(transitions):
-            more: dict[str, Any] = (
-                {"action_masks": each.mask} if actor.takes_masks and each.mask.size else {}
-            )
-            if actor.is_recurrent:
-                more["lstm_states"] = actor.lstm_states([each.memory])
-            step = _batch_of_one(each.observation), each.action[None], rewards[place], starts[place]
-            buffer.add(*step, values[place], each.log_prob, **more)
-        buffer.compute_returns_and_advantage(torch.zeros(1), dones=np.ones(1, np.bool_))
-        if actor.is_recurrent:
-            continues = starts & [transition.memory is not None for transition in transitions]
-            buffer.episode_starts[continues] = _CONTINUES
+        fill_buffer(self.model.rollout_buffer, actor, transitions, starts, rewards, values)
 
-    def _values(self, states: Sequence[tuple[Any, Any]]) -> torch.Tensor:
+    def _values(self, states: Sequence[tuple[Any, Any]]) -> NDArray[np.float32]:
         parts = (states[at : at + _VALUES_AT_ONCE] for at in range(0, len(states), _VALUES_AT_ONCE))
-        return torch.cat([self.actor.values(*zip(*part, strict=True)) for part in parts])
+        values = [self.actor.values(*zip(*part, strict=True)) for part in parts]
+        return torch.cat(values).numpy(force=True)
 
 
 class OffPolicyLearner(Learner):

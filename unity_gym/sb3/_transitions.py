@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 from stable_baselines3.common.noise import ActionNoise
 
@@ -44,7 +43,7 @@ class Transition:
     observation: Any
     mask: NDArray[np.bool_]
     action: NDArray[Any]
-    log_prob: torch.Tensor | None
+    log_prob: float | None
     memory: Memory  # before the decision
     next_memory: Memory
     reward: float = 0.0
