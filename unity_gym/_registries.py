@@ -7,15 +7,8 @@ from typing import Any
 
 import gymnasium
 
-_BUILTIN_IDS: dict[str, dict[str, Any]] = {
-    "UnityBalance-v0": {"build": "builtin:balance"},
-    "UnityBridge-v0": {"build": "builtin:bridge"},
-    "UnityDoors-v0": {"build": "builtin:doors"},
-    "UnityGridWorld-v0": {"build": "builtin:gridworld"},
-    "UnityTeams-v0": {"build": "builtin:teams"},
-    "UnityTicTacToe-v0": {"build": "builtin:tictactoe", "expected_agents": 2},
-}
-BUILTIN_BUILDS = {keywords["build"] for keywords in _BUILTIN_IDS.values()}
+from unity_gym._builtin_ids import BUILTIN_IDS
+
 _MAKERS = "unity_gym._envs.ids"
 _SHARED_IDS = "UNITY_GYM_IDS"  # the variable in which a process leaves its ids to its children
 _MOST_SHARED_CHARACTERS = 30_000  # Windows has room for 32,767
@@ -26,7 +19,7 @@ def register_envs() -> None:
     """Register `Unity-v0`, the built-in scenes, and the ids of the parent process."""
     add_id("Unity-v0", {})
     gymnasium.register("UnityVec-v0", "unity_gym.sb3._zoo:VecEnvArguments")
-    for name, keywords in _BUILTIN_IDS.items():
+    for name, keywords in BUILTIN_IDS.items():
         add_id(name, keywords)
     for name, shared in _shared_ids().items():
         if name not in gymnasium.registry:

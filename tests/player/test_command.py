@@ -106,9 +106,9 @@ def test_an_unknown_builtin_scene_lists_the_known_ones(launch):
 def test_a_builtin_scene_imports_the_parents_copy_of_the_package(tmp_path):
     source, copy = Path(unity_gym.__file__).parent, tmp_path / "vendored" / "unity_gym"
     shutil.copytree(source / "_player", copy / "_player")
-    for module in source.glob("*.py"):
-        shutil.copy(module, copy)
-    (copy / "__init__.py").write_text("")  # The real one imports what a bare Python lacks.
+    for name in ("errors", "_builtin_ids", "_files", "_machine", "_paths", "_reporting"):
+        shutil.copy(source / f"{name}.py", copy)
+    (copy / "__init__.py").touch()
     (copy / "_builtin.py").write_text("import sys; print(__file__, *sys.argv[1:3])")
     if sys.version_info >= (3, 11):  # Before, nothing keeps -m out of the working directory.
         (tmp_path / "unity_gym.py").touch()

@@ -7,10 +7,10 @@ import shlex
 import sys
 from pathlib import Path
 
+from unity_gym._builtin_ids import BUILTIN_BUILDS
 from unity_gym._files import BARRACUDA_HEAD, BARRACUDA_MODEL
 from unity_gym._machine import shortage
 from unity_gym._paths import absolute_path
-from unity_gym._registries import BUILTIN_BUILDS
 from unity_gym.errors import LaunchError
 
 _SYSTEM_BY_SUFFIX = {".x86_64": "Linux", ".x86": "Linux", ".app": "macOS", ".exe": "Windows"}
