@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 pytest.importorskip("torch", reason="needs the trainers extra")
+pytest.importorskip("tqdm", reason="needs the trainers extra")
 pytest.importorskip("onnxruntime", reason="needs the onnx extra")
 
 import torch
