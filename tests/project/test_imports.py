@@ -11,18 +11,10 @@ from unity_gym import errors
 QUIET_IMPORT = """
 import importlib, pkgutil, sys
 
-refused = ("socket.", "subprocess.")
-
 def refuse(event, arguments):
-    assert not event.startswith(refused), event
-
-def import_below(package):
-    for module in pkgutil.iter_modules(package.__path__):
-        if module.name not in {"__main__", of_another_system, *extras}:
-            imported = importlib.import_module(f"{package.__name__}.{module.name}")
-            print(imported.__name__)
-            if module.ispkg:
-                import_below(imported)
+    if event == "subprocess.Popen" and arguments[1] == ["/sbin/ldconfig", "-p"]:
+        return  # A CUDA build of torch looks for its libraries, when the walk imports sb3.
+    assert not event.startswith(("socket.", "subprocess.")), event
 
 sys.addaudithook(refuse)
 import unity_gym
@@ -31,10 +23,10 @@ heavy = {"torch", "stable_baselines3", "typer", "rich", "h2", "grpc"} & sys.modu
 assert not heavy, heavy
 of_another_system = "watchdog" if sys.platform == "win32" else "job"
 extras = {"_train", *unity_gym._EXTRAS}
-import_below(unity_gym)
-
-refused = "socket."  # A CUDA build of torch runs ldconfig when it is imported.
-list(pkgutil.walk_packages(unity_gym.__path__, "unity_gym."))  # imports the installed extras
+for module in pkgutil.walk_packages(unity_gym.__path__, "unity_gym."):
+    if {"__main__", of_another_system, *extras}.isdisjoint(module.name.split(".")):
+        importlib.import_module(module.name)
+        print(module.name)
 """
 
 
