@@ -1,6 +1,7 @@
 """Run one script under Unity's client and under `compat.install()`, and compare what it prints.
 
-    python -m venv peer && peer/bin/pip install mlagents-envs-aai==1.0.0
+    python -m venv peer && peer/bin/pip install numpy pillow protobuf grpcio packaging
+    peer/bin/pip install --no-deps --ignore-requires-python mlagents-envs-aai==1.0.0
     python tools/compare_low_level_api.py peer/bin/python [BUILD...]
 
 By default the builds are the Mono players' scenes. The run fails at any difference but those
