@@ -4,7 +4,7 @@ import itertools
 
 import pytest
 
-from tests.release.stored import FILES
+from tests.release.v0_1.stored import FILES
 from tests.scripted import asks, ends
 from unity_gym import UnityParallelEnv
 from unity_gym.rllib import UnityMultiAgentEnv

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.release.stored import expected, first_step, load
+from tests.release.v0_1.stored import expected, first_step, load
 from unity_gym.rllib import UnityMultiAgentEnv, policy_per_behavior, policy_per_team
 
 

@@ -5,7 +5,7 @@ import pytest
 from PIL import Image
 
 import unity_gym
-from tests.release.stored import FILES, assert_holds, expected, first_step, load, public_state
+from tests.release.v0_1.stored import FILES, assert_holds, expected, first_step, load, public_state
 
 
 @pytest.fixture

@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 import unity_gym
-from tests.release.stored import (
+from tests.release.v0_1.stored import (
     FILES,
     SAMPLERS,
     assert_holds,
