@@ -8,7 +8,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.scripted import Script
-from unity_gym._session import PlayerSource
+from unity_gym._connection.session import PlayerSource
 
 MONO_PLAYERS = Path(__file__).parents[1] / "build" / "mono"
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from unity_gym import _schema as schema
-from unity_gym._protocol.side_channel_frames import pack, unpack
+from unity_gym._connection.protocol.side_channel_frames import pack, unpack
 from unity_gym._ticks import DisconnectedError
 from unity_gym.errors import PlayerExitedError, PlayerTimeoutError
 

@@ -3,8 +3,8 @@
     python -m tools.fuzz TARGET FOLDER -max_total_time=120
 
 Further arguments go to libFuzzer. FOLDER keeps the corpus and each input that failed; to run one
-again, give its path in place of FOLDER. The targets are in `tests/protocol/malformed/targets.py`,
-but for `onnx`, which needs an extra.
+again, give its path in place of FOLDER. The targets are in
+`tests/connection/protocol/malformed/targets.py`, but for `onnx`, which needs an extra.
 """
 
 import argparse
@@ -16,9 +16,9 @@ from random import Random
 import atheris
 
 with atheris.instrument_imports(include=["unity_gym"]):
+    from tests.connection.protocol.malformed import targets
+    from tests.connection.protocol.malformed.mutations import damaged
     from tests.onnx import models
-    from tests.protocol.malformed import targets
-    from tests.protocol.malformed.mutations import damaged
 
 TARGETS = targets.TARGETS | {
     "onnx": targets.Target(models.read_model, models.fuzz_samples, (ValueError,))

@@ -1,9 +1,11 @@
 """Any Unity ML-Agents build as a Gymnasium, PettingZoo or Stable-Baselines3 environment."""
 
 import importlib
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
-from unity_gym import _moved_modules, _registries, errors
+from unity_gym import errors
+from unity_gym._envs.registries import register_envs as _register_envs
 from unity_gym._version import __version__
 
 if TYPE_CHECKING:
@@ -16,16 +18,16 @@ if TYPE_CHECKING:
     from unity_gym import side_channels
     from unity_gym import tianshou as tianshou
     from unity_gym import torchrl as torchrl
-    from unity_gym._envs.aec import UnityAECEnv, env
-    from unity_gym._envs.asynchronous import UnityAsyncEnv
-    from unity_gym._envs.group import UnityGroupEnv
+    from unity_gym._envs.aec_env import UnityAECEnv, env
+    from unity_gym._envs.async_env import UnityAsyncEnv
+    from unity_gym._envs.group_env import UnityGroupEnv
     from unity_gym._envs.ids import register
-    from unity_gym._envs.parallel import UnityParallelEnv, parallel_env
+    from unity_gym._envs.parallel_env import UnityParallelEnv, parallel_env
     from unity_gym._envs.simulation import Simulation
-    from unity_gym._envs.single import UnityEnv
-    from unity_gym._envs.vector import UnityVectorEnv
+    from unity_gym._envs.single_env import UnityEnv
+    from unity_gym._envs.vector_env import UnityVectorEnv
     from unity_gym._runner.batches import AgentBatch, EpisodeEnds, PolicyBatch
-    from unity_gym._runner.names import AgentIdentity
+    from unity_gym._runner.collectors.agent_names import AgentIdentity
     from unity_gym._specs import ActionSpec, BehaviorSpec, SensorSpec
     from unity_gym._ticks import Actions, Records, Tick
 
@@ -55,25 +57,31 @@ __all__ = [
     "side_channels",
 ]
 
-_EXTRAS = ("demos", "notebook", "onnx", "rllib", "sb3", "tianshou", "torchrl")
-_MODULES = [  # where the names of `__all__` are, lightest first
-    *("_specs", "_ticks", "_runner.batches", "_runner.names", "_envs.simulation", "_envs.single"),
-    *("_envs.vector", "_envs.asynchronous", "_envs.group", "_envs.parallel", "_envs.aec"),
-    "_envs.ids",
-]
+_MODULE_OF = {
+    **dict.fromkeys(("ActionSpec", "BehaviorSpec", "SensorSpec"), "_specs"),
+    **dict.fromkeys(("Actions", "Records", "Tick"), "_ticks"),
+    **dict.fromkeys(("AgentBatch", "EpisodeEnds", "PolicyBatch"), "_runner.batches"),
+    **dict.fromkeys(("UnityAECEnv", "env"), "_envs.aec_env"),
+    **dict.fromkeys(("UnityParallelEnv", "parallel_env"), "_envs.parallel_env"),
+    "AgentIdentity": "_runner.collectors.agent_names",
+    "Simulation": "_envs.simulation",
+    "UnityAsyncEnv": "_envs.async_env",
+    "UnityEnv": "_envs.single_env",
+    "UnityGroupEnv": "_envs.group_env",
+    "UnityVectorEnv": "_envs.vector_env",
+    "register": "_envs.ids",
+}
 
-_registries.register_envs()
-_moved_modules.register_moved_modules()
+_register_envs()
 
 if not TYPE_CHECKING:  # which would then accept any misspelled name
 
     def __getattr__(name: str) -> Any:
         """Import a name when it is first used. Each built-in player imports this package too."""
-        if name in (*_EXTRAS, "compat", "side_channels"):
+        if name in _MODULE_OF:
+            return getattr(importlib.import_module(f"{__name__}.{_MODULE_OF[name]}"), name)
+        if name.isidentifier() and name[0] != "_" and find_spec(f"{__name__}.{name}"):
             return importlib.import_module(f"{__name__}.{name}")
-        for path in _MODULES if name in __all__ else ():
-            if hasattr(module := importlib.import_module(f"{__name__}.{path}"), name):
-                return getattr(module, name)
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 

@@ -1,19 +1,49 @@
-"""A user's files: saving one whole or not at all, and recognizing one of the wrong kind."""
+"""A user's files: paths as they are typed, names that are safe, and saving whole or not at all."""
 
 import os
+import re
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import BinaryIO
 
-from unity_gym._paths import absolute_path
 
-LFS_POINTER_HEAD = b"version https://git-lfs"
-BARRACUDA_HEAD = (16).to_bytes(8, "little")  # the version of its format
-BARRACUDA_MODEL = (
-    "a Barracuda model (.nn), which only Unity can run. unity_gym runs .onnx models: train it "
-    "again with mlagents-learn 0.26 or later, which writes those."
-)
+def expanded_path(path: str | os.PathLike[str]) -> Path:
+    """Return the path with its `~` expanded, or raise `ValueError` if there is no such user."""
+    typed = Path(path)
+    if not typed.parts or not typed.parts[0].startswith("~"):
+        return typed
+    if typed.parts[0] != "~" and os.path.lexists(typed.parts[0]):  # such as ~backup.demo
+        return typed
+    try:
+        return typed.expanduser()
+    except RuntimeError:
+        raise ValueError(
+            f"{str(typed)!r} begins with a home folder that this machine does not have. Write "
+            "the whole path."
+        ) from None
+
+
+def absolute_path(path: str | os.PathLike[str]) -> Path:
+    """Return a path that means the same after a change of directory, or raise `ValueError`."""
+    try:
+        return expanded_path(path).absolute()
+    except FileNotFoundError:
+        raise ValueError(
+            f"{os.fspath(path)!r} is relative, and the working directory has been deleted. Write "
+            "the whole path, or change to a folder that exists."
+        ) from None
+
+
+def safe_file_name(name: str, longest: int | None = None) -> str:
+    """Return a name that is one file's on every system. A game can call a behavior anything."""
+    return re.sub(r'[<>:"/\\|?*\x00-\x1f\x7f]|^[. ]|[. ]$', "_", name[:longest]) or "_"
+
+
+def file_name_part(name: str) -> str:
+    """Return only the letters, digits and hyphens of a name, to put into a longer file name."""
+    return re.sub(r"[^\w-]+", "_", name)
 
 
 def write_atomic(path: str | os.PathLike[str], pieces: Iterable[bytes]) -> None:

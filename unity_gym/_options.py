@@ -16,7 +16,7 @@ from typing import Any, Literal, TypeAlias, TypeVar
 
 from typing_extensions import TypedDict
 
-from unity_gym._paths import absolute_path
+from unity_gym._files import absolute_path
 from unity_gym.side_channels import SideChannel
 from unity_gym.side_channels._parameters import Parameter, checked_parameters
 

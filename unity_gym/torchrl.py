@@ -10,11 +10,11 @@ from gymnasium.vector import VectorWrapper
 from gymnasium.vector.utils import create_empty_array
 from pettingzoo import ParallelEnv
 
-from unity_gym._envs.aec import UnityAECEnv
-from unity_gym._envs.base import row_of, step_info
-from unity_gym._envs.parallel import UnityParallelEnv
-from unity_gym._envs.single import UnityEnv
-from unity_gym._envs.vector import UnityVectorEnv
+from unity_gym._envs.aec_env import UnityAECEnv
+from unity_gym._envs.base_env import row_of, step_info
+from unity_gym._envs.parallel_env import UnityParallelEnv
+from unity_gym._envs.single_env import UnityEnv
+from unity_gym._envs.vector_env import UnityVectorEnv
 from unity_gym._spaces import ActionFormat
 from unity_gym.errors import SceneError
 

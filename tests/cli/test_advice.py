@@ -12,8 +12,8 @@ import pytest
 
 import unity_gym
 from tests.cli.commands import invoke, reported
-from tests.player.fakes import write_script
-from tests.protocol.handshake import png
+from tests.connection.process.fakes import write_script
+from tests.connection.protocol.handshake import png
 from tests.scripted import asks, ends, floats
 from unity_gym._cli.advice import REPLACEMENTS, with_flags
 from unity_gym._options import EnvKeywords

@@ -8,7 +8,7 @@ import zipfile
 import pytest
 
 from tests.cli.commands import invoke, reported
-from tests.player.test_executable import write
+from tests.connection.process.test_executable import write
 
 ELF = b"\x7fELF".ljust(18, b"\0") + struct.pack("<H", 0xB7)
 PE = b"MZ".ljust(60, b"\0") + struct.pack("<I4sH", 64, b"PE", 0x8664)

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from unity_gym._gif import gif_bytes
+from unity_gym._envs.gif import gif_bytes
 
 
 @pytest.mark.parametrize(("height", "scale"), [(40, 6), (129, 1), (300, 1)])

@@ -12,7 +12,7 @@ from gymnasium.vector.utils import batch_space
 import unity_gym
 from tests.cli.commands import invoke, reported
 from tests.scripted import asks, ends, floats
-from unity_gym._cli.lines import train_line
+from unity_gym._cli.lines_to_copy import train_line
 from unity_gym._cli.target import Target
 from unity_gym.errors import PlayerExitedError
 

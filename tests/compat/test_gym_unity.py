@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from gymnasium import spaces
 
-from tests.protocol.handshake import png
+from tests.connection.protocol.handshake import png
 from tests.scripted import asks, ends, floats
 from unity_gym.compat.gym_unity import UnityGymException, UnityToGymWrapper
 from unity_gym.compat.mlagents_envs.environment import UnityEnvironment

@@ -6,8 +6,8 @@ import warnings
 from pathlib import Path
 from types import SimpleNamespace
 
+from tests.connection.protocol.handshake import noise, png
 from tests.demos.samples import BARE_BRAIN, BRAIN, bare, file_of, image, pair, sample_demo
-from tests.protocol.handshake import noise, png
 from unity_gym import demos
 from unity_gym.demos._container import Container
 from unity_gym.errors import UnityWarning

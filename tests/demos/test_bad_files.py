@@ -8,8 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
+from tests.connection.protocol.handshake import png
 from tests.demos.samples import BARE_BRAIN, bare, file_of, image, pair, sample_demo
-from tests.protocol.handshake import png
 from unity_gym import demos
 from unity_gym.errors import DemoError, UnityWarning
 

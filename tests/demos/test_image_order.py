@@ -5,8 +5,8 @@ from functools import partial
 import numpy as np
 import pytest
 
+from tests.connection.protocol.handshake import noise, png
 from tests.demos.samples import assert_equal, file_of, pair, sample_demo
-from tests.protocol.handshake import noise, png
 from tests.scripted import asks, floats, hello
 from unity_gym import UnityEnv, demos
 from unity_gym.demos._container import Container

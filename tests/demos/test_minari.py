@@ -10,7 +10,7 @@ from gymnasium.utils.env_checker import data_equivalence
 from tests.demos.samples import BRANCHES, image, sample_demo, vector
 from tests.scripted import asks
 from unity_gym import UnityEnv, demos
-from unity_gym._envs.base import row_of
+from unity_gym._envs.base_env import row_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning:minari")
 

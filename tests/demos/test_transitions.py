@@ -23,7 +23,7 @@ from tests.demos.samples import (
 from tests.demos.test_recorder import PIXELS, TICKS
 from tests.scripted import asks
 from unity_gym import UnityEnv, demos
-from unity_gym._envs.base import row_of
+from unity_gym._envs.base_env import row_of
 from unity_gym.errors import DemoError
 
 ACTIONS = [([0.25], [2, 0]), ([0.5], [0, 1])]

@@ -13,7 +13,7 @@ from tests.demos.samples import assert_equal
 from unity_gym import demos
 from unity_gym._options import DecodingOptions
 from unity_gym.demos._container import Container
-from unity_gym.demos._recording import Budget, decoded
+from unity_gym.demos._record_decoding import Budget, decoded
 from unity_gym.errors import DemoError, UnityWarning
 
 # Whether a done record opens the next episode, by the release that recorded the file.

@@ -5,7 +5,7 @@ import pytest
 
 from tests.scripted import asks, ends
 from unity_gym import Simulation, UnityEnv, UnityParallelEnv, UnityVectorEnv
-from unity_gym._protocol import Capabilities
+from unity_gym._connection.protocol import Capabilities
 from unity_gym.errors import UnityWarning
 
 

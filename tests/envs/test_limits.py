@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import unity_gym
-from tests.protocol.handshake import noise, png
+from tests.connection.protocol.handshake import noise, png
 from tests.scripted import asks, floats
 from unity_gym import Simulation, UnityEnv
 from unity_gym.errors import ProtocolError, SceneError, UnityWarning

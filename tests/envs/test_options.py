@@ -6,7 +6,7 @@ import uuid
 import numpy as np
 import pytest
 
-from tests.protocol.handshake import noise, png
+from tests.connection.protocol.handshake import noise, png
 from tests.scripted import asks
 from unity_gym import Simulation, UnityEnv, UnityVectorEnv
 from unity_gym.errors import UnityWarning

@@ -5,7 +5,7 @@ import pytest
 from gymnasium import spaces
 from numpy.testing import assert_array_equal
 
-from tests.protocol.handshake import noise, png
+from tests.connection.protocol.handshake import noise, png
 from tests.scripted import asks, floats
 from unity_gym import UnityEnv
 from unity_gym.errors import SceneError

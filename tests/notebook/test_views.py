@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from tests.connection.protocol.handshake import noise, png
 from tests.notebook.envs import KINDS, sb3_env, two_steps
-from tests.protocol.handshake import noise, png
 from tests.scripted import asks, floats
 from unity_gym import (
     Simulation,

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 
-from unity_gym.onnx._model import Model
+from unity_gym.onnx._runtime.model import Model
 
 CONTINUOUS = {"version_number": [3], "memory_size": [0], "continuous_action_output_shape": [2]}
 

@@ -9,7 +9,7 @@ from gymnasium.wrappers import RescaleAction
 from numpy.testing import assert_allclose, assert_array_equal
 
 import unity_gym
-from tests.protocol.handshake import noise, png
+from tests.connection.protocol.handshake import noise, png
 from tests.scripted import asks, floats
 
 onnx = pytest.importorskip("onnx")

@@ -8,7 +8,7 @@ import pytest
 
 import unity_gym
 from tests.cli.commands import invoke, reported
-from tests.protocol.malformed.mutations import damaged
+from tests.connection.protocol.malformed.mutations import damaged
 from tests.scripted import asks, floats
 
 onnx = pytest.importorskip("onnx")

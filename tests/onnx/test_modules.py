@@ -125,5 +125,6 @@ def test_a_graph_that_differs_from_the_module_is_refused(balance, tmp_path):
 
 @pytest.mark.slow
 def test_it_needs_no_stable_baselines3():
-    script = "import sys; sys.modules['stable_baselines3'] = None; import unity_gym.onnx._module"
+    script = "import sys; sys.modules['stable_baselines3'] = None\n"
+    script += "import unity_gym.onnx._export.torch_module"
     subprocess.run([sys.executable, "-c", script], check=True)

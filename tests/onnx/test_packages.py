@@ -152,9 +152,9 @@ def test_unitys_model_gets_its_entities_in_order(scripted, unity_models, tmp_pat
     sees = [floats(sent, "a"), floats(np.zeros(10), "b"), floats(np.zeros(8), "c")]
     scripted([[asks(0, sees)]], continuous=0, branches=(3, 3, 3))
     policy, env, runs = OnnxPolicy(tmp_path / "model.onnx"), unity_gym.UnityEnv("scene"), []
-    run = unity_gym.onnx._model.run
+    run = unity_gym.onnx._runtime.model.run
     monkeypatch.setattr(
-        unity_gym.onnx._model, "run", lambda *given: runs.append(run(*given)) or runs[-1]
+        unity_gym.onnx._runtime.model, "run", lambda *given: runs.append(run(*given)) or runs[-1]
     )
 
     env.reset()

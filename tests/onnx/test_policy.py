@@ -17,7 +17,7 @@ from tests.scripted import KEY, asks, ends, floats
 onnx = pytest.importorskip("onnx")
 pytest.importorskip("onnxruntime")
 OnnxPolicy = unity_gym.onnx.OnnxPolicy
-describe = unity_gym.onnx._model.describe
+describe = unity_gym.onnx._runtime.model.describe
 
 MODELS = [
     "walker_continuous.onnx",

@@ -35,13 +35,13 @@ from tests.onnx.test_export import (
 from tests.scripted import asks, ends, floats
 from unity_gym._runner.batches import raw_decisions
 from unity_gym.sb3 import Trainer, UnityPolicy, UnityVecEnv, VecMaskObservation
-from unity_gym.sb3._model_env import (
+from unity_gym.sb3._backend.model_env import (
     ObservationConverter,
     by_key,
     keep_normalizer_in_archive,
     model_env,
 )
-from unity_gym.sb3._policy import unity_policy_for
+from unity_gym.sb3._backend.unity_policy import unity_policy_for
 from unity_gym.sb3._spaces import sb3_spaces
 
 PPO, RecurrentPPO = sb3.PPO, contrib.RecurrentPPO
@@ -194,7 +194,7 @@ def test_memory_has_the_form_of_unitys(scripted, unity_models, signatures, tmp_p
     scripted([[asks(0, [floats(np.zeros(8))])]], continuous=2, branches=(2, 3))
     export(trainers_model(unity_gym.UnityAsyncEnv("scene"), RecurrentPPO), tmp_path / "model.onnx")
     ours, like = onnx.load(tmp_path / "model.onnx").graph, "hybrid_recurrent.onnx"
-    described = unity_gym.onnx._model.describe(tmp_path / "model.onnx")
+    described = unity_gym.onnx._runtime.model.describe(tmp_path / "model.onnx")
 
     assert described["inputs"] == signatures[like]["inputs"]
     recurrent_out = {"name": "recurrent_out", "dtype": "float32", "shape": ["batch", 1, 128]}
@@ -280,4 +280,4 @@ def test_the_behavior_is_the_one_that_fits(scripted, tmp_path):
     with pytest.raises(ValueError, match="None of the env's behaviors"):
         export(model, path, unity_gym.UnityAsyncEnv("scene", behavior=["Wide", "Swapped"]))
     export(model, path, unity_gym.UnityAsyncEnv("scene", behavior=["Agent", "Twin", "Wide"]))
-    assert unity_gym.onnx._model.Model.read(path).sensor_shapes == {"obs_0": (4,)}
+    assert unity_gym.onnx._runtime.model.Model.read(path).sensor_shapes == {"obs_0": (4,)}

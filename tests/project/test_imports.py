@@ -21,8 +21,8 @@ import unity_gym
 public = [getattr(unity_gym, name) for name in unity_gym.__all__]
 heavy = {"torch", "stable_baselines3", "typer", "rich", "h2", "grpc"} & sys.modules.keys()
 assert not heavy, heavy
-of_another_system = "watchdog" if sys.platform == "win32" else "job"
-extras = {"_train", *unity_gym._EXTRAS}
+of_another_system = "watchdog" if sys.platform == "win32" else "windows_job"
+extras = {"_learning", "_train", "demos", "notebook", "onnx", "rllib", "sb3", "tianshou", "torchrl"}
 for module in pkgutil.walk_packages(unity_gym.__path__, "unity_gym."):
     if {"__main__", of_another_system, *extras}.isdisjoint(module.name.split(".")):
         importlib.import_module(module.name)
@@ -33,7 +33,7 @@ for module in pkgutil.walk_packages(unity_gym.__path__, "unity_gym."):
 def test_importing_opens_no_socket_and_loads_no_extra():
     done = subprocess.run([sys.executable, "-c", QUIET_IMPORT], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
-    assert "unity_gym._transport.listener" in done.stdout
+    assert "unity_gym._connection.transport.listener" in done.stdout
 
 
 def test_a_missing_extra_is_named():

@@ -52,7 +52,7 @@ def test_a_breaking_change_is_named(released, package, file, old, new, change):
 
 def test_private_modules_and_base_classes_can_change(released, package):
     (package / "_envs/single.py").rename(package / "_single_env.py")
-    replace(package, "**/*.py", "unity_gym._envs.single", "unity_gym._single_env")
+    replace(package, "**/*.py", "unity_gym._envs.single_env", "unity_gym._single_env")
     replace(package, "**/*.py", "BaseEnv", "EnvBase")
     replace(package, "**/*.py", "ZooEnv", "PettingZooBase")
     assert list(breaking_changes(released, public_objects(package.parent))) == []

@@ -14,7 +14,7 @@ from tests.end_to_end.mono.journal import Journal
 from tests.end_to_end.mono.play import random_action
 from tests.end_to_end.mono.play_by_name import played, true_episode
 from tests.end_to_end.mono.recording import RecordedBuild
-from unity_gym._envs.pettingzoo_base import NamedEnv
+from unity_gym._envs.named_env import NamedEnv
 from unity_gym.errors import SceneError
 from unity_gym.rllib import UnityMultiAgentEnv, policy_per_behavior, policy_per_team
 

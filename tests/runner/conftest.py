@@ -3,7 +3,7 @@ import gc
 import psutil
 import pytest
 
-from tests.player.conftest import no_display, temp_folder
+from tests.connection.process.conftest import no_display, temp_folder
 
 __all__ = ["no_display", "temp_folder"]
 

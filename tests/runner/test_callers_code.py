@@ -10,9 +10,9 @@ from functools import partial
 import numpy as np
 import pytest
 
-from tests.player.fakes import eventually
+from tests.connection.process.fakes import eventually
+from tests.connection.protocol.handshake import noise, png
 from tests.players.old import executable
-from tests.protocol.handshake import noise, png
 from tests.runner.counting import assert_plays_exactly
 from tests.runner.interrupting import interrupt, lines_of
 from tests.scripted import Tick, asks

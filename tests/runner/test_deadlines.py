@@ -9,13 +9,13 @@ import time
 import psutil
 import pytest
 
-from tests.player.fakes import eventually, write_script
+from tests.connection.process.fakes import eventually, write_script
+from tests.connection.protocol.handshake import noise, png
 from tests.players.old import executable
-from tests.protocol.handshake import noise, png
 from tests.runner.counting import assert_plays_exactly
 from tests.scripted import ScriptedPlayer, asks
 from unity_gym import UnityEnv, UnityVectorEnv
-from unity_gym._transport import SocketSelector
+from unity_gym._connection.transport import SocketSelector
 from unity_gym.errors import PlayerTimeoutError, UnityWarning
 
 

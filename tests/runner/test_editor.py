@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import unity_gym
-from tests.player.fakes import eventually
+from tests.connection.process.fakes import eventually
 from tests.scripted import KEY, asks, floats
 from unity_gym import (
     Simulation,

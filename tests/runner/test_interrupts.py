@@ -6,7 +6,7 @@ from functools import partial
 
 import pytest
 
-from tests.player.fakes import IDLE, write_script
+from tests.connection.process.fakes import IDLE, write_script
 from tests.players.old import executable
 from tests.runner import counting
 from tests.runner.counting import assert_plays_exactly, reset, step, walkers

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.player.fakes import IDLE, eventually, write_script
+from tests.connection.process.fakes import IDLE, eventually, write_script
 from tests.players.old import executable
 from tests.runner.counting import assert_plays_exactly
 from unity_gym import UnityEnv

@@ -7,7 +7,7 @@ import pytest
 from tests.players.old import executable
 from tests.runner.counting import assert_plays_exactly, reset, step
 from unity_gym import Simulation, UnityEnv, UnityVectorEnv
-from unity_gym._transport import Connection
+from unity_gym._connection.transport import Connection
 from unity_gym.errors import PlayerExitedError, PlayerTimeoutError, UnityWarning
 
 
@@ -61,7 +61,9 @@ def test_a_dropped_env_ends_its_players_without_the_collector(build, children, t
 def test_close_ends_a_player_that_ignores_the_request_to_quit(
     build, players, children, monkeypatch
 ):
-    monkeypatch.setattr("unity_gym._session.endpoints.LaunchedEndpoint.quit_seconds", 0.1)
+    monkeypatch.setattr(
+        "unity_gym._connection.session.endpoints.LaunchedEndpoint.quit_seconds", 0.1
+    )
     with UnityEnv(build):
         players()[0].suspend()
     assert not children()

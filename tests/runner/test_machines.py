@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 import unity_gym
-from tests.player.fakes import BALANCE, all_end, needs_a_shell, write_script
+from tests.connection.process.fakes import BALANCE, all_end, needs_a_shell, write_script
 from tests.scripted import asks
 from unity_gym import UnityEnv, UnityVectorEnv, demos
 from unity_gym.errors import LaunchError, PlayerExitedError
@@ -90,7 +90,9 @@ def test_what_has_run_out_is_named(monkeypatch, temp_folder, call, code, cause):
         raise OSError(code, os.strerror(code))
 
     # As the system's own refusal, and not one from the caller's code.
-    monkeypatch.setattr("unity_gym._transport.listener.raised_by_caller", lambda error: False)
+    monkeypatch.setattr(
+        "unity_gym._connection.transport.listener.raised_by_caller", lambda error: False
+    )
     monkeypatch.setattr(call, refuse)
     with pytest.raises(LaunchError, match=cause):
         UnityEnv("builtin:balance")

@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from tests.player.fakes import needs_xvfb, x_accepts
+from tests.connection.process.fakes import needs_xvfb, x_accepts
+from tests.connection.protocol.handshake import png
 from tests.players.old import executable
-from tests.protocol.handshake import png
 from tests.scripted import asks
 from unity_gym import UnityEnv
 from unity_gym.errors import UnityWarning

@@ -4,7 +4,7 @@ import pytest
 
 from tests.scripted import asks, ends
 from unity_gym import Simulation
-from unity_gym._episodes import Episodes
+from unity_gym._runner.episodes import Episodes
 from unity_gym.errors import ProtocolError
 
 

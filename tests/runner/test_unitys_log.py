@@ -6,7 +6,7 @@ import warnings
 
 import pytest
 
-from tests.player.fakes import BALANCE, IDLE, needs_a_shell, write_script
+from tests.connection.process.fakes import BALANCE, IDLE, needs_a_shell, write_script
 from unity_gym import UnityEnv
 from unity_gym.errors import PlayerExitedError, UnityWarning
 

@@ -12,7 +12,7 @@ import psutil
 import pytest
 from gymnasium.vector import AsyncVectorEnv
 
-from tests.player.fakes import all_end
+from tests.connection.process.fakes import all_end
 from unity_gym import UnityEnv
 from unity_gym.errors import PlayerExitedError
 

@@ -24,7 +24,7 @@ from torch.distributions import Categorical, Normal
 from unity_gym._spaces import ActionFormat
 from unity_gym._specs import ActionSpec
 from unity_gym.sb3 import RecurrentUnityPolicy, UnityPolicy, VecMaskObservation
-from unity_gym.sb3._policy import unity_policy_for
+from unity_gym.sb3._backend.unity_policy import unity_policy_for
 
 HYBRID = ActionSpec(2, (3, 2))
 SPECS = [HYBRID, ActionSpec(3, ()), *(ActionSpec(0, each) for each in [(4,), (3, 3), (2, 4, 1)])]

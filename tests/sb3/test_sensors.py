@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from stable_baselines3 import PPO
 
 import unity_gym
-from tests.protocol.handshake import noise, png
+from tests.connection.protocol.handshake import noise, png
 from tests.scripted import asks, floats
 from unity_gym.errors import UnityWarning
 from unity_gym.sb3 import Trainer, UnityVecEnv

@@ -16,11 +16,11 @@ from stable_baselines3.common.buffers import RolloutBuffer
 from stable_baselines3.common.logger import configure
 from stable_baselines3.common.noise import OrnsteinUhlenbeckActionNoise
 
-from tests.protocol.handshake import noise, png
+from tests.connection.protocol.handshake import noise, png
 from tests.sb3.training import TINY, Rollouts, log_of
 from tests.scripted import Tick, asks, ends, floats
 from unity_gym import UnityAsyncEnv, UnityVectorEnv
-from unity_gym._envs.base import random_chooser
+from unity_gym._envs.base_env import random_chooser
 from unity_gym.errors import UnityWarning
 from unity_gym.sb3 import Trainer, UnityVecEnv
 from unity_gym.side_channels._stats import STATS_ID

@@ -3,7 +3,7 @@ import uuid
 
 import pytest
 
-from unity_gym._protocol.side_channel_manager import (
+from unity_gym._connection.protocol.side_channel_manager import (
     MAX_STAT_KEYS,
     MAX_VALUES_PER_STAT,
     SideChannelManager,

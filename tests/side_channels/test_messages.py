@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from unity_gym._protocol.side_channel_frames import pack, unpack
+from unity_gym._connection.protocol.side_channel_frames import pack, unpack
 from unity_gym.errors import ProtocolError
 from unity_gym.side_channels import (
     FloatPropertiesChannel,

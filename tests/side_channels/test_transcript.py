@@ -5,8 +5,8 @@ import json
 import uuid
 from pathlib import Path
 
-from unity_gym._protocol.side_channel_frames import pack, unpack
-from unity_gym._protocol.side_channel_manager import SideChannelManager
+from unity_gym._connection.protocol.side_channel_frames import pack, unpack
+from unity_gym._connection.protocol.side_channel_manager import SideChannelManager
 from unity_gym._schema import UnityMessage
 from unity_gym.side_channels import (
     EngineConfigurationChannel,

@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 
 from tests.conftest import folder_from
-from unity_gym._train.config import read_config, write_config
-from unity_gym._train.flags import Flags, env_keywords
+from unity_gym._train.config.config_file import read_config, write_config
+from unity_gym._train.config.flags import Flags, env_keywords
 from unity_gym._train.models import plan_for
-from unity_gym._train.start import plan_run
+from unity_gym._train.run_plan import plan_run
 from unity_gym.sb3 import RND, Curiosity
 from unity_gym.side_channels import GaussianSampler, MultiRangeSampler, UniformSampler
 

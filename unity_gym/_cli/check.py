@@ -14,9 +14,9 @@ from unity_gym._cli.findings import Audit, Finding
 from unity_gym._cli.play import launched
 from unity_gym._cli.target import Target, option
 from unity_gym._cli.terminal import counted, err, out, plain
-from unity_gym._envs.base import random_chooser
-from unity_gym._episodes import TickEvents
-from unity_gym._player import is_builtin, read_contents
+from unity_gym._connection.process import is_builtin, read_contents
+from unity_gym._envs.base_env import random_chooser
+from unity_gym._runner.episodes import TickEvents
 from unity_gym.errors import LaunchError, PlayerExitedError, PlayerTimeoutError, UnityError
 
 _REPLAYED_TICKS = 200

@@ -10,10 +10,10 @@ import gymnasium
 
 from unity_gym._cli.advice import with_flags
 from unity_gym._cli.findings import Finding
-from unity_gym._envs.aec import UnityAECEnv
-from unity_gym._envs.parallel import UnityParallelEnv
-from unity_gym._envs.single import UnityEnv
-from unity_gym._envs.vector import UnityVectorEnv
+from unity_gym._envs.aec_env import UnityAECEnv
+from unity_gym._envs.parallel_env import UnityParallelEnv
+from unity_gym._envs.single_env import UnityEnv
+from unity_gym._envs.vector_env import UnityVectorEnv
 from unity_gym._options import Build
 from unity_gym.errors import SceneError
 

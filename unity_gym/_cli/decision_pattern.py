@@ -4,13 +4,13 @@ from collections import Counter
 from collections.abc import Hashable
 from typing import Any, Literal
 
-from unity_gym._envs.aec import UnityAECEnv
-from unity_gym._envs.asynchronous import UnityAsyncEnv
-from unity_gym._envs.group import UnityGroupEnv
-from unity_gym._envs.parallel import UnityParallelEnv
-from unity_gym._envs.single import UnityEnv
-from unity_gym._envs.vector import UnityVectorEnv
-from unity_gym._episodes import TickEvents
+from unity_gym._envs.aec_env import UnityAECEnv
+from unity_gym._envs.async_env import UnityAsyncEnv
+from unity_gym._envs.group_env import UnityGroupEnv
+from unity_gym._envs.parallel_env import UnityParallelEnv
+from unity_gym._envs.single_env import UnityEnv
+from unity_gym._envs.vector_env import UnityVectorEnv
+from unity_gym._runner.episodes import TickEvents
 
 _EXTRA_MOVES = 0.1  # the share of decisions that may follow the same agent's, in a game of turns
 

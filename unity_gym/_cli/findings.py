@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unity_gym._cli.terminal import counted
-from unity_gym._episodes import TickEvents
+from unity_gym._runner.episodes import TickEvents
 from unity_gym._specs import BehaviorSpec, SensorSpec, observes_nothing
 from unity_gym._ticks import Observations
 

@@ -4,13 +4,13 @@ from typing import Annotated, Any
 
 from unity_gym._cli.command import CommandResult
 from unity_gym._cli.decision_pattern import DecisionPattern
-from unity_gym._cli.files import inspect_demo, inspect_model
-from unity_gym._cli.lines import python_line, train_line
+from unity_gym._cli.inspect_files import inspect_demo, inspect_model
+from unity_gym._cli.lines_to_copy import python_line, train_line
 from unity_gym._cli.play import launched
 from unity_gym._cli.target import Target, option
 from unity_gym._cli.terminal import counted, err, plain
-from unity_gym._envs.base import random_chooser
-from unity_gym._paths import expanded_path
+from unity_gym._envs.base_env import random_chooser
+from unity_gym._files import expanded_path
 from unity_gym._reporting import one_line
 from unity_gym._spaces import BehaviorSpaces
 

@@ -6,13 +6,13 @@ from functools import partial
 from typing import cast
 
 from unity_gym._cli.target import Target
-from unity_gym._envs.base import Chooser, PendingDecisions
-from unity_gym._envs.owner import summary_of
+from unity_gym._envs.base_env import Chooser, PendingDecisions
+from unity_gym._envs.player_owner import summary_of
 from unity_gym._envs.summary import Summary
-from unity_gym._episodes import TickEvents
 from unity_gym._options import EnvKeywords
-from unity_gym._runner.events import EventCollector
-from unity_gym._runner.policies import RowActions
+from unity_gym._runner.collectors.event_collector import EventCollector
+from unity_gym._runner.episodes import TickEvents
+from unity_gym._runner.policy_router import RowActions
 from unity_gym._runner.pool import PlayerPool
 from unity_gym._spaces import BehaviorSpaces
 from unity_gym._specs import BehaviorSpec

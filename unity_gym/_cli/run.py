@@ -9,14 +9,14 @@ from rich.table import Table
 from rich.text import Text
 
 from unity_gym._cli.command import CommandResult
-from unity_gym._cli.gif import GifRecorder
+from unity_gym._cli.demo_recorder import DemoRecorder
+from unity_gym._cli.gif_recorder import GifRecorder
 from unity_gym._cli.play import launched
-from unity_gym._cli.policies import Policies, Policy
-from unity_gym._cli.record import DemoRecorder
+from unity_gym._cli.policy_flag import Policies, Policy
 from unity_gym._cli.scores import Scores
-from unity_gym._cli.shares import Shares
 from unity_gym._cli.target import Target, option
 from unity_gym._cli.terminal import counted, plain, progress_bar
+from unity_gym._results.counted_episodes import Shares
 
 
 def run(

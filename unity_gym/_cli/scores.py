@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from rich.table import Table
 
-from unity_gym._cli.shares import Episode
 from unity_gym._cli.terminal import json_number, plain_line
+from unity_gym._results.counted_episodes import Episode
 
 _RETURNS = {
     "episodes": ("Episodes", "d"),

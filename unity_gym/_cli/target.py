@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
-from unity_gym._paths import expanded_path
+from unity_gym._files import expanded_path
 
 
 def option(words: str, *names: str, **more: Any) -> Any:

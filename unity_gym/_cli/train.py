@@ -92,8 +92,8 @@ def train(
             f"Training needs the train extra, and {missing[0]} is missing. Install it: "
             'pip install "unity-gym[train]", or in a clone pip install -e ".[train]".'
         )
-    from unity_gym._train.flags import Flags
-    from unity_gym._train.start import plan_run
+    from unity_gym._train.config.flags import Flags
+    from unity_gym._train.run_plan import plan_run
 
     flags = Flags(
         target.env_build(),

@@ -5,16 +5,16 @@ from typing import Any
 
 from typing_extensions import Unpack
 
-from unity_gym._envs.aec import UnityAECEnv
+from unity_gym._connection.process import is_builtin
+from unity_gym._envs.aec_env import UnityAECEnv
 from unity_gym._envs.make_vec import vector_env_of_size
 from unity_gym._envs.option_help import shows_options
-from unity_gym._envs.parallel import UnityParallelEnv
-from unity_gym._envs.single import UnityEnv
-from unity_gym._envs.vector import UnityVectorEnv
+from unity_gym._envs.parallel_env import UnityParallelEnv
+from unity_gym._envs.registries import add_id, share_id
+from unity_gym._envs.single_env import UnityEnv
+from unity_gym._envs.vector_env import UnityVectorEnv
+from unity_gym._files import absolute_path
 from unity_gym._options import Build, EnvKeywords, Options, check_keywords
-from unity_gym._paths import absolute_path
-from unity_gym._player import is_builtin
-from unity_gym._registries import add_id, share_id
 
 
 @shows_options(EnvKeywords)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from unity_gym._envs.vector import UnityVectorEnv
+from unity_gym._envs.vector_env import UnityVectorEnv
 from unity_gym._options import Build
 
 

@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 from typing_extensions import Unpack
 
+from unity_gym._connection.protocol import Codec
 from unity_gym._envs.option_help import shows_options
-from unity_gym._envs.owner import PlayerOwner, check_options
+from unity_gym._envs.player_owner import PlayerOwner, check_options
 from unity_gym._options import Build, EnvKeywords, SimulationKeywords
-from unity_gym._protocol import Codec
-from unity_gym._runner.events import TickCollector
+from unity_gym._runner.collectors.event_collector import TickCollector
 from unity_gym._runner.pool import PlayerPool
 from unity_gym._spaces.actions import no_op
 from unity_gym._spaces.numbers import as_numbers, checked_choices, checked_floats

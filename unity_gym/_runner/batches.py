@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from unity_gym._episodes import DecisionBatch, EpisodeEnd
+from unity_gym._runner.episodes import DecisionBatch, EpisodeEnd
 from unity_gym._spaces import BehaviorSpaces
 from unity_gym._specs import BehaviorSpec
 from unity_gym._ticks import Actions, Observations, joined_rows
@@ -116,15 +116,6 @@ class PolicyBatch:
         for name in ("players", "teams", "groups"):
             if not len(getattr(self, name, ())):
                 object.__setattr__(self, name, np.zeros(np.size(self.slots), np.int64))
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        if source := state.pop("_source", None):  # as release 0.1 stored it, without groups
-            decisions, rows, spaces = source
-            decisions.groups = np.zeros(len(decisions.slots), np.int32)
-            decisions.reported_group_rewards = decisions.group_rewards
-            state["_raw"] = RawDecisions([(0, decisions.take(rows))], spaces)
-        vars(self).update(state)
-        self.__post_init__()
 
     def __len__(self) -> int:
         return len(self.slots)

@@ -6,9 +6,9 @@ Unity does not say which agents a scene has. An agent is known only once it requ
 from collections.abc import Callable
 from typing import NamedTuple, TypeAlias
 
-from unity_gym._episodes import DecisionBatch
 from unity_gym._reporting import logger
-from unity_gym._runner.collector import PlayerAgents, Task
+from unity_gym._runner.collectors.collector import PlayerAgents, Task
+from unity_gym._runner.episodes import DecisionBatch
 from unity_gym._runner.reset import ResetKind, full_reset
 from unity_gym.errors import SceneError
 

@@ -13,14 +13,14 @@ import socket
 from collections.abc import Collection, Mapping
 from typing import TypeAlias
 
+from unity_gym._connection.process import XVFB_ADVICE, can_show_graphics, signals_deferred
+from unity_gym._connection.protocol import Codec, InitConfig
+from unity_gym._connection.session import PlayerSettings, PlayerSource, Session
 from unity_gym._options import Options
-from unity_gym._player import XVFB_ADVICE, can_show_graphics, signals_deferred
-from unity_gym._protocol import Codec, InitConfig
 from unity_gym._reporting import logger
-from unity_gym._runner.collector import PlayerAgents
-from unity_gym._runner.edits import FirstBehaviors
+from unity_gym._runner.behavior_changes import FirstBehaviors
+from unity_gym._runner.collectors.collector import PlayerAgents
 from unity_gym._runner.reset import PlayerStatus, Progress, ResetKind
-from unity_gym._session import PlayerSettings, PlayerSource, Session
 from unity_gym._ticks import Actions, DisconnectedError, Tick
 from unity_gym.errors import (
     LaunchError,

@@ -6,15 +6,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from unity_gym._connection.transport import SocketSelector
 from unity_gym._options import Options
 from unity_gym._reporting import Warnings, logger
-from unity_gym._runner.collector import Collector, Task
+from unity_gym._runner.collectors.collector import Collector, Task
 from unity_gym._runner.driver import PlayerDriver, PlayerLoss
 from unity_gym._runner.guard import CallGuard
-from unity_gym._runner.policies import Answer, PolicyRouter, reply_to
+from unity_gym._runner.policy_router import Answer, PolicyRouter, reply_to
 from unity_gym._runner.reset import Progress, ResetKind
 from unity_gym._ticks import Actions
-from unity_gym._transport import SocketSelector
 from unity_gym.errors import PlayerExitedError
 
 _POLL_SECONDS = 0.1  # the longest wait for a socket; silent players are checked this often

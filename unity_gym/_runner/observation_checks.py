@@ -5,8 +5,8 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from unity_gym._episodes import DecisionBatch, TickEvents
 from unity_gym._reporting import Warnings
+from unity_gym._runner.episodes import DecisionBatch, TickEvents
 from unity_gym._specs import BehaviorSpec, SensorSpec
 
 _FLAT_FRAMES, _EQUAL_FRAMES = 2, 10  # of one color, or just unchanged, before a warning

@@ -7,15 +7,15 @@ from typing import Any, Generic, TypeVar
 
 from gymnasium.error import ResetNeeded
 
+from unity_gym._connection.session import source_for
 from unity_gym._options import Build, EnvKeywords, Options, checked_integer, optional_integer
 from unity_gym._reporting import Warnings, logger
-from unity_gym._runner.collector import Collector, PlayerAgents
+from unity_gym._runner.collectors.collector import Collector, PlayerAgents
 from unity_gym._runner.driver import PlayerDriver
 from unity_gym._runner.guard import CallGuard
 from unity_gym._runner.loop import PlayerLoop, PlayerWork
-from unity_gym._runner.policies import Answer, PolicyRouter
+from unity_gym._runner.policy_router import Answer, PolicyRouter
 from unity_gym._runner.reset import Progress, ResetKind, choose_reset
-from unity_gym._session import source_for
 from unity_gym._spaces import SpaceCache, SpacesFactory, default_spaces
 from unity_gym._specs import check_sensor_choices
 from unity_gym._ticks import Actions

@@ -55,11 +55,6 @@ class ActionFormat:
             self.space = continuous if spec.continuous else discrete
         self.all_allowed_mask = self.flat_masks(np.ones((1, sum(spec.branches)), np.bool_))[0]
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        # A pickled `PolicyBatch` holds this object, and release 0.1 had other names in it.
-        renamed = {"is_scored": "hybrid_as_box", "open_mask": "all_allowed_mask"}
-        vars(self).update({renamed.get(name, name): value for name, value in state.items()})
-
     def from_batch(self, actions: Any, rows: int) -> Actions:
         """Check the actions of `rows` agents and return them in Unity's form."""
         return self._convert(actions, (rows,), rows)

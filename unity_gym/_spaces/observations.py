@@ -20,7 +20,6 @@ class ObservationFormat:
     """
 
     space: spaces.Space[Any]
-    _left_out: Collection[str] = ()  # a default, for pickles of release 0.1
 
     def __init__(
         self,

@@ -12,7 +12,7 @@ from stable_baselines3.common.utils import ConstantSchedule, LinearSchedule
 from stable_baselines3.sac.policies import SACPolicy
 
 from unity_gym._specs import BehaviorSpec
-from unity_gym._train.settings import (
+from unity_gym._train.config.keys import (
     BehaviorSettings,
     Gail,
     LearnedSignal,
@@ -21,9 +21,9 @@ from unity_gym._train.settings import (
     SacHyperparameters,
     Schedule,
 )
-from unity_gym._train.support import Support, Unsupported
+from unity_gym._train.config.unsupported_keys import Support, Unsupported
 from unity_gym.sb3 import GAIL, RND, BehavioralCloning, Curiosity, SelfPlay
-from unity_gym.sb3._extractors import SensorExtractor
+from unity_gym.sb3._backend.extractors import SensorExtractor
 
 # Where Unity's linear schedules end, and how far it lets a normalized observation go.
 _LAST_LEARNING_RATE, _LAST_EPSILON, _LAST_BETA = 1e-10, 0.1, 1e-5

@@ -6,9 +6,9 @@ from typing import Any
 
 from stable_baselines3.common.callbacks import BaseCallback
 
-from unity_gym._train.events import LENGTH_TAG, RETURN_TAG
-from unity_gym._train.settings import BehaviorSettings
+from unity_gym._train.config.keys import BehaviorSettings
 from unity_gym._train.stopping import StopRequest
+from unity_gym._train.tensorboard_events import LENGTH_TAG, RETURN_TAG
 
 _MOST_UNSAVED_SECONDS = 600
 

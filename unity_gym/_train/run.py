@@ -9,23 +9,23 @@ from typing import Any, NamedTuple
 import torch
 from stable_baselines3.common.logger import Logger
 
-from unity_gym._envs.asynchronous import UnityAsyncEnv
+from unity_gym._envs.async_env import UnityAsyncEnv
+from unity_gym._learning.curriculum import Curriculum
 from unity_gym._specs import split_key
-from unity_gym._train.config import Config, write_config
-from unity_gym._train.events import EventWriter
-from unity_gym._train.flags import env_keywords
+from unity_gym._train.config.config_file import Config, write_config
+from unity_gym._train.config.flags import env_keywords
+from unity_gym._train.config.keys import BehaviorSettings
+from unity_gym._train.config.unsupported_keys import Unsupported, nearest
 from unity_gym._train.models import chosen_settings, device_for, fitted_settings, plan_for
 from unity_gym._train.progress import BehaviorProgress
-from unity_gym._train.settings import BehaviorSettings
-from unity_gym._train.start import RunPlan
+from unity_gym._train.run_plan import RunPlan
 from unity_gym._train.stopping import StopRequest
-from unity_gym._train.support import Unsupported, nearest
+from unity_gym._train.tensorboard_events import EventWriter
 from unity_gym.errors import DemoError, UnityError
 from unity_gym.onnx import export
-from unity_gym.onnx._export import model_bytes
+from unity_gym.onnx._export.sb3_model import model_bytes
 from unity_gym.sb3 import Lesson, Trainer
-from unity_gym.sb3._checkpoint import read_checkpoint
-from unity_gym.sb3._curriculum import Curriculum
+from unity_gym.sb3._backend.checkpoint import read_checkpoint
 from unity_gym.sb3._log import recent_return
 from unity_gym.sb3._trainer import BehaviorWithoutModelError, await_behavior
 

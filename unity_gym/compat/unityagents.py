@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unity_gym import errors
-from unity_gym._envs.direct import DirectSimulation
+from unity_gym._envs.direct_simulation import DirectSimulation
 from unity_gym._options import Build
 from unity_gym._spaces.numbers import as_numbers
 from unity_gym._specs import BehaviorSpec

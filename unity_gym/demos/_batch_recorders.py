@@ -8,9 +8,9 @@ import numpy as np
 from gymnasium.vector import AutoresetMode, VectorWrapper
 from typing_extensions import Self
 
-from unity_gym._envs.asynchronous import UnityAsyncEnv
-from unity_gym._envs.base import row_of
-from unity_gym._envs.vector import UnityVectorEnv
+from unity_gym._envs.async_env import UnityAsyncEnv
+from unity_gym._envs.base_env import row_of
+from unity_gym._envs.vector_env import UnityVectorEnv
 from unity_gym._runner.batches import AgentBatch, final_observations, raw_decisions
 from unity_gym._specs import BehaviorSpec
 from unity_gym.demos._conversion import branch_masks, sensor_values

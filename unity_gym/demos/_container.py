@@ -8,7 +8,7 @@ from typing import Any
 from google.protobuf.message import DecodeError
 
 from unity_gym import _schema as schema
-from unity_gym._files import BARRACUDA_HEAD, LFS_POINTER_HEAD
+from unity_gym._schema.file_heads import BARRACUDA_HEAD, LFS_POINTER_HEAD
 from unity_gym.errors import DemoError
 
 _BRAIN_START = 33

@@ -8,7 +8,7 @@ from gymnasium import spaces
 from gymnasium.envs.registration import EnvSpec
 from numpy.typing import NDArray
 
-from unity_gym._envs.base import row_of
+from unity_gym._envs.base_env import row_of
 from unity_gym._options import checked_choice
 
 Alignment: TypeAlias = Literal["recorder", "trainer"]

@@ -8,8 +8,8 @@ from typing import Any
 import gymnasium
 from gymnasium.envs.registration import EnvSpec
 
-from unity_gym._envs.single import UnityEnv
-from unity_gym._paths import expanded_path
+from unity_gym._envs.single_env import UnityEnv
+from unity_gym._files import expanded_path
 
 # Unity ends its own episodes, but d3rlpy's loader fails on a spec with no limit.
 _NO_LIMIT = 2**31 - 1

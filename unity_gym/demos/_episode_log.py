@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from unity_gym._episodes import DecisionBatch
-from unity_gym._protocol.generations import is_before_package_3
+from unity_gym._connection.protocol.generations import is_before_package_3
+from unity_gym._runner.episodes import DecisionBatch
 from unity_gym._spaces import ActionFormat, ObservationFormat
 from unity_gym._specs import BehaviorSpec
 from unity_gym._ticks import Actions, Observations

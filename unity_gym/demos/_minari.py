@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from unity_gym._envs.base import BaseEnv
-from unity_gym._envs.single import UnityEnv
+from unity_gym._envs.base_env import BaseEnv
+from unity_gym._envs.single_env import UnityEnv
 from unity_gym._options import EnvOptions
 from unity_gym._spaces import ObservationFormat, default_spaces
 from unity_gym.demos._checks import checked

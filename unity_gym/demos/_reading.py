@@ -10,16 +10,16 @@ from typing import Any, Literal
 import numpy as np
 from gymnasium import spaces
 
+from unity_gym._connection.protocol.records import action_spec_of
+from unity_gym._files import expanded_path
 from unity_gym._options import DecodingOptions, checked_choice, checked_integer
-from unity_gym._paths import expanded_path
-from unity_gym._protocol.records import action_spec_of
 from unity_gym._spaces import ActionFormat, ObservationFormat
 from unity_gym._specs import ActionSpec, BehaviorSpec
 from unity_gym._ticks import Records
 from unity_gym.demos._container import Container
 from unity_gym.demos._conversion import action_spec_for, out_of_range_warning
 from unity_gym.demos._demo import Alignment, Demo, Episode, ImageOrder, action_lag
-from unity_gym.demos._recording import Budget, Recording, decoded
+from unity_gym.demos._record_decoding import Budget, Recording, decoded
 from unity_gym.errors import DemoError, ProtocolError, UnityWarning
 
 _MAX_BYTES = 2 * 2**30  # as in `read`, whose signature shows the number

@@ -7,10 +7,10 @@ from typing import Any, SupportsFloat
 
 import gymnasium
 
-from unity_gym._envs.asynchronous import UnityAsyncEnv
-from unity_gym._envs.base import BaseEnv
-from unity_gym._envs.single import UnityEnv
-from unity_gym._envs.vector import UnityVectorEnv
+from unity_gym._envs.async_env import UnityAsyncEnv
+from unity_gym._envs.base_env import BaseEnv
+from unity_gym._envs.single_env import UnityEnv
+from unity_gym._envs.vector_env import UnityVectorEnv
 from unity_gym._spaces import ObservationFormat
 from unity_gym._ticks import Observations
 from unity_gym.demos._batch_recorders import AsyncRecorder, VectorRecorder

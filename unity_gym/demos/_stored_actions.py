@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from unity_gym._connection.protocol.limits import checked_action_spec
 from unity_gym._envs.summary import actions_in_words
-from unity_gym._protocol.limits import checked_action_spec
 from unity_gym._specs import ActionSpec
 from unity_gym._ticks import Actions
 from unity_gym.demos._container import Container

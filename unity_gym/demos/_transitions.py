@@ -8,8 +8,8 @@ import numpy as np
 from gymnasium import Space
 from numpy.typing import NDArray
 
-from unity_gym._envs.asynchronous import UnityAsyncEnv
-from unity_gym._envs.base import AgentInfo, BaseEnv
+from unity_gym._envs.async_env import UnityAsyncEnv
+from unity_gym._envs.base_env import AgentInfo, BaseEnv
 from unity_gym._spaces import BehaviorSpaces
 from unity_gym._ticks import joined_actions
 from unity_gym.demos._checks import CheckedEpisode

@@ -2,7 +2,6 @@
 
 import io
 import os
-import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -12,7 +11,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from unity_gym import _schema as schema
-from unity_gym._files import write_atomic
+from unity_gym._files import file_name_part, write_atomic
 from unity_gym._options import checked_choice
 from unity_gym._specs import BehaviorSpec, SensorSpec
 from unity_gym.demos._checks import CheckedEpisode, checked
@@ -72,9 +71,8 @@ def write_each(
     if len(demos) > 1:
         taken: set[str] = set()
         for name in demos:
-            # A game's name may hold a slash, and a file system may ignore case.
-            word = re.sub(r"[^\w-]+", "_", name)[:50]
-            while word.casefold() in taken:
+            word = file_name_part(name)[:50]
+            while word.casefold() in taken:  # a file system may ignore case
                 word += "_"
             taken.add(word.casefold())
             files[name] = given.with_name(f"{given.stem}-{word}{given.suffix}")

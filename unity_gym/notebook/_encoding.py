@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from unity_gym._gif import gif_bytes
+from unity_gym._envs.gif import gif_bytes
 from unity_gym.notebook._sheet import Tile, frames
 
 

@@ -10,7 +10,7 @@ import ipywidgets as widgets
 import numpy as np
 from gymnasium.error import ResetNeeded
 
-from unity_gym._envs.base import Agent
+from unity_gym._envs.base_env import Agent
 from unity_gym._reporting import printable
 from unity_gym.notebook._adapters import adapter_for
 from unity_gym.notebook._controls import Controls

@@ -9,7 +9,7 @@ from typing import Any
 from unity_gym._files import write_atomic
 
 try:
-    from unity_gym.onnx._policy import OnnxPolicy
+    from unity_gym.onnx._runtime.policy import OnnxPolicy
 except ModuleNotFoundError as error:
     raise ModuleNotFoundError(
         f"unity_gym.onnx needs the onnx extra ({error}): pip install onnx onnxruntime"
@@ -61,7 +61,7 @@ def export(
     from torch import nn
 
     if isinstance(model, nn.Module):
-        from unity_gym.onnx._module import module_bytes
+        from unity_gym.onnx._export.torch_module import module_bytes
 
         data = module_bytes(model, env, package, std)
     elif std is not None:
@@ -70,7 +70,7 @@ def export(
             "deviation, so leave std out."
         )
     else:
-        from unity_gym.onnx._export import model_bytes
+        from unity_gym.onnx._export.sb3_model import model_bytes
 
         data = model_bytes(model, env, package)
     write_atomic(path, [data])

@@ -8,12 +8,12 @@ from typing import Any
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskID, TextColumn, TimeRemainingColumn
 
-from unity_gym._envs.asynchronous import UnityAsyncEnv
+from unity_gym._envs.async_env import UnityAsyncEnv
+from unity_gym._learning.curriculum import Curriculum
+from unity_gym._learning.game_stats import GameStats, record
+from unity_gym._learning.self_play import SelfPlayManager
 from unity_gym._reporting import one_line
-from unity_gym.sb3._curriculum import Curriculum
-from unity_gym.sb3._learners import Learner
-from unity_gym.sb3._self_play import SelfPlayManager
-from unity_gym.sb3._stats import GameStats, record
+from unity_gym.sb3._backend.learners import Learner
 from unity_gym.side_channels import StatsAggregationMethod
 
 _STEPS_A_REDRAW = 64

@@ -4,8 +4,8 @@ from typing import Any
 
 from unity_gym._runner.batches import PolicyBatch, raw_decisions
 from unity_gym._spaces import no_op
-from unity_gym.sb3._actor import Actor, Memory
-from unity_gym.sb3._model_env import ObservationConverter
+from unity_gym.sb3._backend.actor import Actor, Memory
+from unity_gym.sb3._backend.model_env import ObservationConverter
 
 
 class ModelPolicy:

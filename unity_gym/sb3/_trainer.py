@@ -10,13 +10,17 @@ from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
 from stable_baselines3.common.type_aliases import MaybeCallback
 from torch.distributions import Distribution
 
-from unity_gym._envs.asynchronous import USE_POLICIES, UnityAsyncEnv
-from unity_gym._envs.base import random_chooser
+from unity_gym._envs.async_env import USE_POLICIES, UnityAsyncEnv
+from unity_gym._envs.base_env import random_chooser
+from unity_gym._learning.curriculum import Curriculum, Lesson
+from unity_gym._learning.experience import Experience
+from unity_gym._learning.rewards.reward_signal import RewardSignal
+from unity_gym._learning.self_play import SelfPlay, SelfPlayManager
 from unity_gym._options import checked_integer, optional_integer
 from unity_gym._reporting import Warnings
 from unity_gym._runner.batches import AgentBatch, PolicyBatch, raw_decisions
 from unity_gym._specs import for_behavior
-from unity_gym.sb3._checkpoint import (
+from unity_gym.sb3._backend.checkpoint import (
     learner_state,
     load_learner_state,
     load_weights,
@@ -24,16 +28,12 @@ from unity_gym.sb3._checkpoint import (
     weights_state,
     write_checkpoint,
 )
-from unity_gym.sb3._cloning import BehavioralCloning, Cloner
-from unity_gym.sb3._curriculum import Curriculum, Lesson
-from unity_gym.sb3._experience import Experience
-from unity_gym.sb3._learners import Learner, OffPolicyLearner, OnPolicyLearner
+from unity_gym.sb3._backend.cloner import BehavioralCloning, Cloner
+from unity_gym.sb3._backend.learners import Learner, OffPolicyLearner, OnPolicyLearner
+from unity_gym.sb3._backend.models import Normalize, fit_model, new_model, prepare_for_trainer
+from unity_gym.sb3._backend.signals import Signals
 from unity_gym.sb3._log import TrainingLog
 from unity_gym.sb3._model_policy import ModelPolicy
-from unity_gym.sb3._models import Normalize, fit_model, new_model, prepare_for_trainer
-from unity_gym.sb3._reward_signal import RewardSignal
-from unity_gym.sb3._self_play import SelfPlay, SelfPlayManager
-from unity_gym.sb3._signals import Signals
 from unity_gym.side_channels._messages import checked_finite
 
 _Model = TypeVar("_Model", bound=BaseAlgorithm)

@@ -12,14 +12,14 @@ from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices
 from typing_extensions import Unpack
 
-from unity_gym._envs.base import step_info
+from unity_gym._envs.base_env import step_info
 from unity_gym._envs.option_help import shows_options
-from unity_gym._envs.owner import check_options
-from unity_gym._envs.rows import BatchedRowEnv
+from unity_gym._envs.player_owner import check_options
+from unity_gym._envs.row_env import BatchedRowEnv
 from unity_gym._options import Build, EnvKeywords, EnvOptions, checked_choice
+from unity_gym._runner.collectors.row_collector import RowCollector
+from unity_gym._runner.collectors.row_step import Step
 from unity_gym._runner.pool import PlayerPool
-from unity_gym._runner.rows import RowCollector
-from unity_gym._runner.steps import Step
 from unity_gym._spaces import BehaviorSpaces
 from unity_gym._spaces.masked import refuse_masked_observations
 from unity_gym._specs import BehaviorSpec

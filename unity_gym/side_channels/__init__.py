@@ -5,6 +5,9 @@ was written for that package needs only its import changed. Pass channels to an 
 `side_channels=[...]`. Their messages are sent with the next step or reset.
 """
 
+import sys
+
+from unity_gym.side_channels import _channels
 from unity_gym.side_channels._channels import FloatPropertiesChannel, RawBytesChannel, SideChannel
 from unity_gym.side_channels._engine import EngineConfig, EngineConfigurationChannel
 from unity_gym.side_channels._messages import IncomingMessage, OutgoingMessage
@@ -35,3 +38,6 @@ __all__ = [
 # A pickled env may hold samplers, and must still open after private modules have moved.
 for _sampler in (GaussianSampler, MultiRangeSampler, UniformSampler):
     _sampler.__module__ = __name__
+# Where the pickled envs of release 0.1 look for their channels.
+for _module in ("_channel", "_float_properties", "_raw_bytes"):
+    sys.modules[f"{__name__}.{_module}"] = _channels

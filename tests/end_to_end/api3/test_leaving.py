@@ -6,7 +6,7 @@ import psutil
 import pytest
 
 from unity_gym import Simulation
-from unity_gym._transport import Connection
+from unity_gym._connection.transport import Connection
 from unity_gym.errors import PlayerExitedError, PlayerTimeoutError, ProtocolError
 
 # On `camera`, a round takes seven sends: the command, its content, and five acknowledgements.

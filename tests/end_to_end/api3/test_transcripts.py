@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from unity_gym._connection.protocol import InitConfig, codec_for
 from unity_gym._options import DecodingOptions
-from unity_gym._protocol import InitConfig, codec_for
 from unity_gym._reporting import Warnings
 from unity_gym._ticks import Actions
 from unity_gym.side_channels._parameters import parameter_messages

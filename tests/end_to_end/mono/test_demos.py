@@ -8,7 +8,7 @@ from gymnasium.utils.env_checker import data_equivalence
 
 from tests.cli.commands import reported
 from unity_gym import UnityAsyncEnv, UnityVectorEnv, demos
-from unity_gym._envs.base import random_chooser, row_of
+from unity_gym._envs.base_env import random_chooser, row_of
 
 VECTOR = "VectorSensor_size5"  # the agent's number, its episode, its actions so far, and their sum
 

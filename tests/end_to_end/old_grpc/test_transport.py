@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 
 from tests.conftest import folder_from
-from tests.transport.peers import accept, hang_up, listen, next_request
-from tests.transport.test_clients import SIZES, messages
-from tests.transport.wire import PATH
+from tests.connection.transport.peers import accept, hang_up, listen, next_request
+from tests.connection.transport.test_clients import SIZES, messages
+from tests.connection.transport.wire import PATH
 from unity_gym.errors import ProtocolError
 
 

@@ -129,7 +129,7 @@ def test_we_leave_out_only_what_we_do_not_use(release):
 def test_each_of_our_fields_is_in_some_release():
     found = [pair for release in RELEASES for pair in all_pairs(release)]
     matched = {(ours, field.name) for ours, field, *_ in found if field}
-    # The merged messages are a second reading of the same bytes, which tests/protocol compares.
+    # The merged messages read the same bytes again. tests/connection/protocol compares them.
     # Those of demo.proto are not on the wire: tests/demos holds them to files that Unity wrote.
     wire = [name for name in MESSAGES if name.startswith((OLD, CURRENT)) and "Merged" not in name]
     own = {(name, field.name) for name in wire for field in MESSAGES[name].field}

@@ -8,13 +8,13 @@ import numpy as np
 import pytest
 from gymnasium import spaces
 
-from tests.protocol.handshake import noise, png
+from tests.connection.protocol.handshake import noise, png
 from tests.scripted import hello, request
 from unity_gym import Actions
 from unity_gym import _schema as schema
+from unity_gym._connection.protocol import InitConfig, codec_for
+from unity_gym._connection.protocol.side_channel_manager import SideChannelManager
 from unity_gym._options import DecodingOptions
-from unity_gym._protocol import InitConfig, codec_for
-from unity_gym._protocol.side_channel_manager import SideChannelManager
 from unity_gym._reporting import Warnings
 from unity_gym._spaces import ObservationFormat
 from unity_gym.errors import ProtocolError, SceneError, UnityWarning
@@ -71,7 +71,7 @@ def act(talk, *values):
 
 @pytest.fixture(autouse=True)
 def no_pause(monkeypatch):
-    monkeypatch.setattr("unity_gym._protocol.old.json_socket._HELLO_PAUSE_SECONDS", 0)
+    monkeypatch.setattr("unity_gym._connection.protocol.old.json_codec._HELLO_PAUSE_SECONDS", 0)
 
 
 def test_bare_messages_can_come_a_byte_at_a_time():

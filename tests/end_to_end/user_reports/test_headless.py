@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tests.protocol.handshake import png
+from tests.connection.protocol.handshake import png
 from tests.scripted import asks
 from unity_gym import UnityEnv
 from unity_gym.errors import UnityWarning

@@ -7,7 +7,7 @@ import grpc
 import numpy as np
 import pytest
 
-from tests.protocol.handshake import noise, png
+from tests.connection.protocol.handshake import noise, png
 from tests.scripted import asks, brain, floats, hello, request, tick
 from unity_gym import UnityEnv, _schema
 from unity_gym.errors import ProtocolError

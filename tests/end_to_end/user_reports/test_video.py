@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from gymnasium.wrappers import RecordVideo
 
-from tests.protocol.handshake import noise, png
+from tests.connection.protocol.handshake import noise, png
 from tests.scripted import asks, ends
 from unity_gym import UnityEnv
 from unity_gym.errors import SceneError

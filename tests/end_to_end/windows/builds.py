@@ -5,7 +5,7 @@ import sys
 import zipfile
 from importlib.resources import files
 
-from tests.player.fakes import write_script
+from tests.connection.process.fakes import write_script
 
 BALANCE = """
 import runpy

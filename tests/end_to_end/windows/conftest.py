@@ -5,8 +5,8 @@ import sys
 import psutil
 import pytest
 
-from tests.player.conftest import temp_folder
-from tests.player.fakes import is_running
+from tests.connection.process.conftest import temp_folder
+from tests.connection.process.fakes import is_running
 
 __all__ = ["temp_folder"]
 

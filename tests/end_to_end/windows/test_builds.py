@@ -9,7 +9,7 @@ import pytest
 
 from tests.end_to_end.windows.builds import BALANCE, write_build
 from unity_gym import UnityEnv
-from unity_gym._player.executable import find_executable
+from unity_gym._connection.process.executable import find_executable
 from unity_gym.errors import LaunchError, PlayerExitedError, PlayerTimeoutError
 
 NAME = "Mon jeu é 猫"

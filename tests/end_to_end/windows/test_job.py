@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from unity_gym._player.job import CREATION_FLAGS, Job
+from unity_gym._connection.process.windows_job import CREATION_FLAGS, Job
 
 
 def start(code):

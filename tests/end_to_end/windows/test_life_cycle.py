@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tests.player.fakes import eventually, is_running
+from tests.connection.process.fakes import eventually, is_running
 from unity_gym import UnityAsyncEnv, UnityVectorEnv
 from unity_gym.errors import PlayerExitedError, UnityWarning
 

@@ -8,9 +8,9 @@ from pathlib import Path
 import psutil
 import pytest
 
-from tests.player.fakes import all_end, eventually, is_running
-from unity_gym._player.logs import Logs
-from unity_gym._player.process import ProcessTree
+from tests.connection.process.fakes import all_end, eventually, is_running
+from unity_gym._connection.process.child_process import ProcessTree
+from unity_gym._connection.process.logs import Logs
 
 ON_WINDOWS = sys.platform == "win32"
 # It starts a server that shares its output, and either stays or leaves.

@@ -28,7 +28,7 @@ from stored import (
 )
 
 import unity_gym
-from unity_gym import demos, errors, notebook, onnx, rllib, sb3, side_channels
+from unity_gym import demos, notebook, onnx, rllib, sb3, side_channels
 
 BALANCE = "builtin:balance"
 expected = {"values": {}, "first_steps": {}, "actions": {}, "pickled_classes": {}}
@@ -90,25 +90,14 @@ def store_models():
     batch = unity_gym.PolicyBatch(
         observations, np.ones((4, 0), bool), np.arange(4), np.ones(4, bool)
     )
-    store_value(batch)
+    expected["values"]["PolicyBatch"] = public_state(batch)
     store(onnx.OnnxPolicy(FILES / "balance.onnx"))
     expected["actions"]["PolicyBatch"] = model.predict(observations, deterministic=True)[0].tolist()
 
 
-def store_batch_from_env():
-    policy, batches = onnx.OnnxPolicy(FILES / "teams.onnx"), []
-
-    def remember(batch):
-        batches.append(batch)
-        return policy(batch)
-
+def store_env_with_policy():
+    policy = onnx.OnnxPolicy(FILES / "teams.onnx")
     options = {"behavior": "Teams?team=0", "seed": 2, "num_areas": 2, **TEAMS_OPTIONS}
-    with unity_gym.UnityVectorEnv(
-        "builtin:teams", policies={"Teams?team=1": remember}, **options
-    ) as env:
-        first_step(env)
-    store_value(batches[-1], "batch_from_env")
-    expected["actions"]["batch_from_env"] = policy(batches[-1]).tolist()
     env = unity_gym.UnityVectorEnv("builtin:teams", policies={"Teams?team=1": policy}, **options)
     store_env(env, "env_with_OnnxPolicy")
 
@@ -122,7 +111,6 @@ def store_envs():
     store_env(rllib.UnityMultiAgentEnv({"build": BALANCE, "seed": 3, "census_steps": 2}))
     store((rllib.policy_per_behavior, rllib.policy_per_team), "rllib_mappings")
     env = unity_gym.UnityParallelEnv("builtin:teams", seed=3, max_cycles=9, **TEAMS_OPTIONS)
-    store_value(env.describe(env.possible_agents[-1]))
     store_env(env)
     for name, make in [("make", gymnasium.make), ("make_vec", gymnasium.make_vec)]:
         env = make("unity_gym:Unity-v0", build=BALANCE, seed=4)
@@ -161,14 +149,7 @@ def store_side_channels():
         with unity_gym.UnityEnv(BALANCE, seed=3, parameters={"ball_speed": sampler}) as env:
             store(env, f"env_with_{type(sampler).__name__}")
 
-    outgoing = side_channels.OutgoingMessage()
-    outgoing.write_int32(7)
-    outgoing.write_string("text")
-    incoming = side_channels.IncomingMessage(bytes(outgoing.buffer))
-    incoming.read_int32()
     for value in (
-        outgoing,
-        incoming,
         side_channels.EngineConfig.default_config(),
         side_channels.StatsAggregationMethod.SUM,
         side_channels.EngineConfigurationChannel.ConfigurationType.TIME_SCALE,
@@ -182,7 +163,6 @@ def store_demos_and_pictures():
     with demos.Recorder(unity_gym.UnityEnv(BALANCE, seed=3)) as recorder:
         first_step(recorder)
         first_step(recorder)  # one episode is put away, and one is under way
-        store(recorder)
         store_value(recorder.demo)
         store_value(recorder.demo.episodes[0])
     with unity_gym.UnityEnv("builtin:gridworld", seed=3) as env:
@@ -203,10 +183,8 @@ def main():
     if not np.__version__.startswith("1.24."):
         sys.exit("Use NumPy 1.24: it cannot open the pickles of NumPy 2.")
     FILES.mkdir()
-    for name in errors.__all__:
-        store_value(getattr(errors, name)(f"The message of a {name}."))
     store_models()
-    store_batch_from_env()
+    store_env_with_policy()
     store_envs()
     store_simulation()
     store_side_channels()

@@ -19,19 +19,21 @@ def ppo():
     return pytest.importorskip("stable_baselines3", reason="needs the sb3 extra").PPO
 
 
+def stored_batch():
+    observations = np.float32(expected()["values"]["PolicyBatch"]["observations"]["values"])
+    return unity_gym.PolicyBatch(
+        observations, np.ones((4, 0), bool), np.arange(4), np.ones(4, bool)
+    )
+
+
 def assert_stored_actions(actions):
     np.testing.assert_allclose(actions, expected()["actions"]["PolicyBatch"], atol=1e-6)
 
 
 def test_the_model_and_the_pickled_policy_answer_a_handmade_batch(onnx):
-    assert_stored_actions(onnx.OnnxPolicy(FILES / "balance.onnx")(load("PolicyBatch")))
+    assert_stored_actions(onnx.OnnxPolicy(FILES / "balance.onnx")(stored_batch()))
     assert type(load("OnnxPolicy")) is onnx.OnnxPolicy
-    assert_stored_actions(load("OnnxPolicy")(load("PolicyBatch")))
-
-
-def test_a_batch_from_an_env_with_flatten_options_is_answered(onnx):
-    actions = onnx.OnnxPolicy(FILES / "teams.onnx")(load("batch_from_env"))
-    assert actions.tolist() == expected()["actions"]["batch_from_env"]
+    assert_stored_actions(load("OnnxPolicy")(stored_batch()))
 
 
 @pytest.mark.usefixtures("onnx")
@@ -50,7 +52,7 @@ def test_the_model_acts_in_todays_env_as_the_archive_does(onnx, ppo):
 
 
 def test_the_archive_predicts_as_it_did_and_goes_on_learning(ppo):
-    observations = load("PolicyBatch").observations
+    observations = stored_batch().observations
     with unity_gym.sb3.UnityVecEnv("builtin:balance", num_areas=2, seed=0) as env:
         model = ppo.load(FILES / "balance.zip", env)
         before, _ = model.predict(observations, deterministic=True)

@@ -8,9 +8,9 @@ from contextlib import contextmanager
 import numpy as np
 
 from unity_gym import errors
-from unity_gym._envs.direct import DirectSimulation
+from unity_gym._connection.protocol.generations import NEWEST
+from unity_gym._envs.direct_simulation import DirectSimulation
 from unity_gym._options import Build
-from unity_gym._protocol.generations import NEWEST
 from unity_gym._spaces.numbers import checked_choices, checked_floats
 from unity_gym._ticks import Actions, Tick
 from unity_gym.compat._launching import player_keywords, raising

@@ -6,14 +6,14 @@ import gymnasium
 from gymnasium.vector import VectorEnv
 from pettingzoo import AECEnv, ParallelEnv
 
-from unity_gym._envs.asynchronous import UnityAsyncEnv
-from unity_gym._envs.base import BaseEnv
-from unity_gym._envs.group import UnityGroupEnv
-from unity_gym.notebook._adapters.asynchronous import AsyncAdapter
-from unity_gym.notebook._adapters.base import EnvAdapter
-from unity_gym.notebook._adapters.group import GroupAdapter
-from unity_gym.notebook._adapters.named import AecAdapter, ParallelAdapter, RllibAdapter
-from unity_gym.notebook._adapters.rows import (
+from unity_gym._envs.async_env import UnityAsyncEnv
+from unity_gym._envs.base_env import BaseEnv
+from unity_gym._envs.group_env import UnityGroupEnv
+from unity_gym.notebook._adapters.adapter import EnvAdapter
+from unity_gym.notebook._adapters.async_adapter import AsyncAdapter
+from unity_gym.notebook._adapters.group_adapter import GroupAdapter
+from unity_gym.notebook._adapters.named_adapters import AecAdapter, ParallelAdapter, RllibAdapter
+from unity_gym.notebook._adapters.row_adapters import (
     DummyVecAdapter,
     GymnasiumAdapter,
     Sb3Adapter,

@@ -1,0 +1,1 @@
+"""What a model learns from beside the game's reward: curiosity, RND, GAIL and cloning."""

@@ -1,0 +1,78 @@
+"""What curiosity, RND and GAIL have in common: their settings, and the parts of their networks."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import ClassVar
+
+import torch
+from torch import Tensor, nn
+
+from unity_gym._options import checked_integer
+from unity_gym.sb3._backend.extractors import SensorExtractor, he_initialize
+from unity_gym.sb3._backend.signal_inputs import StepFormat, Steps
+from unity_gym.side_channels._messages import checked_finite
+
+
+@dataclass(frozen=True, kw_only=True)
+class RewardSignal:
+    """The settings of a reward that a network learns beside the model."""
+
+    strength: float = 1.0
+    learning_rate: float = 3e-4
+    hidden_units: int = 128
+    num_layers: int = 2
+
+    def __post_init__(self) -> None:
+        checked_finite(self.strength, "strength")
+        if checked_finite(self.learning_rate, "learning_rate") < 0:
+            raise ValueError(f"learning_rate must be at least 0, not {self.learning_rate}.")
+        checked_integer("hidden_units", self.hidden_units, 1)
+        checked_integer("num_layers", self.num_layers, 1)
+
+
+class SignalNetwork(nn.Module, ABC):
+    """Gives each step a reward, and learns from the steps.
+
+    Attributes:
+        name: Its key in a config file, in the log and in a checkpoint.
+        ignores_episode_ends: Whether its rewards go on after an episode's end, as novelty does.
+    """
+
+    name: ClassVar[str]
+    ignores_episode_ends: ClassVar[bool]
+
+    def __init__(self, settings: RewardSignal) -> None:
+        super().__init__()
+        self.settings = settings
+
+    @abstractmethod
+    def rewards(self, steps: Steps) -> Tensor:
+        """Return one reward for each step, already multiplied by the strength."""
+
+    @abstractmethod
+    def loss(self, steps: Steps) -> tuple[Tensor, dict[str, Tensor]]:
+        """Return what to minimize, and values for the log."""
+
+
+class Encoder(nn.Module):
+    """Makes `hidden_units` features of the sensors, and of `more` numbers beside them."""
+
+    def __init__(self, settings: RewardSignal, form: StepFormat, more: int = 0) -> None:
+        super().__init__()
+        self.sensors = SensorExtractor(form.space)
+        widths = [settings.hidden_units] * settings.num_layers
+        self.layers = swish_layers(self.sensors.features_dim + more, *widths)
+
+    def forward(self, observations: dict[str, Tensor], *more: Tensor) -> Tensor:
+        features: Tensor = self.layers(torch.cat([self.sensors(observations), *more], 1))
+        return features
+
+
+def swish_layers(*widths: int) -> nn.Sequential:
+    """Return layers with He's initialization, which gives rewards the scale that Unity's have."""
+    layers = nn.Sequential()
+    for inputs, outputs in pairwise(widths):
+        he_initialize(linear := nn.Linear(inputs, outputs))
+        layers.extend([linear, nn.SiLU()])
+    return layers

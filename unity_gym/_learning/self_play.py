@@ -1,0 +1,213 @@
+"""Self-play: which team learns, which snapshots play the others, and the Elo rating."""
+
+import random
+from collections import deque
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from statistics import fmean
+from typing import Any
+
+from unity_gym._options import checked_integer
+from unity_gym._reporting import Warnings
+from unity_gym.sb3._backend.actor import Actor
+from unity_gym.sb3._backend.learners import Learner
+
+
+@dataclass(frozen=True, kw_only=True)
+class SelfPlay:
+    """The settings of self-play, with the names and defaults of Unity's trainer.
+
+    One team learns at a time. Snapshots, which are older copies of the model, play the other teams.
+
+    Args:
+        window: The number of snapshots that are kept.
+        save_steps: A snapshot is taken each time the model has had this many steps.
+        swap_steps: New opponents are chosen each time the opponents have made this many decisions.
+        team_change: After this many steps of the model, the next team learns. The default is 5
+            times `save_steps`.
+        play_against_latest_model_ratio: The probability that a new opponent is a copy of the
+            current model, and not one of the kept snapshots.
+        initial_elo: The Elo rating that the model starts with.
+
+    Raises:
+        ValueError: An argument is outside its range.
+    """
+
+    window: int = 10
+    save_steps: int = 20_000
+    swap_steps: int = 2_000
+    team_change: int | None = None
+    play_against_latest_model_ratio: float = 0.5
+    initial_elo: float = 1200.0
+
+    def __post_init__(self) -> None:
+        if self.team_change is None:
+            object.__setattr__(self, "team_change", 5 * self.save_steps)
+        for name in ("window", "save_steps", "swap_steps", "team_change"):
+            checked_integer(name, getattr(self, name), 1)
+        if not 0 <= (ratio := self.play_against_latest_model_ratio) <= 1:
+            raise ValueError(f"play_against_latest_model_ratio must be from 0 to 1, not {ratio}.")
+
+
+@dataclass(eq=False)
+class Snapshot:
+    """A model as it once was, with the normalizer of that time."""
+
+    actor: Actor
+    elo: float
+
+
+@dataclass(eq=False)
+class Role:
+    """What an agent or a group is during one episode: a learner, or played by `snapshot`."""
+
+    behavior: str
+    team_changes: int  # before its episode began
+    snapshot: Snapshot | None
+    rivals: list[Snapshot] = field(default_factory=list)  # a learner's, when it began
+
+
+class _Side:
+    """One behavior's model, snapshots and rating."""
+
+    def __init__(self, learner: Learner, settings: SelfPlay) -> None:
+        self.learner = learner
+        self.settings = settings
+        self.elo = float(settings.initial_elo)
+        self.snapshots: deque[Snapshot] = deque(maxlen=settings.window)
+        self.opponents: dict[int, Snapshot] = {}  # by team, drawn when first needed
+        self.teams: set[int] = set()
+        self.steps_since_save = self.decisions_since_swap = 0
+        self._random = random.Random(learner.model.seed)
+
+    def latest(self) -> Snapshot:
+        return Snapshot(self.learner.actor.frozen_copy(), self.elo)
+
+    def opponent(self, team: int) -> Snapshot:
+        if team not in self.opponents:
+            is_latest = self._random.random() < self.settings.play_against_latest_model_ratio
+            self.opponents[team] = (
+                self.latest() if is_latest else self._random.choice(self.snapshots)
+            )
+        return self.opponents[team]
+
+
+class SelfPlayManager:
+    """All behaviors that learn by self-play. Where they are different teams, they take turns."""
+
+    def __init__(self, warnings: Warnings) -> None:
+        self.sides: dict[str, _Side] = {}
+        self.learning_team: int | None = None  # at first, the first to decide
+        self._warnings = warnings
+        self._team_changes = self._steps_since_change = 0
+        self._group_roles: dict[int, dict[tuple[str, int], Role]] = {}
+
+    def add(self, learner: Learner, settings: SelfPlay) -> None:
+        """Let a behavior learn by self-play."""
+        self.sides[learner.behavior] = _Side(learner, settings)
+
+    def role_for(self, behavior: str, team: int, group: int) -> Role:
+        """Return the role of an agent whose episode begins. A group's members share one."""
+        side = self.sides[behavior]
+        side.teams.add(team)
+        if not side.snapshots:
+            side.snapshots.append(side.latest())
+        if self.learning_team is None:
+            self.learning_team = team
+        roles = self._group_roles.setdefault(group, {}) if group else {}
+        role = roles.get((behavior, team))
+        if role is None or role.team_changes != self._team_changes:
+            if team == self.learning_team:
+                role = Role(behavior, self._team_changes, None, self._rivals())
+            else:
+                role = Role(behavior, self._team_changes, side.opponent(team))
+            roles[behavior, team] = role
+        return role
+
+    def forget_groups(self, groups: Iterable[int] | None = None) -> None:
+        """Take in that these groups' episodes have ended, or by default all."""
+        for group in list(self._group_roles) if groups is None else groups:
+            self._group_roles.pop(group, None)
+
+    def rate(self, role: Role, last_reward: float) -> None:
+        """Rate a game that has terminated, if its learner played all of it as one."""
+        if role.snapshot or role.team_changes != self._team_changes:
+            return
+        if rivals := role.rivals or self._rivals():
+            side, result = self.sides[role.behavior], 0.5 if last_reward == 0 else last_reward > 0
+            change = result - 1 / (1 + 10 ** ((fmean(r.elo for r in rivals) - side.elo) / 400))
+            side.elo += change  # with a K-factor of 1, as in Unity's trainer
+            for rival in rivals:
+                rival.elo -= change
+
+    def count_opponent_decisions(self, behavior: str, count: int) -> None:
+        """Draw new opponents for the coming episodes, if that is due."""
+        side = self.sides[behavior]
+        side.decisions_since_swap += count
+        if side.decisions_since_swap >= side.settings.swap_steps:
+            side.decisions_since_swap = 0
+            side.opponents.clear()
+
+    def count_step(self, behavior: str) -> None:
+        """Take a snapshot, or let another team learn, if that is due after a model's step."""
+        side = self.sides[behavior]
+        side.steps_since_save += 1
+        if side.steps_since_save >= side.settings.save_steps:
+            side.steps_since_save = 0
+            side.snapshots.append(side.latest())
+        if self.learning_team not in side.teams:
+            return  # the rest of an episode that began before the change
+        self._steps_since_change += 1
+        # A team whose models have had all their steps stops learning, if another team's have not.
+        waiting = [each.teams for each in self.sides.values() if not each.learner.is_done]
+        is_finished = bool(waiting) and not any(self.learning_team in teams for teams in waiting)
+        if is_finished or self._steps_since_change >= (side.settings.team_change or 0):
+            self._change_team()
+
+    def state(self) -> dict[str, Any]:
+        """Return all that a later run needs to go on."""
+        sides = {
+            name: {
+                "elo": side.elo,
+                "steps_since_save": side.steps_since_save,
+                "snapshots": [
+                    (s.elo, s.actor.policy.state_dict(), s.actor.normalizer_state())
+                    for s in side.snapshots
+                ],
+            }
+            for name, side in self.sides.items()
+        }
+        return {"team": self.learning_team, "steps": self._steps_since_change, "sides": sides}
+
+    def load_state(self, state: dict[str, Any]) -> None:
+        """Take over what `state` returned, for the behaviors that are in both."""
+        self.learning_team, self._steps_since_change = state["team"], state["steps"]
+        for name in self.sides.keys() & state["sides"].keys():
+            side, saved = self.sides[name], state["sides"][name]
+            side.elo, side.steps_since_save = saved["elo"], saved["steps_since_save"]
+            side.snapshots.clear()
+            side.opponents.clear()
+            for elo, weights, normalizer in saved["snapshots"]:
+                side.snapshots.append(Snapshot(actor := side.learner.actor.frozen_copy(), elo))
+                actor.policy.load_state_dict(weights)
+                actor.load_normalizer_state(normalizer)
+
+    def _rivals(self) -> list[Snapshot]:
+        sides, learning = self.sides.values(), self.learning_team
+        return [side.opponent(team) for side in sides for team in sorted(side.teams - {learning})]
+
+    def _change_team(self) -> None:
+        self._steps_since_change = 0
+        teams = sorted({team for side in self.sides.values() for team in side.teams})
+        if len(teams) == 1:
+            self._warnings.once(
+                "one team",
+                f"Self-play has seen only team {teams[0]}, so it has no opponents. In Unity, give "
+                "each side its own Team Id. If the sides are different behaviors, add each with "
+                "self_play=.",
+            )
+            return
+        self.learning_team = teams[(teams.index(self.learning_team or 0) + 1) % len(teams)]
+        self._team_changes += 1
+        for side in self.sides.values():
+            side.opponents.clear()

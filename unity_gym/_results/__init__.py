@@ -1,0 +1,1 @@
+"""How well a model plays. Nothing here needs torch."""

@@ -1,7 +1,0 @@
-"""One launch of one player: where it comes from, what it is told, and its ticks. Nothing waits."""
-
-from unity_gym._session.session import Session
-from unity_gym._session.settings import PlayerSettings, player_seed
-from unity_gym._session.sources import PlayerSource, source_for
-
-__all__ = ["PlayerSettings", "PlayerSource", "Session", "player_seed", "source_for"]

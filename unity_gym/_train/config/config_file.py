@@ -1,0 +1,113 @@
+"""A whole config file: reading it, and writing it again as it was resolved."""
+
+from pathlib import Path
+from typing import Any
+
+import yaml
+from pydantic import Field, ValidationError, model_validator
+
+from unity_gym._files import write_atomic
+from unity_gym._specs import split_key
+from unity_gym._train.config.keys import (
+    BehaviorSettings,
+    CheckpointSettings,
+    EngineSettings,
+    EnvSettings,
+    Section,
+    TorchSettings,
+)
+from unity_gym._train.config.parameter_keys import ParameterSettings
+from unity_gym._train.config.yaml_file import read_yaml
+
+_OLD_KEYS = {"trainer", "curriculum", "measure", "thresholds"}  # of a behavior, before 0.18
+# Where a null switches off what `default_settings` has.
+_OPTIONAL = {"memory", "self_play", "behavioral_cloning", "curiosity", "rnd", "gail", "init_path"}
+_MOST_ERRORS = 10
+
+
+class Config(Section):
+    """All settings of a run. Each of `behaviors` has `default_settings` merged into it."""
+
+    default_settings: BehaviorSettings | None = None
+    behaviors: dict[str, BehaviorSettings] = Field(default_factory=dict)
+    env_settings: EnvSettings = EnvSettings()
+    engine_settings: EngineSettings = EngineSettings()
+    environment_parameters: dict[str, ParameterSettings] = Field(default_factory=dict)
+    checkpoint_settings: CheckpointSettings = CheckpointSettings()
+    torch_settings: TorchSettings = TorchSettings()
+    debug: bool = False
+
+    def settings_of(self, behavior: str) -> BehaviorSettings | None:
+        """Return the settings for a behavior's name, which may have a team in it."""
+        own = self.behaviors.get(behavior) or self.behaviors.get(split_key(behavior)[0])
+        return own or self.default_settings
+
+    def behavior_sections(self) -> dict[str, BehaviorSettings]:
+        """Return each behavior's settings and the default ones, by their key in the file."""
+        sections = {f"behaviors.{name}": own for name, own in self.behaviors.items()}
+        if self.default_settings:
+            sections["default_settings"] = self.default_settings
+        return sections
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_defaults(cls, given: Any) -> Any:
+        if not isinstance(behaviors := given.get("behaviors"), dict):
+            return given
+        defaults = given.get("default_settings")
+        return given | {"behaviors": {k: _merged(defaults, own) for k, own in behaviors.items()}}
+
+
+def read_config(path: Path) -> tuple[Config, list[str]]:
+    """Return a file's settings and the keys that it repeats, or raise `ValueError`."""
+    data, repeated = read_yaml(path)
+    if not isinstance(data, dict):
+        raise ValueError(
+            f"{str(path)!r} has no settings. A config file of mlagents-learn begins with "
+            "`behaviors:` or `default_settings:`."
+        )
+    if _is_old_format(data):
+        raise ValueError(
+            f"{str(path)!r} is in an older format, of ML-Agents 0.17 or before. Write its settings "
+            "as in 0.18 and later: under `behaviors:`, with `trainer_type` and `hyperparameters`."
+        )
+    try:
+        return Config.model_validate(data), repeated
+    except ValidationError as error:
+        lines = dict.fromkeys(map(_described, error.errors()[:_MOST_ERRORS]))
+    except RecursionError:
+        lines = {"The settings contain themselves.": None}
+    raise ValueError("\n  ".join([f"{str(path)!r} has wrong values:", *lines]))
+
+
+def write_config(path: Path, config: Config) -> None:
+    """Write every setting with its value, so that `read_config` gives the same."""
+    data = config.model_dump(mode="json")
+    write_atomic(path, [yaml.safe_dump(data, sort_keys=False, allow_unicode=True).encode()])
+
+
+def _merged(defaults: Any, own: Any) -> Any:
+    if isinstance(defaults, dict) and isinstance(own, dict):
+        return defaults | {
+            key: None if value is None and key in _OPTIONAL else _merged(defaults.get(key), value)
+            for key, value in own.items()
+        }
+    return defaults if own is None else own
+
+
+def _is_old_format(data: dict[str, Any]) -> bool:
+    behaviors = data.get("behaviors")
+    sections = behaviors if isinstance(behaviors, dict) else data
+    return bool(data.get("parameter_randomization")) or any(
+        isinstance(own, dict)
+        and any(own.get(key) and name not in Config.model_fields for key in _OLD_KEYS)
+        for name, own in sections.items()
+    )
+
+
+def _described(error: Any) -> str:
+    place, given = ".".join(map(str, error["loc"])), error["input"]
+    if error["type"] in ("model_type", "dict_type"):
+        return f"{place}: Input should be indented keys, each with a space after its colon."
+    found = "" if isinstance(given, dict | list) else f" (it is {str(given)[:60]!r})"
+    return f"{place}: {error['msg'].removeprefix('Value error, ').rstrip('.')}{found}."

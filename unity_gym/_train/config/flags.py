@@ -1,0 +1,110 @@
+"""The command line's part of a run's settings. Flags win over the file."""
+
+import dataclasses
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from unity_gym._files import expanded_path
+from unity_gym._train.config.config_file import Config
+from unity_gym._train.config.keys import EngineSettings
+from unity_gym._train.config.parameter_keys import ParameterSettings
+from unity_gym.side_channels import EngineConfig, EngineConfigurationChannel
+
+_NO_LIMIT = 10**9
+
+
+@dataclasses.dataclass(frozen=True)
+class Flags:
+    """What was typed. `player_options` are keywords of an env. A `build` of None is the Editor."""
+
+    build: str | None
+    player_options: Mapping[str, Any]
+    config: Path | None = None
+    run_id: str | None = None
+    results_dir: str | None = None
+    steps: int | None = None
+    num_processes: int | None = None
+    min_players: int | None = None
+    initialize_from: str | None = None
+    resume: bool = False
+    force: bool = False
+    ignore_unsupported: bool = False
+
+
+def run_path(config: Config, flags: Flags) -> Path:
+    """Return the run's folder. By default a run has the name of its build."""
+    settings = config.checkpoint_settings
+    build = Path(os.path.abspath((flags.build or "editor").removeprefix("builtin:"))).stem  # noqa: PTH100
+    name = flags.run_id or settings.run_id or build
+    if ".." in Path(name).parts or not Path(name).name:
+        raise ValueError(f"{name!r} cannot name a run. Choose another --run-id.")
+    return results_path(config, flags) / name
+
+
+def results_path(config: Config, flags: Flags) -> Path:
+    """Return the folder of all runs."""
+    return expanded_path(flags.results_dir or config.checkpoint_settings.results_dir)
+
+
+def with_flags(config: Config, flags: Flags) -> Config:
+    """Return the settings as they will be used, and stored."""
+    config, options, path = (
+        config.model_copy(deep=True),
+        flags.player_options,
+        run_path(config, flags),
+    )
+    env, engine, checkpoints = (
+        config.env_settings,
+        config.engine_settings,
+        config.checkpoint_settings,
+    )
+    env.env_path = flags.build
+    env.env_args = options.get("args", env.env_args)
+    env.num_envs = flags.num_processes or (env.num_envs if flags.build else 1)
+    env.num_areas = options.get("num_areas", env.num_areas)
+    env.seed = options.get("seed", env.seed)
+    engine.time_scale = options.get("time_scale", engine.time_scale)
+    engine.no_graphics = not options.get("graphics", not engine.no_graphics)
+    checkpoints.run_id, checkpoints.results_dir = path.name, str(path.parent)
+    checkpoints.initialize_from = flags.initialize_from or checkpoints.initialize_from
+    checkpoints.force = checkpoints.resume = checkpoints.load_model = checkpoints.inference = False
+    for name, value in options.get("parameters", {}).items():
+        config.environment_parameters[name] = ParameterSettings.model_validate(value)
+    for settings in config.behavior_sections().values():
+        settings.max_steps = flags.steps or settings.max_steps
+        settings.init_path = None if flags.initialize_from else settings.init_path
+    return config
+
+
+def env_keywords(config: Config, flags: Flags) -> dict[str, Any]:
+    """Return the options of the run's env, from settings that have the flags in them."""
+    env, engine = config.env_settings, config.engine_settings
+    restarts = _NO_LIMIT if env.max_lifetime_restarts == -1 else env.max_lifetime_restarts
+    # Only what is not the default, since the oldest builds and the Editor refuse some options.
+    keywords: dict[str, Any] = {
+        "args": flags.build and env.env_args,
+        "num_areas": env.num_areas > 1 and env.num_areas,
+        "timeout": flags.build and env.timeout_wait,
+        "max_restarts": flags.build and restarts,
+        "time_scale": engine.time_scale != EngineSettings().time_scale and engine.time_scale,
+        "min_players": flags.min_players,
+    }
+    keywords = {name: value for name, value in keywords.items() if value}
+    if engine.no_graphics and flags.build:
+        keywords["graphics"] = False
+    if (wanted := _engine_config(engine)) != _engine_config(EngineSettings()):
+        keywords["side_channels"] = lambda index: [_engine_channel(wanted)]
+    return keywords | dict(flags.player_options)
+
+
+def _engine_config(engine: EngineSettings) -> EngineConfig:
+    given = EngineConfig(*(getattr(engine, name) for name in EngineConfig._fields))
+    return given._replace(time_scale=None)
+
+
+def _engine_channel(config: EngineConfig) -> EngineConfigurationChannel:
+    channel = EngineConfigurationChannel()
+    channel.set_configuration(config)
+    return channel

@@ -1,0 +1,1 @@
+"""Writes a model in Unity's format, node by node, and compares it with the original."""

@@ -1,0 +1,136 @@
+"""Torch modules as nodes of a graph."""
+
+import operator
+from typing import Any
+
+import torch
+from numpy.typing import NDArray
+from torch import fx, nn
+
+from unity_gym.onnx._export.graph import Graph
+from unity_gym.onnx._export.lstm import Memory
+
+# By the name of an operator, a function or a tensor's method.
+_ARITHMETIC = {"add": "Add", "sub": "Sub", "mul": "Mul", "div": "Div", "truediv": "Div"}
+_ACTIVATIONS = {"relu": nn.ReLU(), "sigmoid": nn.Sigmoid(), "silu": nn.SiLU(), "tanh": nn.Tanh()}
+
+
+def to_numpy(tensor: torch.Tensor) -> NDArray[Any]:
+    """Return a tensor's values, from whichever device holds it."""
+    return tensor.numpy(force=True)
+
+
+def apply(
+    graph: Graph, module: nn.Module, value: str | dict[str, str], memory: Memory | None = None
+) -> str:
+    """Add what `module` computes from `value`, or raise `ValueError` with what cannot be added.
+
+    With `memory`, the module takes its state too, and returns the next one after its result.
+    """
+    name = type(module).__name__
+    try:
+        traced = fx.symbolic_trace(module if memory else nn.Sequential(module))
+    except Exception as error:  # tracing runs the module's own code, which may raise anything
+        raise ValueError(
+            f"{name} cannot be exported: torch.fx cannot trace it ({error})."
+        ) from error
+    values: dict[fx.Node, Any] = {}  # names in the graph, or constants as they are in torch
+    arguments = iter([value, memory])
+    for node in traced.graph.nodes:
+        args: Any = fx.map_arg(node.args, values.__getitem__)
+        keywords: Any = fx.map_arg(node.kwargs, values.__getitem__)
+        result: Any = None
+        if node.op == "placeholder":
+            result = next(arguments, None)
+        elif node.op == "output":
+            result = args[0][0] if memory else args[0]
+        elif node.op == "get_attr":
+            result = operator.attrgetter(node.target)(traced)
+        elif node.op == "call_module":
+            layer = traced.get_submodule(node.target)
+            if memory and isinstance(layer, nn.LSTMCell) and args[1:] == (memory,):
+                result = memory.add_cell(graph, layer, args[0]), memory
+            else:
+                result = _layer(graph, layer, args[0])
+        elif all(isinstance(values[each], torch.Tensor) for each in node.all_input_nodes):
+            call = getattr(torch.Tensor, node.target) if node.op == "call_method" else node.target
+            result = call(*args, **keywords)
+        else:
+            step = getattr(node.target, "__name__", node.target)
+            if (result := _operation(graph, step, args, keywords)) is None:
+                raise ValueError(
+                    f"{name} cannot be exported: it uses {step!r}. The ONNX guide "
+                    "(docs/guides/onnx.md) lists the layers and operations that can be exported."
+                )
+        values[node] = result
+    return str(result)
+
+
+def _operation(graph: Graph, step: str, args: Any, keywords: dict[str, Any]) -> Any:
+    """Add a function or a method of tensors and return its value, or None if it is unknown."""
+    rest = [*args[1:], *keywords.values()]
+    if step == "getitem" and isinstance(args[0], dict | tuple):
+        return args[0][args[1]]
+    if step == "cat" and rest == [1]:
+        return graph.concat(args[0])
+    if step == "permute" and rest == [0, 3, 1, 2]:
+        return graph.channels_first(args[0])
+    if step == "flatten" and rest == [1]:
+        return graph.flat(args[0])
+    if step == "float":
+        return args[0]
+    if step in _ACTIVATIONS:
+        return _layer(graph, _ACTIVATIONS[step], args[0])
+    if step in _ARITHMETIC and not keywords:
+        operands = (to_numpy(each) if isinstance(each, torch.Tensor) else each for each in args)
+        return graph.op(_ARITHMETIC[step], *operands)
+    if step in ("clamp", "clip") and [isinstance(each, int | float) for each in rest] == [True] * 2:
+        return graph.clip(args[0], min(rest), max(rest))
+    return None
+
+
+def _layer(graph: Graph, layer: nn.Module, value: str) -> str:
+    match layer:
+        case nn.Linear():
+            bias = [0] * layer.out_features if layer.bias is None else to_numpy(layer.bias)
+            return graph.op("Gemm", value, to_numpy(layer.weight), bias, transB=1)
+        case nn.Conv2d(padding=tuple(padding), padding_mode="zeros"):
+            return graph.op(
+                "Conv",
+                value,
+                *(to_numpy(tensor) for tensor in (layer.weight, layer.bias) if tensor is not None),
+                kernel_shape=layer.kernel_size,
+                strides=layer.stride,
+                pads=padding * 2,
+                dilations=layer.dilation,
+                group=layer.groups,
+            )
+        case nn.MaxPool2d(dilation=1, ceil_mode=False):
+            size, stride, padding = map(_pair, (layer.kernel_size, layer.stride, layer.padding))
+            return graph.op("MaxPool", value, kernel_shape=size, strides=stride, pads=padding * 2)
+        case nn.Flatten(start_dim=1, end_dim=-1):
+            return graph.flat(value)
+        case nn.ReLU():
+            return graph.op("LeakyRelu", value, alpha=0.0)  # Unity's own models have no Relu
+        case nn.LeakyReLU():
+            return graph.op("LeakyRelu", value, alpha=float(layer.negative_slope))
+        case nn.ELU():
+            return graph.op("Elu", value, alpha=float(layer.alpha))
+        case nn.Tanh():
+            return graph.tanh(value)
+        case nn.Hardtanh():
+            return graph.clip(value, layer.min_val, layer.max_val)
+        case nn.Sigmoid():
+            return graph.op("Sigmoid", value)
+        case nn.SiLU():
+            return graph.op("Mul", value, graph.op("Sigmoid", value))
+        case nn.Identity() | nn.Dropout():
+            return value
+    raise ValueError(
+        f"The layer {layer} cannot be exported. The ONNX guide (docs/guides/onnx.md) lists the "
+        "layers that can."
+    )
+
+
+def _pair(size: Any) -> tuple[int, ...]:
+    return (size, size) if isinstance(size, int) else tuple(size)

@@ -1,0 +1,1 @@
+"""Runs a model in Unity's format. Nothing here needs torch."""

@@ -1,0 +1,81 @@
+"""A model's observations and actions, in the one form that every reward signal reads."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from gymnasium import spaces
+from numpy.typing import NDArray
+from stable_baselines3.common.preprocessing import preprocess_obs
+from torch import Tensor
+
+from unity_gym.sb3._backend.actor import stacked
+from unity_gym.sb3._backend.model_env import ObservationConverter, by_key
+from unity_gym.sb3._backend.transitions import Transition
+from unity_gym.sb3._spaces import MASK_KEY, one_hots
+
+
+class Steps(NamedTuple):
+    """A batch of transitions. Observations are as the policy's network sees them, without masks."""
+
+    observations: dict[str, Tensor]
+    actions: Tensor  # the continuous ones as the game got them, then a one-hot for each branch
+    terminated: Tensor  # (rows, 1)
+    next_observations: dict[str, Tensor]
+
+
+class StepFormat:
+    """Makes `Steps` for one model.
+
+    Attributes:
+        space: Of `Steps.observations`.
+        actions: The behavior's continuous actions and branches.
+    """
+
+    def __init__(self, model: Any) -> None:
+        parts = by_key(model.observation_space)
+        self.space = spaces.Dict([(key, part) for key, part in parts.items() if key != MASK_KEY])
+        self._action_format = ObservationConverter(model.env).spaces.actions
+        self.actions = self._action_format.spec
+        self.action_size = self.actions.continuous + sum(self.actions.branches)
+        self._model = model
+
+    def of_transitions(self, transitions: Sequence[Transition]) -> Steps:
+        """Return the steps of an on-policy model's transitions."""
+        return self.steps(
+            stacked([each.observation for each in transitions]),
+            np.stack([each.action for each in transitions]),
+            np.array([each.terminated for each in transitions]),
+            stacked([each.next_observation for each in transitions]),
+        )
+
+    def steps(
+        self, observations: Any, actions: NDArray[Any], terminated: Any, following: Any = None
+    ) -> Steps:
+        """Take normalized observations, and actions in the model's space."""
+        return Steps(
+            self._observations(observations),
+            self._tensor(self._flat(actions)),
+            self._tensor(terminated).float().reshape(-1, 1),
+            {} if following is None else self._observations(following),
+        )
+
+    def _observations(self, batch: Any) -> dict[str, Tensor]:
+        parts = by_key(batch)
+        floats: dict[str, Any] = {
+            key: preprocess_obs(self._tensor(parts[key]), space)
+            for key, space in self.space.items()
+        }
+        return {key: part if part.ndim == 4 else part.flatten(1) for key, part in floats.items()}
+
+    def _flat(self, actions: NDArray[Any]) -> NDArray[np.float32]:
+        rows, space = len(actions), self._model.action_space
+        if isinstance(space, spaces.Box):
+            actions = actions.clip(-1, 1)
+        sent = self._action_format.from_batch(actions.reshape(rows, *space.shape), rows)
+        taken = one_hots(sent.discrete, self.actions.branches)
+        return np.concatenate([sent.continuous, taken], axis=1, dtype=np.float32)
+
+    def _tensor(self, values: Any) -> Tensor:
+        return torch.as_tensor(values, device=self._model.device)
