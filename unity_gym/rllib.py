@@ -9,11 +9,12 @@ from weakref import WeakValueDictionary
 import numpy as np
 from gymnasium import Space, spaces
 
+from unity_gym._checks import checked_integer, optional_integer
 from unity_gym._connection.session import player_seed
 from unity_gym._envs.base_env import random_chooser
 from unity_gym._envs.named_env import NamedEnv
 from unity_gym._envs.option_help import shows_options
-from unity_gym._options import EnvKeywords, checked_integer, optional_integer
+from unity_gym._options import EnvKeywords
 from unity_gym._runner.collectors.named_collector import AgentState
 from unity_gym._spaces import ObservationFormat
 from unity_gym.errors import SceneError

@@ -8,10 +8,11 @@ import numpy as np
 from gymnasium import Space
 from typing_extensions import Unpack
 
+from unity_gym._checks import optional_integer
 from unity_gym._envs.base_env import AgentInfo, BaseEnv, Chooser, PendingDecisions
 from unity_gym._envs.option_help import shows_options
 from unity_gym._envs.player_owner import check_options
-from unity_gym._options import Build, EnvKeywords, optional_integer
+from unity_gym._options import Build, EnvKeywords
 from unity_gym._runner.batches import AgentBatch, EpisodeEnds, RawDecisions, episode_ends
 from unity_gym._runner.collectors.agent_names import AgentIdentity
 from unity_gym._runner.collectors.collector import PlayerAgents

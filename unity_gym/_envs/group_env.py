@@ -11,13 +11,14 @@ from gymnasium.vector import AutoresetMode
 from numpy.typing import NDArray
 from typing_extensions import Unpack
 
+from unity_gym._checks import checked_choice, optional_integer
 from unity_gym._envs.base_env import AgentInfo, Chooser, PendingDecisions
 from unity_gym._envs.gymnasium_vector_env import StepResult, VectorBase
 from unity_gym._envs.option_help import shows_options
 from unity_gym._envs.player_owner import check_options
 from unity_gym._envs.rendering import FrameRecorder
 from unity_gym._envs.row_env import restarted_rows
-from unity_gym._options import Build, EnvKeywords, checked_choice, optional_integer
+from unity_gym._options import Build, EnvKeywords
 from unity_gym._runner.batches import unique_groups, unique_slots
 from unity_gym._runner.collectors.agent_names import AgentIdentity
 from unity_gym._runner.collectors.group_collector import GroupCollector

@@ -11,6 +11,7 @@ from gymnasium.spaces import Box
 from numpy.typing import NDArray
 from typing_extensions import Unpack
 
+from unity_gym._checks import checked_choice, optional_integer
 from unity_gym._envs.base_env import (
     AgentInfo,
     BaseEnv,
@@ -21,7 +22,7 @@ from unity_gym._envs.base_env import (
 )
 from unity_gym._envs.player_owner import check_options
 from unity_gym._envs.rendering import FrameRecorder, camera_of
-from unity_gym._options import Build, EnvKeywords, checked_choice, optional_integer
+from unity_gym._options import Build, EnvKeywords
 from unity_gym._runner.collectors.agent_names import AgentIdentity
 from unity_gym._runner.collectors.named_collector import AgentState, NamedCollector
 from unity_gym._runner.pool import PlayerPool, PoolState, ResetNeededError

@@ -8,11 +8,12 @@ from gymnasium.vector import AutoresetMode
 from numpy.typing import NDArray
 from typing_extensions import Unpack
 
+from unity_gym._checks import checked_choice
 from unity_gym._envs.gymnasium_vector_env import StepResult, VectorBase
 from unity_gym._envs.option_help import shows_options
 from unity_gym._envs.player_owner import check_options
 from unity_gym._envs.row_env import BatchedRowEnv
-from unity_gym._options import Build, EnvKeywords, checked_choice
+from unity_gym._options import Build, EnvKeywords
 from unity_gym._runner.collectors.row_collector import RowCollector
 from unity_gym._runner.collectors.row_step import Step
 from unity_gym._runner.pool import PlayerPool

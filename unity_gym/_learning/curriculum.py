@@ -6,7 +6,7 @@ from dataclasses import KW_ONLY, dataclass
 from statistics import fmean
 from typing import Any, Literal
 
-from unity_gym._options import checked_choice, checked_integer
+from unity_gym._checks import checked_choice, checked_integer
 from unity_gym._reporting import logger
 from unity_gym.side_channels._parameters import Parameter, checked_parameters
 

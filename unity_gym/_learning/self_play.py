@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Any
 
-from unity_gym._options import checked_integer
+from unity_gym._checks import checked_integer
 from unity_gym._reporting import Warnings
 from unity_gym.sb3._backend.actor import Actor
 from unity_gym.sb3._backend.learners import Learner

@@ -7,8 +7,9 @@ from typing import Any, Generic, TypeVar
 
 from gymnasium.error import ResetNeeded
 
+from unity_gym._checks import checked_integer, optional_integer
 from unity_gym._connection.session import source_for
-from unity_gym._options import Build, EnvKeywords, Options, checked_integer, optional_integer
+from unity_gym._options import Build, EnvKeywords, Options
 from unity_gym._reporting import Warnings, logger
 from unity_gym._runner.collectors.collector import Collector, PlayerAgents
 from unity_gym._runner.driver import PlayerDriver

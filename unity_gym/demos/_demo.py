@@ -8,8 +8,8 @@ from gymnasium import spaces
 from gymnasium.envs.registration import EnvSpec
 from numpy.typing import NDArray
 
+from unity_gym._checks import checked_choice
 from unity_gym._envs.base_env import row_of
-from unity_gym._options import checked_choice
 
 Alignment: TypeAlias = Literal["recorder", "trainer"]
 ImageOrder: TypeAlias = Literal["hwc", "chw"]

@@ -10,9 +10,10 @@ from typing import Any, Literal
 import numpy as np
 from gymnasium import spaces
 
+from unity_gym._checks import checked_choice, checked_integer
 from unity_gym._connection.protocol.records import action_spec_of
 from unity_gym._files import expanded_path
-from unity_gym._options import DecodingOptions, checked_choice, checked_integer
+from unity_gym._options import DecodingOptions
 from unity_gym._spaces import ActionFormat, ObservationFormat
 from unity_gym._specs import ActionSpec, BehaviorSpec
 from unity_gym._ticks import Records

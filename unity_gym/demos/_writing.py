@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from unity_gym import _schema as schema
+from unity_gym._checks import checked_choice
 from unity_gym._files import file_name_part, write_atomic
-from unity_gym._options import checked_choice
 from unity_gym._specs import BehaviorSpec, SensorSpec
 from unity_gym.demos._checks import CheckedEpisode, checked
 from unity_gym.demos._container import delimited, head_and_tail

@@ -4,8 +4,8 @@ import copy
 from dataclasses import dataclass, replace
 from typing import Any
 
+from unity_gym._checks import optional_integer
 from unity_gym._envs.base_env import Agent
-from unity_gym._options import optional_integer
 from unity_gym.notebook._adapters.adapter import EnvAdapter, Results
 from unity_gym.notebook._normalizers import frozen_normalizers
 from unity_gym.notebook._watched_policies import Policies

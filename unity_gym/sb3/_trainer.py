@@ -10,13 +10,13 @@ from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
 from stable_baselines3.common.type_aliases import MaybeCallback
 from torch.distributions import Distribution
 
+from unity_gym._checks import checked_integer, optional_integer
 from unity_gym._envs.async_env import USE_POLICIES, UnityAsyncEnv
 from unity_gym._envs.base_env import random_chooser
 from unity_gym._learning.curriculum import Curriculum, Lesson
 from unity_gym._learning.experience import Experience
 from unity_gym._learning.rewards.reward_signal import RewardSignal
 from unity_gym._learning.self_play import SelfPlay, SelfPlayManager
-from unity_gym._options import checked_integer, optional_integer
 from unity_gym._reporting import Warnings
 from unity_gym._runner.batches import AgentBatch, PolicyBatch, raw_decisions
 from unity_gym._specs import for_behavior

@@ -12,11 +12,12 @@ from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices
 from typing_extensions import Unpack
 
+from unity_gym._checks import checked_choice
 from unity_gym._envs.base_env import step_info
 from unity_gym._envs.option_help import shows_options
 from unity_gym._envs.player_owner import check_options
 from unity_gym._envs.row_env import BatchedRowEnv
-from unity_gym._options import Build, EnvKeywords, EnvOptions, checked_choice
+from unity_gym._options import Build, EnvKeywords, EnvOptions
 from unity_gym._runner.collectors.row_collector import RowCollector
 from unity_gym._runner.collectors.row_step import Step
 from unity_gym._runner.pool import PlayerPool

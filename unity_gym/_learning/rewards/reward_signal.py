@@ -8,7 +8,7 @@ from typing import ClassVar
 import torch
 from torch import Tensor, nn
 
-from unity_gym._options import checked_integer
+from unity_gym._checks import checked_integer
 from unity_gym.sb3._backend.extractors import SensorExtractor, he_initialize
 from unity_gym.sb3._backend.signal_inputs import StepFormat, Steps
 from unity_gym.side_channels._messages import checked_finite

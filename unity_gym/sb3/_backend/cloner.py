@@ -12,7 +12,7 @@ from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
 from stable_baselines3.common.utils import obs_as_tensor, update_learning_rate
 from torch import Tensor
 
-from unity_gym._options import checked_integer, optional_integer
+from unity_gym._checks import checked_integer, optional_integer
 from unity_gym.sb3._backend.actor import Actor
 from unity_gym.sb3._backend.demonstrations import Demonstrations, DemoSource
 from unity_gym.side_channels._messages import checked_finite
