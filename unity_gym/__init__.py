@@ -26,8 +26,8 @@ if TYPE_CHECKING:
     from unity_gym._envs.simulation import Simulation
     from unity_gym._envs.single_env import UnityEnv
     from unity_gym._envs.vector_env import UnityVectorEnv
-    from unity_gym._runner.batches import AgentBatch, EpisodeEnds, PolicyBatch
     from unity_gym._runner.collectors.agent_names import AgentIdentity
+    from unity_gym._spaces.batches import AgentBatch, EpisodeEnds, PolicyBatch
     from unity_gym._specs import ActionSpec, BehaviorSpec, SensorSpec
     from unity_gym._ticks import Actions, Records, Tick
 
@@ -60,7 +60,7 @@ __all__ = [
 _MODULE_OF = {
     **dict.fromkeys(("ActionSpec", "BehaviorSpec", "SensorSpec"), "_specs"),
     **dict.fromkeys(("Actions", "Records", "Tick"), "_ticks"),
-    **dict.fromkeys(("AgentBatch", "EpisodeEnds", "PolicyBatch"), "_runner.batches"),
+    **dict.fromkeys(("AgentBatch", "EpisodeEnds", "PolicyBatch"), "_spaces.batches"),
     **dict.fromkeys(("UnityAECEnv", "env"), "_envs.aec_env"),
     **dict.fromkeys(("UnityParallelEnv", "parallel_env"), "_envs.parallel_env"),
     "AgentIdentity": "_runner.collectors.agent_names",

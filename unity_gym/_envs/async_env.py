@@ -13,7 +13,7 @@ from unity_gym._envs.base_env import AgentInfo, BaseEnv, Chooser, PendingDecisio
 from unity_gym._envs.option_help import shows_options
 from unity_gym._envs.player_owner import check_options
 from unity_gym._options import Build, EnvKeywords
-from unity_gym._runner.batches import AgentBatch, EpisodeEnds, RawDecisions, episode_ends
+from unity_gym._runner.batches import RawDecisions, episode_ends
 from unity_gym._runner.collectors.agent_names import AgentIdentity
 from unity_gym._runner.collectors.collector import PlayerAgents
 from unity_gym._runner.collectors.event_collector import EventCollector
@@ -21,6 +21,7 @@ from unity_gym._runner.episodes import DecisionBatch, EpisodeEnd, TickEvents
 from unity_gym._runner.policy_router import Answer, RowActions
 from unity_gym._runner.pool import PlayerPool, PoolState, ResetNeededError
 from unity_gym._spaces import BehaviorSpaces
+from unity_gym._spaces.batches import AgentBatch, EpisodeEnds
 from unity_gym._spaces.masked import refuse_masked_observations
 from unity_gym._specs import BehaviorSpec, check_behavior_names
 from unity_gym._ticks import ALL_ROWS, Actions, joined_actions
@@ -184,6 +185,11 @@ class UnityAsyncEnv(BaseEnv, public=True):
         """For unity_gym's own extras: whether these are from the last `recv`, and unanswered."""
         return self._pool.state is PoolState.READY and batches is self._batches
 
+    def _has_policies_for(self, name: str) -> bool:
+        router = self._pool.collectors[0].agents.router
+        parts = self._shown[name].parts if name in self._shown else ()
+        return all(router.has_policy(batch.behavior) for _, batch in parts)
+
     def _check_call_order(self, needed: PoolState, message: str) -> None:
         self._pool.guard.check_open()
         state = self._pool.state
@@ -220,6 +226,9 @@ class UnityAsyncEnv(BaseEnv, public=True):
             players,
             rewards=np.concatenate([batch.rewards for _, batch in raw.parts]),
             group_rewards=np.concatenate([batch.group_rewards for _, batch in raw.parts]),
+            reported_group_rewards=np.concatenate(
+                [batch.reported_group_rewards for _, batch in raw.parts]
+            ),
             ended=episode_ends(ends, spaces, players) if ends else self._no_ends[name],
         )
 

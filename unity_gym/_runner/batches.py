@@ -1,7 +1,6 @@
 """Decisions and episode ends as the batches of arrays that the caller gets."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from operator import attrgetter
 from typing import Any, NamedTuple, TypeVar
 
@@ -9,7 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unity_gym._runner.episodes import DecisionBatch, EpisodeEnd
-from unity_gym._spaces import BehaviorSpaces
+from unity_gym._spaces import BehaviorSpaces, ObservationFormat
+from unity_gym._spaces.batches import AgentBatch as AgentBatch
+from unity_gym._spaces.batches import EpisodeEnds
+from unity_gym._spaces.batches import PolicyBatch as PolicyBatch
 from unity_gym._specs import BehaviorSpec
 from unity_gym._ticks import Actions, Observations, joined_rows
 
@@ -35,9 +37,10 @@ class RawDecisions(NamedTuple):
             players=owners,
             teams=teams,
             groups=groups,
+            spaces=self.spaces,
             **more,
         )
-        object.__setattr__(shown, "_raw", self)
+        shown._raw = self
         return shown
 
     def observations(self) -> tuple[NDArray[Any], ...]:
@@ -79,103 +82,6 @@ def _identities(player: int, batch: DecisionBatch, players: int) -> tuple[NDArra
     )
 
 
-def _unknown() -> NDArray[np.int64]:
-    return np.zeros(0, np.int64)
-
-
-@dataclass(frozen=True, eq=False)
-class PolicyBatch:
-    """The input of a policy: the agents of one behavior that request a decision.
-
-    The policy returns their actions, in the form that a vector env takes. The spaces are those that
-    the env would have for that behavior, with the same flatten options. `len(batch)` is the number
-    of agents, n.
-
-    Attributes:
-        observations: The observations, in the form that a vector env returns.
-        masks: (n, choices) True where a discrete choice is allowed, as in `action_masks()`.
-        slots: (n,) A number for each agent that does not change, and is unique across players.
-        episode_starts: (n,) True at an episode's first decision, for policies with memory.
-        players: (n,) The index of each agent's player. Zeros by default.
-        teams: (n,) Each agent's team. Zeros by default.
-        groups: (n,) Each agent's multi-agent group, or 0 for none. It is unique across players.
-            Zeros by default.
-    """
-
-    observations: Any
-    masks: NDArray[np.bool_]
-    slots: NDArray[np.int64]
-    episode_starts: NDArray[np.bool_]
-    players: NDArray[np.int64] = field(default_factory=_unknown, kw_only=True)
-    teams: NDArray[np.int64] = field(default_factory=_unknown, kw_only=True)
-    groups: NDArray[np.int64] = field(default_factory=_unknown, kw_only=True)
-    # `dataclasses.replace` leaves this out, so that a changed batch is read from its own fields.
-    _raw: RawDecisions | None = field(default=None, init=False, repr=False)
-
-    def __post_init__(self) -> None:
-        for name in ("players", "teams", "groups"):
-            if not len(getattr(self, name, ())):
-                object.__setattr__(self, name, np.zeros(np.size(self.slots), np.int64))
-
-    def __len__(self) -> int:
-        return len(self.slots)
-
-
-@dataclass(frozen=True, eq=False)
-class EpisodeEnds:
-    """The agents of one behavior whose episodes have ended, with a row for each.
-
-    Attributes:
-        slots: (n,) Each agent's slot, as in `PolicyBatch`.
-        players: (n,) The index of its player.
-        teams: (n,) Its team.
-        groups: (n,) Its multi-agent group, or 0 for none.
-        observations: The final observations, in the form that a vector env returns.
-        rewards: (n,) All that each agent earned since its last decision, with its group's reward.
-        group_rewards: (n,) The part of `rewards` that the group earned.
-        terminated: (n,) True where the game ended the episode.
-        truncated: (n,) True where a step limit, an interruption or a restart ended it.
-        restarted: (n,) True where the player crashed or stopped answering, and was replaced. The
-            result of the agent's last action is then unknown. The reward is 0, and the observation
-            is that of its last decision.
-    """
-
-    slots: NDArray[np.int64]
-    players: NDArray[np.int64]
-    teams: NDArray[np.int64]
-    groups: NDArray[np.int64]
-    observations: Any
-    rewards: NDArray[np.float64]
-    group_rewards: NDArray[np.float64]
-    terminated: NDArray[np.bool_]
-    truncated: NDArray[np.bool_]
-    restarted: NDArray[np.bool_]
-    _raw: Sequence[EpisodeEnd] = field(default=(), init=False, repr=False)
-
-    def __len__(self) -> int:
-        return len(self.slots)
-
-
-@dataclass(frozen=True, eq=False)
-class AgentBatch(PolicyBatch):
-    """One behavior's part of `UnityAsyncEnv.recv`: a `PolicyBatch` with rewards and episode ends.
-
-    It has a row for each agent that requests a decision, sorted by player and then in Unity's
-    order. It may have no rows. A slot that is in both `ended.slots` and `slots` has ended one
-    episode and is starting the next.
-
-    Attributes:
-        rewards: (n,) All that each agent earned since its last decision, with its group's reward.
-            It is 0 at an episode's first decision.
-        group_rewards: (n,) The part of `rewards` that the group earned.
-        ended: The agents whose episodes have ended.
-    """
-
-    rewards: NDArray[np.float64]
-    group_rewards: NDArray[np.float64]
-    ended: EpisodeEnds
-
-
 def episode_ends(
     ends: Sequence[tuple[int, EpisodeEnd]], spaces: BehaviorSpaces, players: int
 ) -> EpisodeEnds:
@@ -187,7 +93,7 @@ def episode_ends(
 
     owners = np.array([player for player, _ in ends], np.int64)
     truncated = column("truncated", bool)
-    shown = EpisodeEnds(
+    return EpisodeEnds(
         unique_slots(column("slot", np.int64), owners, players),
         owners,
         column("behavior.team", np.int64),
@@ -199,13 +105,13 @@ def episode_ends(
         truncated,
         column("restarted", bool),
     )
-    object.__setattr__(shown, "_raw", raw)
-    return shown
 
 
 def final_observations(ends: EpisodeEnds, behavior: BehaviorSpec) -> Observations:
     """Return a new array for each sensor, as Unity sent them."""
-    return _stacked(ends._raw, behavior)
+    is_flat = isinstance(ends.observations, np.ndarray) and ends.observations.dtype == np.float32
+    shown = ObservationFormat(behavior.sensors, flatten=is_flat)
+    return tuple(map(np.array, shown.sensor_values(ends.observations)))
 
 
 def _stacked(ends: Sequence[EpisodeEnd], behavior: BehaviorSpec) -> Observations:

@@ -87,6 +87,18 @@ class ActionFormat:
             joint = pairs.reshape(len(allowed), math.prod(pairs.shape[1:]))  # there may be no rows
         return joint
 
+    def branch_masks(self, flat_masks: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        """Return Unity's branches side by side: the inverse of `flat_masks`.
+
+        Masks that are in that form already are returned as they are.
+        """
+        masks = np.asarray(flat_masks, np.bool_)
+        if not self.joins_branches or masks.shape[1:] != self.all_allowed_mask.shape:
+            return masks
+        joint = masks.reshape(len(masks), *self.spec.branches)
+        axes = set(range(1, joint.ndim))
+        return np.concatenate([joint.any(tuple(axes - {axis})) for axis in sorted(axes)], axis=1)
+
     def sample_mask(self, flat: NDArray[np.int8]) -> Any:
         """Return one row of `flat_masks` in the form that `space.sample` takes."""
         if self.hybrid_as_box:

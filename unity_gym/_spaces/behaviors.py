@@ -1,8 +1,9 @@
 """The spaces of a behavior, and which behaviors share them."""
 
 from collections.abc import Callable, Hashable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import TypeAlias
+from uuid import uuid4
 
 from unity_gym._options import EnvOptions
 from unity_gym._spaces.actions import ActionFormat
@@ -17,6 +18,8 @@ class BehaviorSpaces:
     behavior: BehaviorSpec  # the team whose sensors gave the keys
     observations: ObservationFormat
     actions: ActionFormat
+    # Whose slots a batch has, also in another process, so that envs can share a policy.
+    env_id: int = field(default=0, compare=False)
 
 
 SpacesFactory: TypeAlias = Callable[[BehaviorSpec, EnvOptions], BehaviorSpaces]
@@ -37,6 +40,7 @@ class SpaceCache:
     def __init__(self, options: EnvOptions, factory: SpacesFactory) -> None:
         self._options = options
         self._factory = factory
+        self._env_id = uuid4().int
         self._spaces: dict[Hashable, BehaviorSpaces] = {}
 
     def of(self, behavior: BehaviorSpec, known: Iterable[BehaviorSpec]) -> BehaviorSpaces:
@@ -44,5 +48,6 @@ class SpaceCache:
         kind = behavior.name, behavior.layout
         if kind not in self._spaces:
             teams = [behavior, *(team for team in known if (team.name, team.layout) == kind)]
-            self._spaces[kind] = self._factory(min(teams, key=lambda t: t.team), self._options)
+            made = self._factory(min(teams, key=lambda team: team.team), self._options)
+            self._spaces[kind] = replace(made, env_id=self._env_id)
         return self._spaces[kind]

@@ -1,7 +1,8 @@
 """A behavior's sensors as an observation space."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from itertools import accumulate, pairwise
 from typing import Any, cast
 
 import numpy as np
@@ -67,6 +68,44 @@ class ObservationFormat:
             return observation[0].copy()
         return self._convert(tuple([sensor.copy() for sensor in observation]), ())
 
+    def sensor_values(self, observations: Any) -> Observations:
+        """Return an array for each sensor, as Unity declares it: the inverse of `batch`.
+
+        The result may share the given arrays. A flat format also takes unflattened observations.
+        """
+        if isinstance(observations, Mapping):
+            arrays = self._in_order(observations)
+        elif self.is_flat and np.ndim(observations) == 2 and not self._is_as_decoded:
+            arrays = self._split(np.asarray(observations))
+        else:
+            arrays = [np.asarray(observations)]
+        if len(arrays) != len(self.sensors):
+            raise ValueError(f"Expected {len(self.sensors)} sensors, and got {len(arrays)}.")
+        return tuple(
+            _pixels(array) if scaled and array.dtype != np.uint8 else array
+            for array, scaled in zip(arrays, self._scaled, strict=True)
+        )
+
+    def _in_order(self, by_key: Mapping[str, Any]) -> list[NDArray[Any]]:
+        if by_key.keys() != set(self._keys) - self._left_out:
+            return list(map(np.asarray, by_key.values()))
+        rows = len(next(iter(by_key.values())))
+        return [
+            np.asarray(by_key[s.key]) if s.key in by_key else np.zeros((rows, *s.shape), s.dtype)
+            for s in self.sensors
+        ]
+
+    def _split(self, flat: NDArray[Any]) -> list[NDArray[Any]]:
+        bounds = [0, *accumulate(map(_flat_size, self.sensors))]
+        if flat.shape[1] != bounds[-1]:
+            if [flat.shape[1:]] == [sensor.shape for sensor in self.sensors]:
+                return [flat]  # one sensor's discrete states, not flattened
+            raise ValueError(f"Expected observations of size {bounds[-1]}, not {flat.shape[1]}.")
+        return [
+            _unflattened(flat[:, start:end], sensor)
+            for sensor, (start, end) in zip(self.sensors, pairwise(bounds), strict=True)
+        ]
+
     def _convert(self, observations: Observations, batch_shape: tuple[int, ...]) -> Any:
         arrays: list[NDArray[Any]] = [
             array / np.float32(255) if scaled else array
@@ -106,4 +145,19 @@ def _states(sensor: SensorSpec) -> spaces.Space[Any]:
 def _flat(array: NDArray[Any], sensor: SensorSpec, batch_shape: tuple[int, ...]) -> NDArray[Any]:
     if sensor.states:  # one-hot
         array = np.equal.outer(array, np.arange(sensor.states)).astype(np.float32)
-    return array.reshape(*batch_shape, math.prod(sensor.shape) * (sensor.states or 1))
+    return array.reshape(*batch_shape, _flat_size(sensor))
+
+
+def _unflattened(columns: NDArray[Any], sensor: SensorSpec) -> NDArray[Any]:
+    if sensor.states:
+        return np.asarray(columns.reshape(len(columns), *sensor.shape, sensor.states).argmax(-1))
+    return columns.reshape(len(columns), *sensor.shape)
+
+
+def _flat_size(sensor: SensorSpec) -> int:
+    return math.prod(sensor.shape) * (sensor.states or 1)
+
+
+def _pixels(scaled: NDArray[Any]) -> NDArray[np.uint8]:
+    # Rounding undoes the division by 255 exactly, for each of the 256 values.
+    return np.asarray(np.rint(scaled * 255).clip(0, 255), np.uint8)
