@@ -61,16 +61,27 @@ def pytest_collection_modifyitems(items):
             item.add_marker("slow")
 
 
-def pytest_sessionfinish(session):
-    """In CI everything is installed, so a skipped test is a test that went missing."""
-    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
-    if not (os.environ.get("UNITY_GYM_NO_SKIPS") and reporter):
-        return
+def has_unexpected_skips(reporter):
     allowed = [f"set {name}," for name in os.environ.get("UNITY_GYM_ALLOWED_SKIPS", "").split()]
     reasons = {report.longrepr[2] for report in reporter.stats.get("skipped", ())}
-    if any(not any(text in reason for text in allowed) for reason in reasons):
-        reporter.write_line("\nUNITY_GYM_NO_SKIPS is set, so the skipped tests fail this run.")
-        session.exitstatus = pytest.ExitCode.TESTS_FAILED
+    return any(not any(text in reason for text in allowed) for reason in reasons)
+
+
+def pytest_sessionfinish(session):
+    """Fail CI on what a user's run only reports.
+
+    In CI everything is installed, so a skipped test is a test that went missing. Warnings are not
+    errors elsewhere, since a new release of any library can bring one.
+    """
+    if not (reporter := session.config.pluginmanager.get_plugin("terminalreporter")):
+        return
+    for variable, what, are_there in (
+        ("UNITY_GYM_NO_SKIPS", "skipped tests", has_unexpected_skips(reporter)),
+        ("UNITY_GYM_NO_WARNINGS", "warnings", reporter.stats.get("warnings")),
+    ):
+        if are_there and os.environ.get(variable):
+            reporter.write_line(f"\n{variable} is set, so the {what} fail this run.")
+            session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
 
 @pytest.fixture
