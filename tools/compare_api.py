@@ -2,9 +2,9 @@
 
     python -m tools.compare_api [TREE]
 
-Public names are compared by the path that users import, so private modules and private base
-classes can change. It reads source code only: lazy names are found by their imports under
-`TYPE_CHECKING`. The options that the release takes as `**options: Any` are not in its signatures.
+It covers the names that the release's manual shows, by the path that users import, so private
+modules and private base classes can change. It reads source code only: lazy names are found by
+their imports under `TYPE_CHECKING`.
 """
 
 import argparse
@@ -12,15 +12,23 @@ import sys
 
 import griffe
 
-from tools.release import RELEASE, ROOT, unpacked_release
+from tools.release import ROOT, VERSION, unpacked_release
 
 PACKAGE = "unity_gym"
-# Python calls these by itself, and a private base class defines them for its own use.
+# Users do not call these. The stored files in tests/release hold the last two to their job.
 INTERNAL_METHODS = {"__init_subclass__", "__new__", "__del__", "__post_init__"}
+INTERNAL_METHODS |= {"__reduce__", "__setstate__"}
+LEFT_OUT_OF_THE_MANUAL = "For unity_gym's own extras"  # how the docstring of such a method begins
+
+
+def is_left_out_of_the_manual(target):
+    """Return whether a method has a public name, but says that it is not for users."""
+    docstring = getattr(target, "docstring", None)
+    return docstring is not None and docstring.value.startswith(LEFT_OUT_OF_THE_MANUAL)
 
 
 def public_objects(tree):
-    """Return each public object by its public path, or None for an import that leads nowhere."""
+    """Return each public object by its public path, or None for one that is not in the tree."""
     found = {}
 
     def visit(parent, path):
@@ -31,6 +39,8 @@ def public_objects(tree):
                 target = member.final_target if member.is_alias else member
             except griffe.AliasResolutionError:
                 target = None
+            if is_left_out_of_the_manual(target):
+                continue
             found[f"{path}.{name}"] = target
             if target is not None and (target.is_module or target.is_class):
                 visit(target, f"{path}.{name}")
@@ -81,12 +91,17 @@ def function_changes(old, new):
             is_kept = parameter.name in new.parameters
         if not is_kept:
             yield f"Parameter was removed: {parameter.name}"
+    for option in sorted(keyword_names(old) - keywords):
+        if option not in old.parameters:
+            yield f"Option was removed: {option}"
 
 
 def breaking_changes(old_objects, new_objects):
     """Yield a line for each change that can break code written for the old objects."""
     for path, old in old_objects.items():
         new = new_objects.get(path)
+        if old is None and path in new_objects:
+            continue  # from another package, such as a level of `logging`
         if new is None:
             parent = path.rpartition(".")[0]
             if parent == PACKAGE or new_objects.get(parent) is not None:
@@ -109,7 +124,7 @@ def main():
         released = public_objects(release)
     if changes := list(breaking_changes(released, objects)):
         sys.exit("\n".join(changes))
-    print(f"All {len(released)} public names of {RELEASE} are compatible.")
+    print(f"All {len(released)} public names of {VERSION} are compatible.")
 
 
 if __name__ == "__main__":

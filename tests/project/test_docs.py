@@ -1,4 +1,4 @@
-"""The docs' Python runs as it stands, their links lead somewhere, and no option is left out."""
+"""The docs' Python runs, and so does the release's. Links resolve, and no option is left out."""
 
 import ast
 import importlib.util
@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 import unity_gym
+from tools.release import VERSION, released_files
 from unity_gym import UnityAsyncEnv, UnityGroupEnv, UnityParallelEnv, UnityVectorEnv, _options
 
 ROOT = Path(__file__).parents[2]
@@ -31,9 +32,25 @@ def text_of(page):
     return page.read_text(encoding="utf-8")
 
 
+def python_in(text):
+    return "\n".join(code for language, code in FENCED.findall(text) if language == "python")
+
+
 def program_of(page):
-    blocks = FENCED.findall(text_of(page))
-    return "\n".join(code for language, code in blocks if language == "python")
+    return python_in(text_of(page))
+
+
+def programs():
+    """Return the Python of each page, and of each page of the release whose Python differs."""
+    names = {program_of(page): page.name for page in [README, *DOCS]}
+    skips = []
+    try:
+        for path, content in released_files("README.md", "docs/*.md").items():
+            text = content.decode().replace("\r\n", "\n")
+            names.setdefault(python_in(text), f"{VERSION}-{Path(path).name}")
+    except LookupError as error:
+        skips.append(pytest.param("", id=VERSION, marks=pytest.mark.skip(reason=str(error))))
+    return [pytest.param(program, id=name) for program, name in names.items() if program] + skips
 
 
 def prose_of(page):
@@ -57,13 +74,12 @@ def each(pages):
     return pytest.mark.parametrize("page", list(pages), ids=lambda page: page.name)
 
 
-@each(filter(program_of, [README, *DOCS]))
+@pytest.mark.parametrize("program", programs())
 @pytest.mark.slow
-def test_the_python_blocks_run(page, tmp_path):
-    program = program_of(page)
+def test_the_python_blocks_run(program, tmp_path):
     for package in packages_imported_by(program):
         if importlib.util.find_spec(package) is None:
-            pytest.skip(f"{page.name} needs {package}")
+            pytest.skip(f"needs {package}")
     script = tmp_path / "page.py"
     script.write_text(program, encoding="utf-8")
     result = subprocess.run([sys.executable, script], cwd=tmp_path, capture_output=True, text=True)

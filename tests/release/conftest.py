@@ -5,7 +5,7 @@ from tools.release import unpacked_release
 
 @pytest.fixture(scope="session")
 def release():
-    """A folder with the files of the release."""
+    """A folder with the release's package."""
     try:
         with unpacked_release() as folder:
             yield folder

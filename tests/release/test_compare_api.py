@@ -32,13 +32,15 @@ def replace(package, pattern, old, new):
     ("file", "old", "new", "change"),
     [
         ("_envs/single.py", "def action_masks", "def _masks", "UnityEnv.action_masks: Public"),
-        ("_envs/base.py", "def pop_stats", "def _stats", "sb3.UnityVecEnv.pop_stats: Public"),
+        ("_envs/owner.py", "def pop_stats", "def _stats", "sb3.UnityVecEnv.pop_stats: Public"),
         ("_envs/vector.py", "num_processes: int = 1,", "", "removed: num_processes"),
         ("_envs/vector.py", "num_processes: int = 1", "num_processes: int = 2", "default"),
-        ("_envs/zoo.py", "max_cycles: int | None = None,", "", "removed: max_cycles"),
-        ("_envs/single.py", ", **options: Any", "", "removed: options"),
+        ("_envs/pettingzoo_base.py", "max_cycles: int | None = None,", "", "removed: max_cycles"),
+        ("_envs/single.py", ", **options: Unpack[EnvKeywords]", "", "removed: options"),
+        ("_options.py", "    time_scale: ", "    speed: ", "Option was removed: time_scale"),
         ("_envs/single.py", "gymnasium.Env[Any, Any], ", "", "removed: gymnasium.Env"),
-        ("_runner/policies.py", "    slots: NDArray[np.int64]\n", "", "PolicyBatch.slots"),
+        ("_runner/batches.py", "    slots: NDArray[np.int64]\n", "", "PolicyBatch.slots"),
+        ("compat/mlagents_envs/logging_util.py", "FATAL", "WARN", "logging_util.FATAL: Public"),
         ("_ticks.py", "class Tick", "class Message", "unity_gym.Tick: Public"),
         ("errors.py", "SceneError(UnityError)", "SceneError(Exception)", "errors.UnityError"),
         ("side_channels/_stats.py", "def get_and_reset", "def take", "get_and_reset_stats"),
@@ -52,15 +54,21 @@ def test_a_breaking_change_is_named(released, package, file, old, new, change):
 
 def test_private_modules_and_base_classes_can_change(released, package):
     (package / "_envs/single.py").rename(package / "_single_env.py")
-    replace(package, "**/*.py", "unity_gym._envs.single_env", "unity_gym._single_env")
-    replace(package, "**/*.py", "BaseEnv", "EnvBase")
-    replace(package, "**/*.py", "ZooEnv", "PettingZooBase")
+    replace(package, "**/*.py", "unity_gym._envs.single import", "unity_gym._single_env import")
+    replace(package, "**/*.py", "PlayerOwner", "EnvBase")
+    replace(package, "**/*.py", "PettingZooBase", "ZooEnv")
+    assert list(breaking_changes(released, public_objects(package.parent))) == []
+
+
+def test_methods_that_the_manual_leaves_out_can_go(released, package):
+    hidden = "agent_count agent_info choose_actions constructor_arguments env_options"
+    for name in [*hidden.split(), "is_waiting_with", "listen_to_stats"]:
+        replace(package, "**/*.py", f"def {name}(", f"def _{name}(")
     assert list(breaking_changes(released, public_objects(package.parent))) == []
 
 
 def test_a_keyword_can_move_into_typed_options(released, package):
-    typed = "from typing import TypedDict, Unpack\nclass Keys(TypedDict):\n    max_cycles: int\n"
-    replace(package, "_envs/zoo.py", "max_cycles: int | None = None,", "")
-    replace(package, "_envs/zoo.py", "**options: Any", "**options: Unpack[Keys]")
-    replace(package, "_envs/zoo.py", "class ZooEnv", f"{typed}class ZooEnv")
+    base = "_envs/pettingzoo_base.py"
+    replace(package, base, "max_cycles: int | None = None,", "")
+    replace(package, base, "Unpack[EnvKeywords]", "Unpack[PettingZooKeywords]")
     assert list(breaking_changes(released, public_objects(package.parent))) == []
