@@ -25,6 +25,9 @@ settings.load_profile("seeded")
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
+# Hundreds of players start, and each would compile the package again.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+
 # A shell's background job ignores Ctrl-C, and so would each process that a test interrupts.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 

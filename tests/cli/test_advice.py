@@ -114,6 +114,7 @@ def test_graphics_are_turned_off_and_on(scripted, monkeypatch):
     assert script.players[-1].graphics
 
 
+@pytest.mark.slow
 @needs_a_shell
 def test_a_slow_build_starts_with_a_longer_timeout(tmp_path):
     start = f'exec "{sys.executable}" -m unity_gym._builtin balance "$@"'

@@ -7,6 +7,7 @@ import sys
 import pytest
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("encoding", "shape"), [("cp1251", "40x40x3"), ("cp1252", "40×40×3")])
 def test_inspect_prints_its_table_and_a_line_that_runs(encoding, shape):
     words = "inspect", "builtin:gridworld", "--ticks", "5", "--", "猫"

@@ -146,6 +146,7 @@ def test_a_group_that_grows_does_not_fit_fixed_rows(scripted):
     assert (batched(2), batched(1)) == ("UnityGroupEnv", "UnityAsyncEnv")
 
 
+@pytest.mark.slow
 def test_the_pettingzoo_line_has_every_name_from_the_start():
     _, data = reported("inspect", "builtin:tictactoe", "--ticks", 30)
     names = {"unity_gym": unity_gym}

@@ -57,6 +57,7 @@ assert {"mlagents_envs", "gym_unity", "unityagents"} & sys.modules.keys() == {sy
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["mlagents_envs", "gym_unity", "unityagents"])
 def test_it_refuses_once_a_real_package_is_imported(name):
     assert run(REFUSAL, name).startswith(f"{name} is already imported")

@@ -38,6 +38,7 @@ CALLS = {  # each class's methods with their arguments; the first two need an op
 each_class = pytest.mark.parametrize("kind", CALLS, ids=lambda kind: kind.__name__)
 
 
+@pytest.mark.slow
 @each_class
 def test_any_order_of_calls_works_or_is_a_value_error(scripted, kind):
     script = scripted(itertools.repeat([asks(0)]))

@@ -288,6 +288,7 @@ def test_hybrid_actions_and_masks(scripted):
     assert script.sent() == [[[1, 1, 1], [1, 0, 2], [1, 1, 0]]]
 
 
+@pytest.mark.slow
 def test_cameras_rendering_seeds_and_pickles():
     def play(env):
         env.reset(seed=4)

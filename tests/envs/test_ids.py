@@ -32,6 +32,7 @@ def name(monkeypatch, request):
     gymnasium.registry.pop(name, None)
 
 
+@pytest.mark.slow
 def test_an_id_serves_every_registry_and_make_has_the_last_word(name):
     unity_gym.register(name, "builtin:balance", num_areas=3)
     with gymnasium.make_vec(name) as rows, gymnasium.make(name, num_areas=1) as single:

@@ -94,6 +94,7 @@ def test_constant_frames_without_graphics_give_one_warning(scripted, frames, gra
     assert sum("agents cannot see" in str(warning.message) for warning in given) == warned
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["Env", "VectorEnv", "GroupEnv", "ParallelEnv", "AsyncEnv"])
 def test_a_flood_of_messages_leaves_room_for_the_actions(scripted, name):
     script = scripted(itertools.repeat([asks(0)]), continuous=3000)

@@ -56,6 +56,7 @@ def test_a_recorder_refuses(tmp_path):
         Recorder(env, tmp_path / "a.demo")
 
 
+@pytest.mark.slow
 def test_tianshous_env_gives_the_steps_of_the_vector_env():
     options = {"num_areas": 3, "flatten_observations": True, **MASKED}
     with (

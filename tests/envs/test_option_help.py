@@ -46,6 +46,7 @@ def test_the_options_page_has_the_descriptions_of_the_source():
     assert described == list(EnvKeywords.__annotations__)
 
 
+@pytest.mark.slow
 def test_the_classes_load_where_python_removes_docstrings():
     program = "import unity_gym; print(unity_gym.UnityEnv.__doc__)"
     assert subprocess.check_output([sys.executable, "-OO", "-c", program]).strip() == b"None"

@@ -54,6 +54,7 @@ def highlighted(panel):
     return [name for name, button in buttons(panel).items() if button.button_style == "primary"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", KINDS)
 def test_the_panel_needs_reset_after_another_cell_watched_the_env(scripted, kind):
     script = scripted(two_steps, continuous=0, branches=(3,))
@@ -116,6 +117,7 @@ def test_the_focus_moves_from_a_disabled_button_to_one_that_works(scripted, monk
     assert focused == ["2", "Reset"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("team", "cells", "reward"), [(0, "012", 1), (1, "01", -1)])
 def test_the_panel_names_your_side_and_tells_a_win_from_a_loss(team, cells, reward):
     def last_free_cell(batch):

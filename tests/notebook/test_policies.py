@@ -38,6 +38,7 @@ def column(batches, name):
     return np.concatenate([getattr(batch, name) for batch in batches]).tolist()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", [UnityVectorEnv, sb3_env, UnityAsyncEnv, UnityGroupEnv])
 def test_each_team_gets_its_own_policy_and_a_true_batch(kind):
     by_team, by_the_env = {0: [], 1: []}, []
@@ -115,6 +116,7 @@ def test_a_recurrent_ppo_acts_for_each_agent_as_if_it_were_alone(scripted):
     assert [actions[-1][0] for actions in script.sent()[1:]] == pytest.approx(alone, rel=1e-4)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", [UnityVectorEnv, sb3_env, wrapped_sb3_env])
 def test_a_row_that_has_not_requested_a_decision_at_reset_is_not_deciding(kind):
     batches = []
@@ -143,6 +145,7 @@ def test_an_agent_that_ends_for_good_gets_no_more_actions(scripted, kind, agent,
     assert column(batches, "slots").count(1) == 1
 
 
+@pytest.mark.slow
 def test_a_slot_of_the_async_env_is_followed_and_shown():
     policies = {
         "TicTacToe?team=0": lambda batch: batch.masks.argmax(axis=1),
@@ -163,6 +166,7 @@ def test_a_slot_of_the_async_env_is_followed_and_shown():
                 mistake()
 
 
+@pytest.mark.slow
 def test_a_member_of_the_group_env_is_followed_and_shown():
     with UnityGroupEnv("builtin:bridge") as env, UnityVectorEnv("builtin:bridge") as by_row:
         episode = notebook.watch(env, lambda batch: [4] * len(batch), agent=4)
@@ -246,6 +250,7 @@ def test_a_trainers_policy_plays_in_every_env_and_its_bare_model_is_refused(scri
             notebook.watch(UnityEnv("scene"), bare)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", [UnityVectorEnv, UnityAsyncEnv, UnityGroupEnv])
 def test_each_row_has_its_own_decision_as_unity_sent_it(kind):
     batches = []

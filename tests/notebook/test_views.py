@@ -38,6 +38,7 @@ def test_watch_plays_one_episode_under_the_policy(scripted, kind):
     assert Image.open(io.BytesIO(animation.gif)).n_frames == 3
 
 
+@pytest.mark.slow
 def test_every_kind_of_sensor_is_drawn_the_same_when_flattened(scripted):
     random = np.random.default_rng(0)
     sees = [
@@ -76,6 +77,7 @@ def test_show_draws_the_chosen_rows_own_pixels_and_mask():
         assert np.array_equal(pixels(second)[50:210, 14:174], camera)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", [UnityParallelEnv, UnityAECEnv])
 def test_each_team_follows_its_policy_and_the_second_to_move_can_be_watched(kind):
     policies = {

@@ -93,6 +93,7 @@ def test_a_handlers_timeout_error_is_not_taken_for_a_bad_image(scripted):
     assert len(lines) > 15
 
 
+@pytest.mark.slow
 def test_close_from_a_thread_ends_the_step_and_starts_no_player(build, players):
     env = UnityVectorEnv(build, 2, max_restarts=3)
     env.reset()

@@ -80,6 +80,7 @@ def test_every_line_of_every_env(scripted, kind, play):
     assert all(player.closed for player in script.players)
 
 
+@pytest.mark.slow
 def test_every_line_of_a_simulation_and_no_parameter_is_lost(scripted):
     script = scripted(walkers(1), continuous=2)
 

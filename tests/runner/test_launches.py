@@ -73,6 +73,7 @@ def test_unitys_runtime_connects_though_the_proxy_is_dead(real_player, monkeypat
             assert env.reset()[0] in env.observation_space
 
 
+@pytest.mark.slow
 def test_a_player_started_later_attaches_and_close_kills_nothing(tmp_path, capsys):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]

@@ -30,6 +30,7 @@ def test_time_spent_idle_does_not_count(build, monkeypatch):
         assert_plays_exactly(env, 1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("max_restarts", [0, 1])
 def test_a_frozen_player_does_not_hold_up_the_news_of_a_dead_one(build, players, max_restarts):
     with UnityVectorEnv(build, 2, timeout=30, max_restarts=max_restarts) as env:
@@ -50,6 +51,7 @@ def test_a_frozen_player_does_not_hold_up_the_news_of_a_dead_one(build, players,
         assert slow in players()
 
 
+@pytest.mark.slow
 def test_a_dropped_env_ends_its_players_without_the_collector(build, children, temp_folder):
     env = UnityVectorEnv(build, 2)
     assert_plays_exactly(env, 2)

@@ -68,6 +68,7 @@ for limit in [*range(3, 20), 64]:
 """
 
 
+@pytest.mark.slow
 @needs_a_shell
 def test_the_limit_of_open_files_is_named_wherever_it_strikes(tmp_path, temp_folder):
     lines = output_of(FEW_FILES, write_script(tmp_path / "Game.x86_64", "exec sleep 120"))
@@ -124,6 +125,7 @@ with make("builtin:balance", 2) as env:
 """
 
 
+@pytest.mark.slow
 @needs_a_shell
 def test_a_closed_stderr_does_not_become_a_players_socket():
     assert output_of(NO_STDERR) == ["2 [True, True]"]
@@ -176,6 +178,7 @@ def test_a_deleted_working_directory_matters_only_to_relative_paths():
         UnityEnv("builtin:balance", log_dir="logs")
 
 
+@pytest.mark.slow
 @on_linux
 @pytest.mark.parametrize("server", ["timeout 60 sleep 60", "setsid sleep 60", "sleep 60"])
 def test_a_wrappers_server_ends_with_a_game_that_quits_by_itself(tmp_path, children, server):

@@ -77,7 +77,7 @@ def episodes_of(links):
     return episodes
 
 
-@pytest.mark.parametrize("respawn", ["wait", "join"])
+@pytest.mark.parametrize("respawn", ["wait", pytest.param("join", marks=pytest.mark.slow)])
 @pytest.mark.parametrize(
     ("kind", "play"), [(UnityParallelEnv, play_parallel), (UnityAECEnv, play_aec)]
 )

@@ -13,7 +13,11 @@ def outcome(truncated):
     return "truncated" if truncated else "terminated"
 
 
-@pytest.mark.parametrize("seeds", [range(start, start + 50) for start in (0, 50, 100)], ids=str)
+@pytest.mark.parametrize(
+    "seeds",
+    [range(50), *(pytest.param(range(n, n + 50), marks=pytest.mark.slow) for n in (50, 100))],
+    ids=str,
+)
 def test_slots_show_every_transition_once_and_every_action_reaches_its_agent(scripted, seeds):
     outcomes = Counter()
     for seed in seeds:

@@ -42,6 +42,7 @@ def launches(build):
     return ["headless" if word == "-batchmode" else "graphics" for word in words]
 
 
+@pytest.mark.slow
 def test_a_build_that_dies_headless_plays_with_graphics_and_the_same_seed(camera_build):
     build = camera_build(BALANCE)
     with pytest.warns(UnityWarning, match="(?s)died without graphics.*SIGSEGV") as caught:
