@@ -10,6 +10,8 @@ from hypothesis import HealthCheck, settings
 from tests.scripted import Script
 from unity_gym._connection.session import PlayerSource
 
+pytest.register_assert_rewrite("tests.end_to_end.api3.rules")  # tests/compat uses it too
+
 MONO_PLAYERS = Path(__file__).parents[1] / "build" / "mono"
 
 settings.register_profile(
