@@ -12,7 +12,8 @@ from pathlib import Path
 
 import yaml
 from step_cost import HERE, MONO_PLAYERS
-from training_cost import OURS, PEER, cpu_seconds, mean_return, training_command
+from trainer_commands import PEER, add_trainer_arguments, cpu_seconds, training_command
+from training_cost import mean_return
 
 from unity_gym import UnityEnv, demos
 
@@ -43,7 +44,7 @@ def measure(trainer, method, seed, build, peer):
             record(trainer)
         settings = SETTINGS["shared"] | SETTINGS["methods"][method]
         Path("config.yaml").write_text(yaml.safe_dump({"behaviors": {"Doors": settings}}))
-        command = training_command(trainer, build, peer, "config.yaml")
+        command = training_command(trainer, build, "config.yaml", peer)
         cpu = cpu_seconds([*command, "--run-id", "run", "--seed", str(seed)], Path("output.log"))
         kept.write_text(json.dumps([cpu, mean_return(build, "results/run/Doors.onnx")]))
         os.chdir(folder.parent)
@@ -52,14 +53,12 @@ def measure(trainer, method, seed, build, peer):
 
 def main():
     parser, methods = argparse.ArgumentParser(description=__doc__), list(SETTINGS["methods"])
-    parser.add_argument("--trainers", nargs="+", choices=[OURS, PEER], default=[OURS, PEER])
+    add_trainer_arguments(parser)
     parser.add_argument("--methods", nargs="+", choices=methods, default=methods)
-    parser.add_argument("--seeds", nargs="+", type=int, default=[1, 2, 3])
-    parser.add_argument("--peer", type=Path, default=HERE.parent / "build" / "peer-trainer")
     parser.add_argument("--results", type=Path, default=HERE.parent / "build" / "sparse-reward")
     options = parser.parse_args()
     players = Path(os.environ.get("UNITY_GYM_REAL_PLAYER") or MONO_PLAYERS).absolute()
-    build, peer = players / "4.0.0" / "learn_doors.x86_64", options.peer.absolute()
+    build = players / "4.0.0" / "learn_doors.x86_64"
     if not build.exists():
         parser.error(f"There is no {build}. Run tests/players/mono/build.sh first.")
     options.results.mkdir(parents=True, exist_ok=True)
@@ -69,7 +68,7 @@ def main():
     for trainer in options.trainers:
         for method in options.methods:
             for seed in options.seeds:
-                cpu, success = measure(trainer, method, seed, build, peer)
+                cpu, success = measure(trainer, method, seed, build, options.peer)
                 print(f"{trainer:15} {method:10} {seed:4} {cpu:7.1f} {success:7.3f}", flush=True)
 
 

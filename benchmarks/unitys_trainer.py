@@ -1,32 +1,25 @@
-"""Unity's `mlagents-learn`, for training_cost.py to run in the peer's environment.
+"""Unity's `mlagents-learn`, to run in the environment of tools/install_unitys_trainer.sh.
 
-Two things are changed, and neither is part of its training: it listens on loopback, not on every
-address, and it exports with the exporter that torch had when it was written.
+Two things are changed, and neither changes what it learns. It sleeps while it waits for a player,
+where it would spin, which keeps its CPU time fair. And it exports with the exporter that torch had
+when it was written.
 """
 
-import sys
 from functools import partial
 
-# Importing this package fetches a list of games from the internet. Now the import would fail.
-sys.modules["mlagents_envs.envs"] = None
+from mlagents.torch_utils import torch
+from mlagents.trainers import learn
+from mlagents.trainers.subprocess_env_manager import SubprocessEnvManager
+
+queue_steps = SubprocessEnvManager._queue_steps
 
 
-def loopback_server(make_server, *args, **keywords):
-    server = make_server(*args, **keywords)
-    add_port = server.add_insecure_port
-    server.add_insecure_port = lambda address: add_port(address.replace("[::]", "127.0.0.1"))
-    return server
-
-
-def main():
-    import grpc
-    from mlagents.torch_utils import torch
-    from mlagents.trainers import learn
-
-    grpc.server = partial(loopback_server, grpc.server)  # its workers are forked, and inherit this
-    torch.onnx.export = partial(torch.onnx.export, dynamo=False)
-    learn.main()
+def queue_steps_and_sleep(manager):
+    queue_steps(manager)
+    manager.step_queue._reader.poll(60)
 
 
 if __name__ == "__main__":
-    main()
+    SubprocessEnvManager._queue_steps = queue_steps_and_sleep
+    torch.onnx.export = partial(torch.onnx.export, dynamo=False)
+    learn.main()

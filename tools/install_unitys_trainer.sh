@@ -7,7 +7,7 @@ out=${1:?Give the folder to install into.}
 if [ -e "$out/installed" ]; then exit; fi
 
 python3 -m venv "$out"
-pip_install() { "$out/bin/pip" install --quiet --no-compile --disable-pip-version-check "$@"; }
+pip_install() { "$out/bin/pip" install --quiet --disable-pip-version-check "$@"; }
 pip_install torch==2.13.0 # first, or pip would choose a CUDA build
 pip_install numpy==1.23.5 'cattrs<1.7' 'setuptools<80' attrs cloudpickle filelock grpcio h5py onnx \
     packaging pillow protobuf pyyaml six tensorboard

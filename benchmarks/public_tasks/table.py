@@ -1,0 +1,54 @@
+"""The results as a Markdown table, with a row for each task."""
+
+from collections import defaultdict
+from statistics import mean
+
+from benchmarks.trainer_commands import OURS, PEER
+
+HEADINGS = [
+    "Task",
+    f"Score, `{PEER}`",
+    f"Score, `{OURS}`",
+    "CPU s, Unity's",
+    "CPU s, ours",
+    "Ratio",
+]
+
+
+def latest_by_seed(results):
+    """Return the last result of each seed, by task and trainer."""
+    runs = defaultdict(dict)
+    for result in results:
+        runs[result["task"], result["trainer"]][result["seed"]] = result
+    return {key: [seeds[seed] for seed in sorted(seeds)] for key, seeds in runs.items()}
+
+
+def number(value):
+    return f"{value:.0f}" if abs(value) >= 100 else f"{value:.3g}"
+
+
+def score_cell(runs):
+    """Return the mean, and then each seed's score if there are several."""
+    if any("error" in run for run in runs):
+        return "Failed"
+    scores = [run["scores"][-1] for run in runs]
+    if len(scores) < 2:
+        return "".join(map(number, scores))
+    return f"{number(mean(scores))} ({', '.join(map(number, scores))})"
+
+
+def mean_cpu(runs):
+    seconds = [run["trainer_cpu"] for run in runs if "error" not in run]
+    return mean(seconds) if seconds else None
+
+
+def markdown_table(results):
+    runs = latest_by_seed(results)
+    rows = [HEADINGS, ["---"] * len(HEADINGS)]
+    for task in sorted({task for task, _ in runs}):
+        sides = [runs.get((task, trainer), []) for trainer in (PEER, OURS)]
+        unitys, ours = map(mean_cpu, sides)
+        cpu = [f"{seconds:.0f}" if seconds else "" for seconds in (unitys, ours)]
+        ratio = f"{unitys / ours:.1f}" if unitys and ours else ""
+        rows.append([f"`{task}`", *map(score_cell, sides), *cpu, ratio])
+    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
