@@ -127,7 +127,7 @@ def test_a_run_is_resumed_with_its_own_settings_and_is_never_replaced_without_fo
     resumed = state()
     assert resumed["counters"]["num_timesteps"] == 150
     assert sorted(resumed["replay"]["rewards "].ravel().tolist()) == [4] * 75 + [8] * 75
-    assert max(own["count"] for own in resumed["normalizer"].values()) == pytest.approx(152, 1e-3)
+    assert max(own["count"] for own in resumed["normalizer"].values()) == pytest.approx(150, 1e-3)
 
     (RUN / "notes.txt").write_text("mine")
     train(*small("--steps", 64, "--force"))

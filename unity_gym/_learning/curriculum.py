@@ -91,9 +91,9 @@ class Curriculum:
                 lengths[behavior] = max(lengths[behavior], lesson.min_lesson_length)
         self._returns = {b: deque(self._returns.get(b, ()), n) for b, n in lengths.items()}
 
-    def add_return(self, behavior: str, total_reward: float) -> None:
-        """Take in an episode of a learner."""
-        self._returns[behavior].append(total_reward)
+    def add_returns(self, behavior: str, returns: Sequence[float]) -> None:
+        """Take in the episodes that a learner has finished."""
+        self._returns[behavior].extend(returns)
 
     def advance(self, progress: Mapping[str, float]) -> list[Lesson]:
         """Go on wherever a lesson is complete, and return those lessons."""

@@ -1,17 +1,14 @@
-"""The game's statistics in a model's log, each summed up as the game asked."""
+"""The game's statistics for a log, each summed up as the game asked."""
 
 from collections import deque
 from dataclasses import dataclass, field
 
 import numpy as np
-from stable_baselines3.common.logger import Logger
+from numpy.typing import NDArray
 
 from unity_gym._connection.protocol.side_channel_manager import MAX_STAT_KEYS, MAX_VALUES_PER_STAT
 from unity_gym._reporting import one_line
 from unity_gym.side_channels import StatsAggregationMethod
-
-_TEXT_OUTPUTS = ("stdout", "log")
-_LONGEST_TEXT_KEY = 32  # the table cuts longer ones short, and raises if two are then equal
 
 
 @dataclass(slots=True)
@@ -41,25 +38,17 @@ class GameStats:
             statistic.newest.clear()
         statistic.newest.append(value)
 
-    def record(self, logger: Logger) -> None:
-        """Record each under the game's own name, and begin again. A histogram also has its mean."""
+    def take(self) -> dict[str, float | NDArray[np.float64]]:
+        """Return each under the game's own name, and begin again. A histogram also has its mean."""
         statistics, self._statistics = self._statistics, {}
+        values: dict[str, float | NDArray[np.float64]] = {}
         for key, each in statistics.items():
-            value = each.total / each.count
+            name, newest = one_line(key), np.array(each.newest)
+            values[name] = each.total / each.count
             if each.method is StatsAggregationMethod.SUM:
-                value = each.total
+                values[name] = each.total
             elif each.method is StatsAggregationMethod.MOST_RECENT:
-                value = each.newest[-1]
-            record(logger, key, value)
-            values = np.array(each.newest)
-            if each.method is StatsAggregationMethod.HISTOGRAM and np.isfinite(values).any():
-                finite = values[np.isfinite(values)]
-                logger.record(f"{one_line(key)}_hist", finite, (*_TEXT_OUTPUTS, "json", "csv"))
-
-
-def record(logger: Logger, key: str, value: float) -> None:
-    """Record a number under a name that comes from the game or the user."""
-    key = one_line(key)
-    logger.record(
-        key, value, _TEXT_OUTPUTS if len(key.split("/", 1)[-1]) > _LONGEST_TEXT_KEY else None
-    )
+                values[name] = each.newest[-1]
+            elif each.method is StatsAggregationMethod.HISTOGRAM and np.isfinite(newest).any():
+                values[f"{name}_hist"] = newest[np.isfinite(newest)]
+        return values

@@ -5,34 +5,32 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
+from unity_gym._learning.learner import Transitions
+from unity_gym._learning.row_table import join_rows, with_room
 from unity_gym._runner.group_rewards import GroupRewardCounter, MemberReport
-from unity_gym.sb3._backend.transitions import Transition
+from unity_gym._spaces.batches import AgentBatch
 
 _NEGLIGIBLE_DISCOUNT = 1e-3
 _MOST_DECISIONS = 5000  # for a discount of 1, in a group that never ends
 
 
-class MemberDecision(NamedTuple):
-    """A decision of an agent, and the group reward that Unity reported with it."""
-
-    slot: int
-    group: int
-    group_reward: float
-
-
 class MemberEnd(NamedTuple):
-    """An episode end of an agent. `transition` is its last, if its model learns from it."""
+    """The episode end of a member. `last` is its last transition, if that waits for the group."""
 
     slot: int
     behavior: str
     group_reward: float | None  # None if its player was lost
-    transition: Transition | None
+    last: Transitions | None
     gamma: float
 
 
 @dataclass(slots=True)
 class _DeadMember:
-    transition: Transition
+    behavior: str
+    last: Transitions
     gamma: float
     already_counted: float = 0.0  # the part of the next group reward that its own end reported
     decisions: int = 0  # of the others, since it died
@@ -49,57 +47,73 @@ class _Group:
 
     def reward_dead(self, reward: float) -> None:
         for member in self.dead:
-            member.transition.reward += member.discount * (reward - member.already_counted)
+            share = member.discount * (reward - member.already_counted)
+            member.last.rewards[0] += share
+            member.last.group_rewards[0] += share
             member.already_counted = 0.0
 
 
 class GroupCredit:
-    """Holds the last transitions of dead members, until their group's episode has ended.
-
-    Attributes:
-        released: Last transitions whose reward is now complete, for the caller to take.
-    """
+    """Holds the last transitions of dead members, until their group's episode has ended."""
 
     def __init__(self) -> None:
-        self.released: list[Transition] = []
+        self._released: list[_DeadMember] = []
         self._groups: dict[int, _Group] = {}
-        self._group_of: dict[int, int] = {}  # by the slots that are playing
+        self._group_of = np.zeros(0, np.int64)  # by slot; 0 unless it is playing in a group
+        self._unsettled: set[int] = set()  # groups that even a decision without a reward changes
+
+    def are_members(self, slots: NDArray[np.int64]) -> NDArray[np.bool_]:
+        """Return True for each slot that is playing in a group."""
+        return np.not_equal(self._groups_of(slots), 0)
 
     def add_ends(self, ends: Iterable[MemberEnd]) -> dict[int, list[int]]:
         """Take in all ends of one `recv`. Return the groups that end, with their last members."""
-        by_group = defaultdict(list)
+        by_group: defaultdict[int, dict[int, MemberEnd]] = defaultdict(dict)
         for end in ends:
-            if end.slot in self._group_of:
-                by_group[self._group_of[end.slot]].append(end)
-            elif end.transition:
-                self.released.append(end.transition)
+            by_group[self._group_of.item(end.slot)].setdefault(end.slot, end)
         for number, members in by_group.items():
-            self._end_members(number, members)
-        return {
-            number: [end.slot for end in members]
-            for number, members in by_group.items()
-            if number not in self._groups
-        }
+            self._end_members(number, list(members.values()))
+        return {n: list(members) for n, members in by_group.items() if n not in self._groups}
 
-    def add_decisions(self, decisions: Iterable[MemberDecision]) -> None:
+    def add_decisions(self, batches: Iterable[AgentBatch]) -> None:
         """Take in all decisions of one `recv`, after its ends."""
-        deciding: defaultdict[int, dict[int, float]] = defaultdict(dict)
-        for slot, number, group_reward in decisions:
-            if self._group_of.get(slot, number) != number:
-                self._leave(slot)
-            if number:
-                deciding[number][slot] = group_reward
-        for number, reports in deciding.items():
-            group = self._groups.get(number) or self._groups.setdefault(number, _Group())
-            self._group_of.update(dict.fromkeys(reports, number))
-            if (reward := group.counter.add_decisions(reports)) is not None:
-                group.reward_dead(reward)
-                self._count_decision(group)
+        parts = [(batch.slots, batch.groups, batch.reported_group_rewards) for batch in batches]
+        if not (self._groups or any(groups.any() for _, groups, _ in parts)):
+            return
+        slots, groups, rewards = join_rows(parts)
+        before = self._groups_of(slots)
+        for slot in slots[(before != groups) & (before != 0)].tolist():
+            self._leave(slot)
+        changed = self._unsettled.union(groups[(before != groups) | (rewards != 0)].tolist())
+        self._group_of[slots] = groups
+        for number in changed - {0}:
+            if (is_member := groups == number).any():
+                reports = zip(slots[is_member].tolist(), rewards[is_member].tolist(), strict=True)
+                self._decide(number, dict(reports))
 
     def release_all(self) -> None:
         """End every group, as a reset does."""
-        for slot in list(self._group_of):
+        for slot in np.flatnonzero(self._group_of).tolist():
             self._leave(slot)
+
+    def take_released(self) -> list[tuple[str, Transitions]]:
+        """Return each last transition whose reward is now complete, with its behavior."""
+        released, self._released = self._released, []
+        return [(member.behavior, member.last) for member in released]
+
+    def _groups_of(self, slots: NDArray[np.int64]) -> NDArray[np.int64]:
+        self._group_of = with_room(self._group_of, int(slots.max(initial=0)) + 1)
+        return self._group_of[slots]
+
+    def _decide(self, number: int, reports: dict[int, float]) -> None:
+        group = self._groups.get(number) or self._groups.setdefault(number, _Group())
+        if (reward := group.counter.add_decisions(reports)) is not None:
+            group.reward_dead(reward)
+            self._count_decision(group)
+        if group.counter.is_settled and not group.dead:
+            self._unsettled.discard(number)
+        else:
+            self._unsettled.add(number)
 
     def _end_members(self, number: int, ends: Sequence[MemberEnd]) -> None:
         group = self._groups[number]
@@ -109,13 +123,11 @@ class GroupCredit:
             if end.group_reward is not None
         ]
         reward = group.counter.add_ends(reports)
-        for slot, _, group_reward, transition, gamma in ends:
+        for slot, behavior, _, last, gamma in ends:
             uncounted = group.counter.remove(slot)
-            del self._group_of[slot]
-            if transition and transition.terminated and group_reward is not None:
-                group.dead.append(_DeadMember(transition, gamma, (reward or 0.0) + uncounted))
-            elif transition and group_reward is not None:
-                self.released.append(transition)  # its value stands for the rest
+            self._group_of[slot] = 0
+            if last:
+                group.dead.append(_DeadMember(behavior, last, gamma, (reward or 0.0) + uncounted))
         if reward is not None:
             group.reward_dead(reward)
         self._release_if_over(number)
@@ -125,15 +137,18 @@ class GroupCredit:
         for member in dead:
             member.decisions += 1
             if member.discount < _NEGLIGIBLE_DISCOUNT or member.decisions > _MOST_DECISIONS:
-                self.released.append(member.transition)
+                self._released.append(member)
             else:
                 group.dead.append(member)
 
     def _leave(self, slot: int) -> None:
-        number = self._group_of.pop(slot)
+        number, self._group_of[slot] = self._group_of.item(slot), 0
         self._groups[number].counter.remove(slot)
         self._release_if_over(number)
 
     def _release_if_over(self, number: int) -> None:
-        if not self._groups[number].counter:
-            self.released += [member.transition for member in self._groups.pop(number).dead]
+        if self._groups[number].counter:
+            self._unsettled.add(number)
+        else:
+            self._unsettled.discard(number)
+            self._released += self._groups.pop(number).dead

@@ -2,15 +2,16 @@
 
 import random
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Any
 
 from unity_gym._checks import checked_integer
+from unity_gym._learning.learner import Learner, Policy
 from unity_gym._reporting import Warnings
-from unity_gym.sb3._backend.actor import Actor
-from unity_gym.sb3._backend.learners import Learner
+from unity_gym._runner.group_rewards import game_result
+from unity_gym._spaces.batches import EpisodeEnds
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,14 +52,14 @@ class SelfPlay:
 
 @dataclass(eq=False)
 class Snapshot:
-    """A model as it once was, with the normalizer of that time."""
+    """A learner's policy as it once was."""
 
-    actor: Actor
+    policy: Policy
     elo: float
 
 
 @dataclass(eq=False)
-class Role:
+class _Role:
     """What an agent or a group is during one episode: a learner, or played by `snapshot`."""
 
     behavior: str
@@ -68,20 +69,21 @@ class Role:
 
 
 class _Side:
-    """One behavior's model, snapshots and rating."""
+    """One behavior's learner, snapshots and rating."""
 
-    def __init__(self, learner: Learner, settings: SelfPlay) -> None:
+    def __init__(self, learner: Learner, settings: SelfPlay, seed: int | None) -> None:
         self.learner = learner
         self.settings = settings
         self.elo = float(settings.initial_elo)
         self.snapshots: deque[Snapshot] = deque(maxlen=settings.window)
         self.opponents: dict[int, Snapshot] = {}  # by team, drawn when first needed
         self.teams: set[int] = set()
+        self.counted_steps = learner.steps
         self.steps_since_save = self.decisions_since_swap = 0
-        self._random = random.Random(learner.model.seed)
+        self._random = random.Random(seed)
 
     def latest(self) -> Snapshot:
-        return Snapshot(self.learner.actor.frozen_copy(), self.elo)
+        return Snapshot(self.learner.snapshot(), self.elo)
 
     def opponent(self, team: int) -> Snapshot:
         if team not in self.opponents:
@@ -100,14 +102,15 @@ class SelfPlayManager:
         self.learning_team: int | None = None  # at first, the first to decide
         self._warnings = warnings
         self._team_changes = self._steps_since_change = 0
-        self._group_roles: dict[int, dict[tuple[str, int], Role]] = {}
+        self._roles: dict[int, _Role] = {}  # by slot
+        self._group_roles: dict[int, dict[tuple[str, int], _Role]] = {}
 
-    def add(self, learner: Learner, settings: SelfPlay) -> None:
+    def add(self, behavior: str, learner: Learner, settings: SelfPlay, seed: int | None) -> None:
         """Let a behavior learn by self-play."""
-        self.sides[learner.behavior] = _Side(learner, settings)
+        self.sides[behavior] = _Side(learner, settings, seed)
 
-    def role_for(self, behavior: str, team: int, group: int) -> Role:
-        """Return the role of an agent whose episode begins. A group's members share one."""
+    def begin_episode(self, behavior: str, slot: int, team: int, group: int) -> Policy:
+        """Return who plays an agent's new episode. It is the same for all members of a group."""
         side = self.sides[behavior]
         side.teams.add(team)
         if not side.snapshots:
@@ -118,27 +121,37 @@ class SelfPlayManager:
         role = roles.get((behavior, team))
         if role is None or role.team_changes != self._team_changes:
             if team == self.learning_team:
-                role = Role(behavior, self._team_changes, None, self._rivals())
+                role = _Role(behavior, self._team_changes, None, self._rivals())
             else:
-                role = Role(behavior, self._team_changes, side.opponent(team))
+                role = _Role(behavior, self._team_changes, side.opponent(team))
             roles[behavior, team] = role
-        return role
+        self._roles[slot] = role
+        return role.snapshot.policy if role.snapshot else side.learner
 
-    def forget_groups(self, groups: Iterable[int] | None = None) -> None:
-        """Take in that these groups' episodes have ended, or by default all."""
-        for group in list(self._group_roles) if groups is None else groups:
-            self._group_roles.pop(group, None)
+    def cut_episodes(self) -> None:
+        """Take in a reset."""
+        self._roles.clear()
+        self._group_roles.clear()
 
-    def rate(self, role: Role, last_reward: float) -> None:
-        """Rate a game that has terminated, if its learner played all of it as one."""
-        if role.snapshot or role.team_changes != self._team_changes:
+    def rate_games(self, ends: Sequence[EpisodeEnds], groups: Mapping[int, list[int]]) -> None:
+        """Rate each agent without a group, and each of `groups`, given with its last members."""
+        if not self._roles:
             return
-        if rivals := role.rivals or self._rivals():
-            side, result = self.sides[role.behavior], 0.5 if last_reward == 0 else last_reward > 0
-            change = result - 1 / (1 + 10 ** ((fmean(r.elo for r in rivals) - side.elo) / 400))
-            side.elo += change  # with a K-factor of 1, as in Unity's trainer
-            for rival in rivals:
-                rival.elo -= change
+        outcomes, games = {}, list(groups.values())
+        for ended in ends:
+            for row, slot in enumerate(ended.slots.tolist()):
+                outcomes[slot] = ended.rewards.item(row), ended.truncated.item(row)
+                if not ended.groups[row]:
+                    games.append([slot])
+        for slots in games:
+            result = game_result(*zip(*[outcomes[slot] for slot in slots], strict=True))
+            for role in dict.fromkeys(self._roles[slot] for slot in slots if slot in self._roles):
+                if result is not None:
+                    self._rate(role, result)
+        for slot in outcomes:
+            self._roles.pop(slot, None)
+        for group in groups:
+            self._group_roles.pop(group, None)
 
     def count_opponent_decisions(self, behavior: str, count: int) -> None:
         """Draw new opponents for the coming episodes, if that is due."""
@@ -148,21 +161,21 @@ class SelfPlayManager:
             side.decisions_since_swap = 0
             side.opponents.clear()
 
-    def count_step(self, behavior: str) -> None:
-        """Take a snapshot, or let another team learn, if that is due after a model's step."""
-        side = self.sides[behavior]
-        side.steps_since_save += 1
-        if side.steps_since_save >= side.settings.save_steps:
-            side.steps_since_save = 0
-            side.snapshots.append(side.latest())
-        if self.learning_team not in side.teams:
-            return  # the rest of an episode that began before the change
-        self._steps_since_change += 1
-        # A team whose models have had all their steps stops learning, if another team's have not.
-        waiting = [each.teams for each in self.sides.values() if not each.learner.is_done]
-        is_finished = bool(waiting) and not any(self.learning_team in teams for teams in waiting)
-        if is_finished or self._steps_since_change >= (side.settings.team_change or 0):
-            self._change_team()
+    def count_steps(self) -> None:
+        """Take a snapshot, or let another team learn, if the learners' new steps make that due."""
+        for side in self.sides.values():
+            steps, side.counted_steps = side.learner.steps - side.counted_steps, side.learner.steps
+            side.steps_since_save += steps
+            if side.steps_since_save >= side.settings.save_steps:
+                side.steps_since_save %= side.settings.save_steps
+                side.snapshots.append(side.latest())
+            # Otherwise they are the rest of an episode that began before the change.
+            if steps and self.learning_team in side.teams:
+                self._steps_since_change += steps
+                if self._is_team_done() or self._steps_since_change >= (
+                    side.settings.team_change or 0
+                ):
+                    self._change_team()
 
     def state(self) -> dict[str, Any]:
         """Return all that a later run needs to go on."""
@@ -170,31 +183,45 @@ class SelfPlayManager:
             name: {
                 "elo": side.elo,
                 "steps_since_save": side.steps_since_save,
-                "snapshots": [
-                    (s.elo, s.actor.policy.state_dict(), s.actor.normalizer_state())
-                    for s in side.snapshots
-                ],
+                "snapshots": [(each.elo, each.policy.state()) for each in side.snapshots],
             }
             for name, side in self.sides.items()
         }
         return {"team": self.learning_team, "steps": self._steps_since_change, "sides": sides}
 
-    def load_state(self, state: dict[str, Any]) -> None:
-        """Take over what `state` returned, for the behaviors that are in both."""
+    def load_state(self, state: Mapping[str, Any]) -> None:
+        """Take over what `state` returned, for the behaviors in both, after the learners have."""
         self.learning_team, self._steps_since_change = state["team"], state["steps"]
+        for side in self.sides.values():
+            side.counted_steps = side.learner.steps
         for name in self.sides.keys() & state["sides"].keys():
             side, saved = self.sides[name], state["sides"][name]
             side.elo, side.steps_since_save = saved["elo"], saved["steps_since_save"]
             side.snapshots.clear()
             side.opponents.clear()
-            for elo, weights, normalizer in saved["snapshots"]:
-                side.snapshots.append(Snapshot(actor := side.learner.actor.frozen_copy(), elo))
-                actor.policy.load_state_dict(weights)
-                actor.load_normalizer_state(normalizer)
+            for elo, policy_state in saved["snapshots"]:
+                side.snapshots.append(Snapshot(policy := side.learner.snapshot(), elo))
+                policy.load_state(policy_state)
+
+    def _rate(self, role: _Role, result: float) -> None:
+        """Rate a game, if its learner played all of it as one."""
+        if role.snapshot or role.team_changes != self._team_changes:
+            return
+        if rivals := role.rivals or self._rivals():
+            side = self.sides[role.behavior]
+            change = result - 1 / (1 + 10 ** ((fmean(r.elo for r in rivals) - side.elo) / 400))
+            side.elo += change  # with a K-factor of 1, as in Unity's trainer
+            for rival in rivals:
+                rival.elo -= change
 
     def _rivals(self) -> list[Snapshot]:
         sides, learning = self.sides.values(), self.learning_team
         return [side.opponent(team) for side in sides for team in sorted(side.teams - {learning})]
+
+    def _is_team_done(self) -> bool:
+        """Whether the learning team has had all its steps, and another team has not."""
+        waiting = [side.teams for side in self.sides.values() if not side.learner.is_done]
+        return bool(waiting) and not any(self.learning_team in teams for teams in waiting)
 
     def _change_team(self) -> None:
         self._steps_since_change = 0

@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from unity_gym._runner.episodes import EpisodeEnd, TickEvents
+from unity_gym._runner.group_rewards import game_result
 
 _GONE_TICKS = 1000  # Unity does not say whether a silent agent will return
 
@@ -114,5 +115,5 @@ class Shares:
 
 
 def _result(ends: list[EpisodeEnd]) -> str:
-    last_reward = 0 if all(end.truncated for end in ends) else sum(end.reward for end in ends)
-    return "win" if last_reward > 0 else "loss" if last_reward < 0 else "draw"
+    result = game_result([end.reward for end in ends], [end.truncated for end in ends])
+    return "win" if result == 1 else "loss" if result == 0 else "draw"

@@ -1,4 +1,4 @@
-"""Counts a group's reward once, from what its members report. No I/O.
+"""Counts a group's reward once, from what its members report, and says who won. No I/O.
 
 Unity tells each member what its group has earned since that member's own last report. So members
 that died, joined late or decide at other times report different amounts for the same play.
@@ -85,3 +85,14 @@ class GroupRewardCounter:
             for slot in self._uncounted:
                 self._uncounted[slot] -= reward
         return reward
+
+
+def game_result(rewards: Sequence[float], truncated: Sequence[bool]) -> float | None:
+    """Return 1 for a win, 0 for a loss and 0.5 for a draw, or None if the game was cut short.
+
+    The arguments are the last rewards, with the group's, of an agent or of a group's last members.
+    """
+    if all(truncated):
+        return None
+    total = sum(rewards)
+    return 1.0 if total > 0 else 0.0 if total < 0 else 0.5

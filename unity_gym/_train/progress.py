@@ -67,7 +67,9 @@ class BehaviorProgress(BaseCallback):
             buffer.advantages -= buffer.advantages.mean()
             buffer.advantages /= buffer.advantages.std() + 1e-10
         if self._beta:
-            self.model.ent_coef = self._beta(self.model._current_progress_remaining)
+            self.model.ent_coef = self._beta(
+                max(0, 1 - self.num_timesteps / self.settings.max_steps)
+            )
             self.logger.record("Policy/Beta", self.model.ent_coef)
 
     def _add_episode(self, total_reward: float, length: int) -> None:

@@ -10,7 +10,9 @@ import torch
 from stable_baselines3.common.logger import Logger
 
 from unity_gym._envs.async_env import UnityAsyncEnv
+from unity_gym._envs.interface import EnvInterface
 from unity_gym._learning.curriculum import Curriculum
+from unity_gym._learning.loop import BehaviorWithoutModelError, TrainingLoop
 from unity_gym._specs import split_key
 from unity_gym._train.config.config_file import Config, write_config
 from unity_gym._train.config.flags import env_keywords
@@ -27,7 +29,6 @@ from unity_gym.onnx._export.sb3_model import model_bytes
 from unity_gym.sb3 import Lesson, Trainer
 from unity_gym.sb3._backend.checkpoint import read_checkpoint
 from unity_gym.sb3._log import recent_return
-from unity_gym.sb3._trainer import BehaviorWithoutModelError, await_behavior
 
 
 class Outcome(NamedTuple):
@@ -71,6 +72,7 @@ class _Run:
         self._say, self._summarize = say, summarize
         self._config = plan.config.model_copy(deep=True)  # gets the settings that are chosen
         self._stop = StopRequest()
+        self._logged: set[str] = set()
         self._progress: dict[str, BehaviorProgress] = {}
 
     def train(self, seed: int | None, saved: list[str]) -> Outcome:
@@ -109,7 +111,7 @@ class _Run:
                     "started with --behavior, pass that again. Otherwise start a new run."
                 )
             for name in saved:
-                self._add_model(await_behavior(env, name))
+                self._add_model(TrainingLoop(env, {}).await_behavior(name))
             try:
                 self._trainer.load(self._folder.checkpoint)
             except ValueError as error:
@@ -119,7 +121,7 @@ class _Run:
                 ) from None
         for name in [*env.action_spaces, *sorted(followed)]:
             if name not in self._progress:
-                self._add_model(await_behavior(env, name))
+                self._add_model(TrainingLoop(env, {}).await_behavior(name))
         seen = {split_key(name)[0] for name in self._progress}
         for name in sorted(plan.config.behaviors.keys() - seen - self._progress.keys()):
             self._support.note(f"No agent of {name!r} has appeared so far.{nearest(name, seen)}")
@@ -144,7 +146,7 @@ class _Run:
                 raise KeyboardInterrupt
 
     def _add_model(self, name: str) -> None:
-        behavior = self._env.agent_info(name).spaces.behavior
+        behavior = EnvInterface(self._env).agent_info(name).spaces.behavior
         settings = fitted_settings(self._settings_of(name), behavior, self._support)
         self._config.behaviors[name] = settings
         plan, wanted = plan_for(settings), self._config.torch_settings.device
@@ -172,7 +174,9 @@ class _Run:
             is_complete=self._is_complete,
         )
         # Only a CNN gains from more threads, and the players need their cores.
-        has_cameras = any(self._env.agent_info(n).spaces.behavior.cameras for n in self._progress)
+        has_cameras = any(
+            EnvInterface(self._env).agent_info(n).spaces.behavior.cameras for n in self._progress
+        )
         torch.set_num_threads(max(1, min(4, (os.cpu_count() or 1) // 2)) if has_cameras else 1)
 
     def _settings_of(self, name: str) -> BehaviorSettings:
@@ -186,11 +190,12 @@ class _Run:
             )
             instead = "It gets the settings that are chosen without a file."
             self._support.refuse([Unsupported(f"behaviors.{name}", reason, instead)])
-        return chosen_settings(self._env.agent_count(name), flags.steps)
+        return chosen_settings(EnvInterface(self._env).agent_count(name), flags.steps)
 
     def _open_results(self) -> None:
         for name, model in self._trainer.models.items():
-            if not model._custom_logger:
+            if name not in self._logged:
+                self._logged.add(name)
                 writer = EventWriter(self._folder.folder(name), model.num_timesteps + 1)
                 self._stack.callback(writer.close)
                 model.set_logger(Logger(None, [writer]))

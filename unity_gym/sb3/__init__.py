@@ -10,11 +10,11 @@ except ModuleNotFoundError as error:
     ) from error
 
 from unity_gym._learning.curriculum import Lesson
+from unity_gym._learning.rewards.cloning import BehavioralCloning
 from unity_gym._learning.rewards.curiosity import Curiosity
 from unity_gym._learning.rewards.gail import GAIL
 from unity_gym._learning.rewards.rnd import RND
 from unity_gym._learning.self_play import SelfPlay
-from unity_gym.sb3._backend.cloner import BehavioralCloning
 from unity_gym.sb3._backend.unity_policy import UnityPolicy
 from unity_gym.sb3._spaces import VecMaskObservation
 from unity_gym.sb3._trainer import Trainer

@@ -5,18 +5,22 @@ from contextlib import ExitStack, contextmanager
 from statistics import fmean
 from typing import Any
 
+import numpy as np
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskID, TextColumn, TimeRemainingColumn
+from stable_baselines3.common.logger import Logger
 
-from unity_gym._envs.async_env import UnityAsyncEnv
+from unity_gym._envs.interface import EnvInterface
 from unity_gym._learning.curriculum import Curriculum
-from unity_gym._learning.game_stats import GameStats, record
+from unity_gym._learning.game_stats import GameStats
 from unity_gym._learning.self_play import SelfPlayManager
 from unity_gym._reporting import one_line
-from unity_gym.sb3._backend.learners import Learner
+from unity_gym.sb3._backend.learners import ModelLearner
 from unity_gym.side_channels import StatsAggregationMethod
 
 _STEPS_A_REDRAW = 64
+_TEXT_OUTPUTS = ("stdout", "log")
+_LONGEST_TEXT_KEY = 32  # the table cuts longer ones short, and raises if two are then equal
 
 
 class TrainingLog:
@@ -30,8 +34,8 @@ class TrainingLog:
     @contextmanager
     def during(
         self,
-        env: UnityAsyncEnv,
-        learners: Mapping[str, Learner],
+        env: EnvInterface,
+        learners: Mapping[str, ModelLearner],
         intervals: Mapping[str, int | None],
         has_bars: bool,
     ) -> Iterator[None]:
@@ -41,7 +45,7 @@ class TrainingLog:
         self._intervals = intervals
         with ExitStack() as stack:
             self._bars = stack.enter_context(_progress_bars()) if has_bars else None
-            self._tasks: dict[Learner, TaskID] = {}
+            self._tasks: dict[ModelLearner, TaskID] = {}
             env.listen_to_stats(self._add_stat)
             stack.callback(env.listen_to_stats, None)
             yield
@@ -50,7 +54,7 @@ class TrainingLog:
                 if learner.model.num_timesteps > logged_at:
                     self._write(learner)
 
-    def count_step(self, learner: Learner) -> None:
+    def count_step(self, learner: ModelLearner) -> None:
         """Write an entry and move the bar, if that is due after a model's step."""
         steps = learner.model.num_timesteps
         if not steps % (self._intervals.get(learner.behavior) or learner.default_log_interval):
@@ -62,18 +66,19 @@ class TrainingLog:
         for stats in self._stats.values():  # Unity does not say which behavior it is about
             stats.add(key, value, method)
 
-    def _write(self, learner: Learner) -> None:
+    def _write(self, learner: ModelLearner) -> None:
         model = learner.model
-        self._stats[learner].record(model.logger)
+        for key, value in self._stats[learner].take().items():
+            _record(model.logger, key, value)
         for name, number in self._curriculum.numbers.items():
-            record(model.logger, f"curriculum/{name}", number)
+            _record(model.logger, one_line(f"curriculum/{name}"), number)
         if side := self._self_play.sides.get(learner.behavior):
             model.logger.record("self_play/elo", side.elo)
             model.logger.record("self_play/learning_team", self._self_play.learning_team)
         model.dump_logs()
         self._logged_at[learner] = model.num_timesteps
 
-    def _draw(self, learner: Learner) -> None:
+    def _draw(self, learner: ModelLearner) -> None:
         if self._bars is None:
             return
         model, status = learner.model, ""
@@ -82,7 +87,7 @@ class TrainingLog:
         if side := self._self_play.sides.get(learner.behavior):
             status += f"  Elo {side.elo:.0f}"
         if learner not in self._tasks:
-            name, total = one_line(learner.behavior), model._total_timesteps
+            name, total = one_line(learner.behavior), learner.max_steps
             self._tasks[learner] = self._bars.add_task(name, total=total, status=status)
         self._bars.update(self._tasks[learner], completed=model.num_timesteps, status=status)
 
@@ -91,6 +96,15 @@ def recent_return(model: Any) -> float | None:
     """Return the mean return of a model's last 100 episodes, or None before the first."""
     episodes = model.ep_info_buffer
     return fmean(episode["r"] for episode in episodes) if episodes else None
+
+
+def _record(logger: Logger, key: str, value: Any) -> None:
+    """Record a number or a histogram, under a name that comes from the game or the user."""
+    if np.ndim(value):
+        logger.record(key, value, (*_TEXT_OUTPUTS, "json", "csv"))
+    else:
+        is_long = len(key.split("/", 1)[-1]) > _LONGEST_TEXT_KEY
+        logger.record(key, value, _TEXT_OUTPUTS if is_long else None)
 
 
 def _progress_bars() -> Progress:

@@ -2,42 +2,39 @@
 
 from typing import Any
 
-from unity_gym._runner.batches import PolicyBatch, raw_decisions
 from unity_gym._spaces import no_op
-from unity_gym.sb3._backend.actor import Actor, Memory
-from unity_gym.sb3._backend.model_env import ObservationConverter
+from unity_gym._spaces.batches import PolicyBatch
+from unity_gym._spaces.memories import AgentMemories
+from unity_gym._ticks import Actions
+from unity_gym.sb3._backend.actor import Actor
 
 
 class ModelPolicy:
     """Converts and normalizes as in training, and keeps each slot's memory."""
 
-    def __init__(self, actor: Actor, convert: ObservationConverter, deterministic: bool) -> None:
+    def __init__(self, actor: Actor, deterministic: bool) -> None:
         self._actor = actor
-        self._convert = convert
         self._deterministic = deterministic
-        self._memories: dict[int, Memory] = {}
+        self._memories = AgentMemories(actor.memory_size)
 
     def __call__(self, batch: PolicyBatch) -> Any:
         """Return the batch's actions, in its env's action space."""
-        if (raw := raw_decisions(batch)) is None:
+        if not isinstance(batch, PolicyBatch) or (spaces := batch.spaces) is None:
             raise ValueError(
                 "A trainer's policy takes a batch as an env gives it, in recv() or to policies=. "
                 "For observations of your own, use model.predict."
             )
-        actor, spaces = self._actor, self._convert.spaces
-        if raw.spaces.behavior.layout != spaces.behavior.layout:
+        trained = self._actor.convert.spaces.behavior
+        if spaces.behavior.layout != trained.layout:
             raise ValueError(
-                f"The model of {spaces.behavior.name!r} does not fit the sensors and actions of "
-                f"{raw.spaces.behavior.key!r}. Make the env with the same sensors= as in training."
+                f"The model of {trained.name!r} does not fit the sensors and actions of "
+                f"{spaces.behavior.key!r}. Make the env with the same sensors= as in training."
             )
+        masks = spaces.actions.branch_masks(batch.masks)
         if not len(batch):
-            return raw.spaces.actions.to_batch(no_op(spaces.actions.spec, raw.masks()))
-        slots, masks = batch.slots.tolist(), spaces.actions.flat_masks(raw.masks())
-        for slot in batch.slots[batch.episode_starts].tolist():
-            self._memories.pop(slot, None)
-        observations = actor.normalized(self._convert(raw.observations(), masks))
-        memories = list(map(self._memories.get, slots))
-        choice = actor.act(observations, masks, memories, self._deterministic)
-        self._memories.update(zip(slots, choice.memories or (), strict=False))
-        actions = spaces.actions.from_batch(actor.in_bounds(choice.actions), len(slots))
-        return raw.spaces.actions.to_batch(actions)
+            return spaces.actions.to_batch(no_op(trained.actions, masks))
+        sensors = spaces.observations.sensor_values(batch.observations)
+        memories = self._memories.recall(batch.slots, batch.episode_starts)
+        choice = self._actor.choose(sensors, masks, memories, self._deterministic)
+        self._memories.store(batch.slots, choice.memories)
+        return spaces.actions.to_batch(Actions(choice.continuous, choice.discrete))

@@ -11,25 +11,22 @@ from stable_baselines3.common.type_aliases import MaybeCallback
 from torch.distributions import Distribution
 
 from unity_gym._checks import checked_integer, optional_integer
-from unity_gym._envs.async_env import USE_POLICIES, UnityAsyncEnv
-from unity_gym._envs.base_env import random_chooser
-from unity_gym._learning.curriculum import Curriculum, Lesson
-from unity_gym._learning.experience import Experience
+from unity_gym._envs.async_env import UnityAsyncEnv
+from unity_gym._envs.interface import EnvInterface
+from unity_gym._learning.curriculum import Lesson
+from unity_gym._learning.loop import TrainingLoop
+from unity_gym._learning.rewards.cloning import BehavioralCloning
 from unity_gym._learning.rewards.reward_signal import RewardSignal
-from unity_gym._learning.self_play import SelfPlay, SelfPlayManager
-from unity_gym._reporting import Warnings
-from unity_gym._runner.batches import AgentBatch, PolicyBatch, raw_decisions
-from unity_gym._specs import for_behavior
+from unity_gym._learning.self_play import SelfPlay
+from unity_gym._spaces.batches import PolicyBatch
 from unity_gym.sb3._backend.checkpoint import (
-    learner_state,
-    load_learner_state,
     load_weights,
     read_checkpoint,
     weights_state,
     write_checkpoint,
 )
-from unity_gym.sb3._backend.cloner import BehavioralCloning, Cloner
-from unity_gym.sb3._backend.learners import Learner, OffPolicyLearner, OnPolicyLearner
+from unity_gym.sb3._backend.cloner import Cloner
+from unity_gym.sb3._backend.learners import ModelLearner, OffPolicyLearner, OnPolicyLearner
 from unity_gym.sb3._backend.models import Normalize, fit_model, new_model, prepare_for_trainer
 from unity_gym.sb3._backend.signals import Signals
 from unity_gym.sb3._log import TrainingLog
@@ -38,14 +35,6 @@ from unity_gym.side_channels._messages import checked_finite
 
 _Model = TypeVar("_Model", bound=BaseAlgorithm)
 _T = TypeVar("_T")
-
-_STEPS_TO_APPEAR = 2000
-
-
-class BehaviorWithoutModelError(ValueError):
-    """Agents request a decision, and their behavior has no model and no policy."""
-
-    behavior: str
 
 
 class Trainer:
@@ -61,7 +50,8 @@ class Trainer:
             trainer.learn(20_000)
 
     Args:
-        env: The env to train in. The trainer does not close it.
+        env: The env to train in, or a wrapper of it that has `unwrapped`. The trainer does
+            not close it.
         curriculum: For each environment parameter that should change, a list of `Lesson`s.
 
     Raises:
@@ -72,16 +62,13 @@ class Trainer:
     def __init__(
         self, env: UnityAsyncEnv, *, curriculum: Mapping[str, Sequence[Lesson]] | None = None
     ) -> None:
-        if not isinstance(env, UnityAsyncEnv):
+        if not isinstance(getattr(env, "unwrapped", env), UnityAsyncEnv):
             raise TypeError(f"Trainer takes a unity_gym.UnityAsyncEnv, not a {type(env).__name__}.")
         self.env = env
-        self._warnings = Warnings()
-        self._learners: dict[str, Learner] = {}
-        self._curriculum = Curriculum(curriculum or {})
-        self._self_play = SelfPlayManager(self._warnings)
-        self._experience = Experience(self._learners, self._self_play, self._warnings)
-        self._log = TrainingLog(self._curriculum, self._self_play)
-        self._batches: dict[str, AgentBatch] | None = None  # observed, and not yet answered
+        self._interface = EnvInterface(env)
+        self._loop = TrainingLoop(env, curriculum or {})
+        self._learners: dict[str, ModelLearner] = {}
+        self._log = TrainingLog(self._loop.curriculum, self._loop.self_play)
 
     @property
     def models(self) -> dict[str, Any]:
@@ -91,12 +78,12 @@ class Trainer:
     @property
     def lessons(self) -> dict[str, int]:
         """The current lesson of each parameter of the curriculum, counted from 0."""
-        return dict(self._curriculum.numbers)
+        return dict(self._loop.curriculum.numbers)
 
     @property
     def elo(self) -> dict[str, float]:
         """The rating of each behavior that learns by self-play."""
-        return {name: side.elo for name, side in self._self_play.sides.items()}
+        return {name: side.elo for name, side in self._loop.self_play.sides.items()}
 
     def add(
         self,
@@ -160,21 +147,19 @@ class Trainer:
         name = self._find_behavior(behavior)
         if name in self._learners:
             raise ValueError(f"{name!r} has a model already. For another one, make a new Trainer.")
-        info = self.env.agent_info(name)
+        info = self._interface.agent_info(name)
         if is_new:
-            model = new_model(model, policy, info, self.env.env_options(), normalize, arguments)
+            model = new_model(model, policy, info, self._interface.options, normalize, arguments)
         else:
             fit_model(model, info, normalize)
-        prepare_for_trainer(model, self._warnings)
+        prepare_for_trainer(model, self._loop.warnings)
         kind = OnPolicyLearner if isinstance(model, OnPolicyAlgorithm) else OffPolicyLearner
-        learner = kind(name, model)
+        learner = kind(name, model, self._loop.warnings)
         learner.reward_strength = checked_finite(reward_strength, "reward_strength")
         learner.signals = Signals(reward_signals, model, learner.actor) if reward_signals else None
         learner.cloner = Cloner(cloning, model, learner.actor) if cloning else None
         self._learners[name] = learner
-        if self_play:
-            self._self_play.add(learner, self_play)
-        self._batches = None  # episodes that are under way have no model
+        self._loop.add(name, learner, self_play, model.seed)
         return model  # type: ignore[no-any-return]
 
     def learn(
@@ -222,14 +207,20 @@ class Trainer:
             name: optional_integer("log_interval", interval, 1)
             for name, interval in self._by_behavior("log_interval", given).items()
         }
-        self._curriculum.follow(self._learners)
+        self._loop.curriculum.follow(self._learners)
         with ExitStack() as stack:
             stack.enter_context(_without_validation())
             for name, learner in self._learners.items():
                 learner.start(steps.get(name, 0), callbacks.get(name))
                 stack.callback(learner.finish)
-            stack.enter_context(self._log.during(self.env, self._learners, intervals, progress_bar))
-            self._run()
+            stack.enter_context(
+                self._log.during(self._interface, self._learners, intervals, progress_bar)
+            )
+            if not self._loop.is_playing:
+                self._loop.step()
+            while self._feed_models():
+                self._loop.step()
+            self._loop.self_play.count_steps()
 
     def policy(
         self, behavior: str | None = None, *, deterministic: bool = True
@@ -250,8 +241,7 @@ class Trainer:
         Raises:
             ValueError: The behavior has no model.
         """
-        learner = self._learner_of(behavior)
-        return ModelPolicy(learner.actor, learner.convert, deterministic)
+        return ModelPolicy(self._learner_of(behavior).actor, deterministic)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one file with everything that is needed to continue training.
@@ -263,12 +253,8 @@ class Trainer:
         Args:
             path: The file to write.
         """
-        state = {
-            "models": {name: learner_state(learner) for name, learner in self._learners.items()},
-            "curriculum": self._curriculum.state(),
-            "self_play": self._self_play.state(),
-        }
-        write_checkpoint(path, state)
+        models = {name: learner.state() for name, learner in self._learners.items()}
+        write_checkpoint(path, {"models": models, **self._loop.state()})
 
     def load(self, path: str | os.PathLike[str]) -> None:
         """Continue from a file that `save` wrote.
@@ -292,14 +278,12 @@ class Trainer:
             )
         for name, learner in self._learners.items():
             try:
-                load_learner_state(learner, state["models"][name])
+                learner.load_state(state["models"][name])
             except ValueError as error:
                 raise ValueError(
                     f"{name!r} cannot continue from {os.fspath(path)!r}. {error}"
                 ) from None
-        self._curriculum.load_state(state["curriculum"])
-        self._self_play.load_state(state["self_play"])
-        self._batches = None
+        self._loop.load_state(state)
 
     def save_weights(self, path: str | os.PathLike[str], behavior: str | None = None) -> None:
         """Write a small file for `initialize_from`, with one model's networks and normalizer.
@@ -312,7 +296,8 @@ class Trainer:
             ValueError: The behavior has no model.
         """
         learner = self._learner_of(behavior)
-        write_checkpoint(path, {"models": {learner.behavior: weights_state(learner)}})
+        weights = weights_state(learner.actor, learner.model)
+        write_checkpoint(path, {"models": {learner.behavior: weights}})
 
     def initialize_from(self, path: str | os.PathLike[str], behavior: str | None = None) -> None:
         """Give a model the networks and the normalizer from a file of `save` or `save_weights`.
@@ -332,81 +317,38 @@ class Trainer:
         if len(models) > 1 and learner.behavior not in models:
             raise ValueError(f"{failure} The file has models only for {list(models)}.")
         try:
-            load_weights(learner, models.get(learner.behavior) or next(iter(models.values())))
+            weights = models.get(learner.behavior) or next(iter(models.values()))
+            load_weights(learner.actor, learner.model, weights)
         except ValueError as error:
             raise ValueError(f"{failure} {error}") from None
 
-    def _learner_of(self, behavior: str | None) -> Learner:
+    def _learner_of(self, behavior: str | None) -> ModelLearner:
         if behavior is None and len(self._learners) == 1:
             (behavior,) = self._learners
         if behavior not in self._learners:
             raise ValueError(f"Name the behavior of one of the models: {list(self._learners)}.")
         return self._learners[behavior]
 
-    def _run(self) -> None:
-        if not self.env.is_waiting_with(self._batches):
-            self._reset()
-        while self._feed_models():
-            progress = {name: learner.progress for name, learner in self._learners.items()}
-            complete = self._curriculum.advance(progress)
-            if any(lesson.require_reset for lesson in complete):
-                self._reset()
-                continue
-            if complete:
-                self.env.set_parameters(self._curriculum.values())
-            batches, self._batches = self._batches or {}, None
-            self.env.send({n: self._act(n, batch) for n, batch in batches.items() if len(batch)})
-            self._receive()
-
-    def _reset(self) -> None:
-        self._batches = None
-        self._experience.cut_episodes()
-        self.env.async_reset(options={"parameters": self._curriculum.values()})
-        self._receive()
-
-    def _receive(self) -> None:
-        batches = self.env.recv()
-        self._experience.observe(batches)
-        self._batches = batches
-
     def _feed_models(self) -> bool:
         """Give the models their complete transitions. Return whether learning goes on."""
         learners = self._learners.values()
-        for name, learner in self._learners.items():
+        for learner in learners:
             while learner.queue and not all(each.is_done for each in learners):
-                if learner.queue[0].is_last:
-                    self._curriculum.add_return(name, learner.queue[0].episode.total_reward)
                 goes_on = learner.take_transition()
-                if name in self._self_play.sides:
-                    self._self_play.count_step(name)
                 self._log.count_step(learner)
                 if not goes_on:
                     return False
         return not all(each.is_done for each in learners)
 
-    def _act(self, name: str, batch: AgentBatch) -> Any:
-        if name in self._learners:
-            return self._experience.act(name, batch)
-        raw, policies = raw_decisions(batch), self.env.env_options().policies
-        if raw and all(for_behavior(policies, part.behavior, None) for _, part in raw.parts):
-            return USE_POLICIES
-        error = BehaviorWithoutModelError(
-            f"Agents of {name!r} request a decision, but they have no model and no policy. Give "
-            f"them a model with trainer.add(..., behavior={name!r}), or pass "
-            f"policies={{{name!r}: function}} to the env."
-        )
-        error.behavior = name
-        raise error
-
     def _find_behavior(self, behavior: str | None) -> str:
         known = self.env.action_spaces
         if behavior is None:
-            policies = self.env.env_options().policies
+            policies = self._interface.options.policies
             names = [name for name in known if name not in policies] or list(known)
             if len(names) > 1:
                 raise ValueError(f"The scene has the behaviors {names}. Name one with behavior=.")
             return names[0]
-        return await_behavior(self.env, behavior)
+        return self._loop.await_behavior(behavior)
 
     def _by_behavior(self, what: str, values: Mapping[str, _T]) -> Mapping[str, _T]:
         if unknown := values.keys() - self._learners.keys():
@@ -418,28 +360,12 @@ class Trainer:
             return self._by_behavior("callback", callback)
         first, *others = self._learners
         if callback is not None and others:
-            self._warnings.once(
+            self._loop.warnings.once(
                 "callback",
                 f"The callback sees only the model of {first!r}. For each model to have one, pass "
                 "a dict from behaviors to callbacks.",
             )
         return {first: callback}
-
-
-def await_behavior(env: UnityAsyncEnv, behavior: str) -> str:
-    """Play at random until a behavior has appeared, and return its name."""
-    if behavior in env.action_spaces:
-        return behavior
-    env.async_reset()
-    choose = random_chooser(0)
-    for _ in range(_STEPS_TO_APPEAR):
-        if behavior in env.recv():
-            return behavior
-        env.send(env.choose_actions(choose))
-    raise ValueError(
-        f"No agent of {behavior!r} appeared in {_STEPS_TO_APPEAR} steps of random play. The "
-        f"behaviors are {list(env.action_spaces)}. To train one team, pass behavior= to the env."
-    )
 
 
 @contextmanager

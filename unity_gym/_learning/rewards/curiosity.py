@@ -9,9 +9,10 @@ from unity_gym._learning.rewards.reward_signal import (
     Encoder,
     RewardSignal,
     SignalNetwork,
+    StepFormat,
+    Steps,
     swish_layers,
 )
-from unity_gym.sb3._backend.signal_inputs import StepFormat, Steps
 
 _FORWARD_SHARE = 0.2  # the paper's β
 _HEAD_UNITS = 256

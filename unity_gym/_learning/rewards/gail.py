@@ -4,16 +4,21 @@ The gradient penalty is the one-sided one of Petzka et al., "On the regularizati
 GANs". A two-sided one can hold the discriminator on a slope that points the wrong way.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import softplus
 
-from unity_gym._learning.rewards.reward_signal import Encoder, RewardSignal, SignalNetwork
-from unity_gym.sb3._backend.demonstrations import Demonstrations, DemoSource
-from unity_gym.sb3._backend.signal_inputs import StepFormat, Steps
+from unity_gym._learning.rewards.cloning import DemoSource
+from unity_gym._learning.rewards.reward_signal import (
+    Encoder,
+    RewardSignal,
+    SignalNetwork,
+    StepFormat,
+    Steps,
+)
 
 _PENALTY_WEIGHT = 10
 
@@ -44,9 +49,10 @@ class GailNetwork(SignalNetwork):
     name = "gail"
     ignores_episode_ends = False
 
-    def __init__(self, settings: GAIL, form: StepFormat, shown: Demonstrations) -> None:
+    def __init__(self, settings: GAIL, form: StepFormat, shown: Callable[[int], Steps]) -> None:
+        """`shown` returns so many random steps of the demonstration."""
         super().__init__(settings)
-        self._form, self._shown, self._uses_actions = form, shown, settings.use_actions
+        self._shown, self._uses_actions = shown, settings.use_actions
         self.encoder = Encoder(settings, form, form.action_size + 1 if settings.use_actions else 0)
         self.output = nn.Linear(settings.hidden_units, 1)
 
@@ -54,12 +60,7 @@ class GailNetwork(SignalNetwork):
         return self.settings.strength * softplus(self._logits(self._inputs(steps)))  # -log(1 - D)
 
     def loss(self, steps: Steps) -> tuple[Tensor, dict[str, Tensor]]:
-        shown = self._shown
-        rows = np.random.randint(len(shown), size=len(steps.actions))
-        demonstrated = self._form.steps(
-            shown.observations(rows), shown.actions[rows], shown.terminated[rows]
-        )
-        inputs = self._inputs(steps), self._inputs(demonstrated)
+        inputs = self._inputs(steps), self._inputs(self._shown(len(steps.actions)))
         policy, expert = map(self._logits, inputs)
         loss = (softplus(policy) + softplus(-expert)).mean()
         return loss + _PENALTY_WEIGHT * self._gradient_penalty(*inputs), {
@@ -69,11 +70,12 @@ class GailNetwork(SignalNetwork):
         }
 
     def _inputs(self, steps: Steps) -> list[Tensor]:
+        self._keys = list(steps.observations)
         more = [steps.actions, steps.terminated] if self._uses_actions else []
         return [*steps.observations.values(), *more]
 
     def _logits(self, inputs: list[Tensor]) -> Tensor:
-        sensors = dict(zip(self._form.space, inputs, strict=False))
+        sensors = dict(zip(self._keys, inputs, strict=False))
         logits: Tensor = self.output(self.encoder(sensors, *inputs[len(sensors) :]))
         return logits.flatten()
 

@@ -3,14 +3,13 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import ClassVar
+from typing import ClassVar, NamedTuple, Protocol
 
 import torch
 from torch import Tensor, nn
 
 from unity_gym._checks import checked_integer
-from unity_gym.sb3._backend.extractors import SensorExtractor, he_initialize
-from unity_gym.sb3._backend.signal_inputs import StepFormat, Steps
+from unity_gym._specs import ActionSpec
 from unity_gym.side_channels._messages import checked_finite
 
 
@@ -29,6 +28,25 @@ class RewardSignal:
             raise ValueError(f"learning_rate must be at least 0, not {self.learning_rate}.")
         checked_integer("hidden_units", self.hidden_units, 1)
         checked_integer("num_layers", self.num_layers, 1)
+
+
+class Steps(NamedTuple):
+    """A batch of transitions. Observations are as the policy's network sees them, without masks."""
+
+    observations: dict[str, Tensor]
+    actions: Tensor  # the continuous ones as the game got them, then a one-hot for each branch
+    terminated: Tensor  # (rows, 1)
+    next_observations: dict[str, Tensor]
+
+
+class StepFormat(Protocol):
+    """What a signal's network needs to know of a learner's `Steps`."""
+
+    actions: ActionSpec
+    action_size: int
+
+    def sensor_encoder(self) -> tuple[nn.Module, int]:
+        """Return a new network that joins the observations, and the width of its output."""
 
 
 class SignalNetwork(nn.Module, ABC):
@@ -60,9 +78,9 @@ class Encoder(nn.Module):
 
     def __init__(self, settings: RewardSignal, form: StepFormat, more: int = 0) -> None:
         super().__init__()
-        self.sensors = SensorExtractor(form.space)
+        self.sensors, width = form.sensor_encoder()
         widths = [settings.hidden_units] * settings.num_layers
-        self.layers = swish_layers(self.sensors.features_dim + more, *widths)
+        self.layers = swish_layers(width + more, *widths)
 
     def forward(self, observations: dict[str, Tensor], *more: Tensor) -> Tensor:
         features: Tensor = self.layers(torch.cat([self.sensors(observations), *more], 1))
@@ -73,6 +91,8 @@ def swish_layers(*widths: int) -> nn.Sequential:
     """Return layers with He's initialization, which gives rewards the scale that Unity's have."""
     layers = nn.Sequential()
     for inputs, outputs in pairwise(widths):
-        he_initialize(linear := nn.Linear(inputs, outputs))
+        linear = nn.Linear(inputs, outputs)
+        nn.init.kaiming_normal_(linear.weight, nonlinearity="linear")
+        nn.init.zeros_(linear.bias)
         layers.extend([linear, nn.SiLU()])
     return layers

@@ -4,8 +4,13 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
-from unity_gym._learning.rewards.reward_signal import Encoder, RewardSignal, SignalNetwork
-from unity_gym.sb3._backend.signal_inputs import StepFormat, Steps
+from unity_gym._learning.rewards.reward_signal import (
+    Encoder,
+    RewardSignal,
+    SignalNetwork,
+    StepFormat,
+    Steps,
+)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -12,6 +12,9 @@ from pydantic import (
     model_validator,
 )
 
+from unity_gym._learning.rewards import cloning
+from unity_gym._learning.self_play import SelfPlay
+
 
 def _whole(value: Any) -> Any:
     """Take `5.0e5` and `1e6` as whole numbers. YAML reads both as text."""
@@ -28,7 +31,7 @@ Schedule = Literal["constant", "linear"]
 
 
 class Section(BaseModel):
-    """A part of the file. Unknown keys are kept, so that `support.py` can name them."""
+    """A part of the file. Unknown keys are kept, so that `Support` can name them."""
 
     model_config = ConfigDict(extra="allow", allow_inf_nan=False, coerce_numbers_to_str=True)
 
@@ -154,9 +157,11 @@ class BehavioralCloning(Section):
     """`behavioral_cloning`."""
 
     demo_path: str | None = None
-    steps: Annotated[Integer, Field(ge=0)] = 0
-    strength: NotNegative = 1.0
-    samples_per_update: Annotated[Integer, Field(ge=0)] = 0
+    steps: Annotated[Integer, Field(ge=0)] = cloning.BehavioralCloning.steps
+    strength: NotNegative = cloning.BehavioralCloning.strength
+    samples_per_update: Annotated[Integer, Field(ge=0)] = (
+        cloning.BehavioralCloning.samples_per_update
+    )
     num_epoch: Count | None = None
     batch_size: Count | None = None
 
@@ -164,12 +169,12 @@ class BehavioralCloning(Section):
 class SelfPlaySettings(Section):
     """`self_play`."""
 
-    save_steps: Count = 20_000
+    save_steps: Count = SelfPlay.save_steps
     team_change: Count | None = None
-    swap_steps: Count = 2000
-    window: Count = 10
-    play_against_latest_model_ratio: Share = 0.5
-    initial_elo: float = 1200.0
+    swap_steps: Count = SelfPlay.swap_steps
+    window: Count = SelfPlay.window
+    play_against_latest_model_ratio: Share = SelfPlay.play_against_latest_model_ratio
+    initial_elo: float = SelfPlay.initial_elo
 
 
 _HYPERPARAMETERS: dict[str, type[Section]] = {

@@ -5,6 +5,7 @@ from typing import Any, Literal
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 from typing_extensions import Self
 
+from unity_gym._learning.curriculum import Lesson
 from unity_gym._train.config.keys import Integer, Section
 from unity_gym.side_channels import GaussianSampler, MultiRangeSampler, UniformSampler
 from unity_gym.side_channels._parameters import Parameter
@@ -97,11 +98,11 @@ class CompletionCriteria(Section):
     """When a lesson is complete."""
 
     behavior: str
-    measure: Literal["reward", "progress"] = "reward"
-    min_lesson_length: Integer = Field(0, ge=0, le=10**6)
-    signal_smoothing: bool = True
+    measure: Literal["reward", "progress"] = Lesson.measure
+    min_lesson_length: Integer = Field(Lesson.min_lesson_length, ge=0, le=10**6)
+    signal_smoothing: bool = Lesson.signal_smoothing
     threshold: float = 0.0
-    require_reset: bool = False
+    require_reset: bool = Lesson.require_reset
 
 
 class LessonSettings(Section):

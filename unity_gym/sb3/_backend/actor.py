@@ -3,38 +3,73 @@
 import copy
 import inspect
 from collections.abc import Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from stable_baselines3.common.policies import ActorCriticPolicy
 from stable_baselines3.common.utils import obs_as_tensor
 from stable_baselines3.common.vec_env import VecNormalize
 
-from unity_gym.sb3._backend.model_env import by_key
+from unity_gym._learning.learner import Choice, Decisions, Policy
+from unity_gym._ticks import Observations
+from unity_gym.sb3._backend.model_env import ObservationConverter, by_key
 
-# The hidden and cell states of the actor's LSTM and of the critic's: (4, layers, size).
-Memory: TypeAlias = torch.Tensor | None
+_LSTM_STATES = 4  # the hidden and cell states of the actor's LSTM and of the critic's
 
 
-class Choice(NamedTuple):
-    """A policy's output. Only on-policy algorithms have log-probabilities."""
+class PolicyOutput(NamedTuple):
+    """Only on-policy algorithms have log-probabilities."""
 
     actions: NDArray[Any]  # as a buffer stores them, so not clipped
+    memories: NDArray[np.float32]
     log_probs: torch.Tensor | None = None
-    memories: Sequence[Memory] | None = None
 
 
-class Actor:
+class Actor(Policy):
     """A policy, with the normalizer that it was trained with."""
 
-    def __init__(self, policy: Any, normalizer: VecNormalize | None) -> None:
+    def __init__(
+        self, policy: Any, normalizer: VecNormalize | None, convert: ObservationConverter
+    ) -> None:
         self.policy = policy
         self.normalizer = normalizer
+        self.convert = convert
         self.is_recurrent = hasattr(policy, "lstm_actor")
         self.takes_masks = "action_masks" in inspect.signature(policy.forward).parameters
         self._has_values = hasattr(policy, "predict_values")
+        if self.is_recurrent:
+            lstm = policy.lstm_actor
+            self.memory_size = _LSTM_STATES * lstm.num_layers * lstm.hidden_size
+
+    def act(self, decisions: Decisions) -> Choice:
+        return self.choose(decisions.sensors, decisions.masks, decisions.memories)
+
+    def choose(
+        self,
+        sensors: Observations,
+        masks: NDArray[np.bool_],
+        memories: NDArray[np.float32],
+        deterministic: bool = False,
+    ) -> Choice:
+        """Choose for sensors and masks in Unity's form."""
+        masks = self.convert.spaces.actions.flat_masks(masks)
+        observations = self.normalized(self.convert(sensors, masks))
+        return self.as_choice(self.run(observations, masks, memories, deterministic))
+
+    def as_choice(self, output: PolicyOutput) -> Choice:
+        """Return what `run` did, in Unity's form."""
+        rows = len(output.actions)
+        actions = self.convert.spaces.actions.from_batch(self.in_bounds(output.actions), rows)
+        return Choice(actions.continuous, actions.discrete, output.memories)
+
+    def state(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        return self.policy.state_dict(), self.normalizer_state()
+
+    def load_state(self, state: tuple[dict[str, Any], dict[str, Any]]) -> None:
+        self.load_normalizer_state(state[1])
+        self.policy.load_state_dict(state[0])
 
     def frozen_copy(self) -> "Actor":
         """Return an actor that stays as this one is now."""
@@ -45,31 +80,33 @@ class Actor:
                 shared[id(optimizer)] = None
             if distribution := attributes.get("action_dist"):
                 shared[id(distribution)] = copy.copy(distribution)
-        return Actor(copy.deepcopy(self.policy, shared), copy.deepcopy(self.normalizer))
+        policy = copy.deepcopy(self.policy, shared)
+        return Actor(policy, copy.deepcopy(self.normalizer), self.convert)
 
     def normalized(self, observations: Any) -> Any:
         """Return observations as the policy takes them."""
         return self.normalizer.normalize_obs(observations) if self.normalizer else observations
 
     @torch.no_grad()
-    def act(
+    def run(
         self,
         observations: Any,
         masks: NDArray[np.bool_],
-        memories: Sequence[Memory],
+        memories: NDArray[np.float32],
         deterministic: bool = False,
-    ) -> Choice:
-        """Choose for `normalized` observations. A memory of None starts an episode."""
+    ) -> PolicyOutput:
+        """Choose for `normalized` observations."""
         policy = self.policy
         if policy.training:
             policy.set_training_mode(False)
         if not self._has_values:
-            return Choice(policy.predict(observations, deterministic=deterministic)[0])
+            actions, _ = policy.predict(observations, deterministic=deterministic)
+            return PolicyOutput(actions, memories)
         tensors = obs_as_tensor(observations, policy.device)
         if self.is_recurrent:
             states, starts = self.lstm_states(memories), torch.zeros(len(masks)).to(policy.device)
             actions, _, log_probs, after = policy(tensors, states, starts, deterministic)
-            memories = list(torch.stack([*after.pi, *after.vf]).unbind(2))
+            memories = torch.stack([*after.pi, *after.vf]).movedim(2, 0).flatten(1).cpu().numpy()
         elif type(policy).forward is ActorCriticPolicy.forward:  # which would run the critic too
             distribution = policy.get_distribution(tensors)
             actions = distribution.get_actions(deterministic)
@@ -78,31 +115,31 @@ class Actor:
         else:
             masking = {"action_masks": masks} if self.takes_masks and masks.size else {}
             actions, _, log_probs = policy(tensors, deterministic, **masking)
-        return Choice(actions.cpu().numpy(), log_probs, memories)
+        return PolicyOutput(actions.cpu().numpy(), memories, log_probs)
 
     @torch.no_grad()
-    def values(self, observations: Sequence[Any], memories: Sequence[Memory]) -> torch.Tensor:
+    def values(self, observations: Sequence[Any], memories: ArrayLike) -> torch.Tensor:
         """Return the value of each agent's `normalized` observation."""
         policy = self.policy
         policy.set_training_mode(False)
         tensors = obs_as_tensor(stacked(observations), policy.device)
         more: tuple[Any, ...] = ()
         if self.is_recurrent:
-            more = self.lstm_states(memories).vf, torch.zeros(len(memories)).to(policy.device)
+            more = self.lstm_states(memories).vf, torch.zeros(len(observations)).to(policy.device)
         values: torch.Tensor = policy.predict_values(tensors, *more)
         return values.flatten()
 
     def in_bounds(self, actions: NDArray[Any]) -> NDArray[Any]:
-        """Return `act`'s actions as members of the action space."""
+        """Return `run`'s actions as members of the action space."""
         return actions.clip(-1, 1) if actions.dtype.kind == "f" else actions
 
-    def lstm_states(self, memories: Sequence[Memory]) -> Any:
+    def lstm_states(self, memories: ArrayLike) -> Any:
         """Return the agents' memories as a recurrent policy takes them."""
         from sb3_contrib.common.recurrent.type_aliases import RNNStates  # only these need it
 
-        lstm = self.policy.lstm_actor
-        empty = torch.zeros(4, lstm.num_layers, lstm.hidden_size, device=self.policy.device)
-        states = torch.stack([empty if memory is None else memory for memory in memories], 2)
+        lstm, rows = self.policy.lstm_actor, torch.as_tensor(np.asarray(memories, np.float32))
+        states = rows.reshape(-1, _LSTM_STATES, lstm.num_layers, lstm.hidden_size).movedim(0, 2)
+        states = states.contiguous().to(self.policy.device)
         return RNNStates((states[0], states[1]), (states[2], states[3]))
 
     def normalizer_state(self) -> dict[str, Any]:

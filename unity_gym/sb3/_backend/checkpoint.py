@@ -3,7 +3,7 @@
 import os
 import pickle
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -11,8 +11,10 @@ import torch
 from stable_baselines3.common.save_util import recursive_getattr
 
 from unity_gym._files import expanded_path, open_atomic
-from unity_gym.sb3._backend.learners import Learner
+from unity_gym.sb3._backend.actor import Actor
+from unity_gym.sb3._backend.cloner import Cloner
 from unity_gym.sb3._backend.model_env import by_key
+from unity_gym.sb3._backend.signals import Signals
 
 _FORMAT = 1
 _COUNTERS = ("num_timesteps", "_episode_num", "_n_updates", "_n_calls", "exploration_rate")
@@ -22,7 +24,7 @@ _REPLAY_COLUMNS = ("observations", "next_observations", "actions", "rewards", "d
 def write_checkpoint(path: str | os.PathLike[str], state: Mapping[str, Any]) -> None:
     """Write the file whole or not at all."""
     with open_atomic(path) as file:
-        torch.save({"format": _FORMAT, **state}, file)
+        torch.save({"format": _FORMAT, **_with_snapshots(state, lambda s: (s[0], *s[1]))}, file)
 
 
 def read_checkpoint(path: str | os.PathLike[str]) -> dict[str, Any]:
@@ -39,29 +41,30 @@ def read_checkpoint(path: str | os.PathLike[str]) -> dict[str, Any]:
         )
     if state["format"] != _FORMAT:
         raise ValueError(f"{os.fspath(path)!r} is from a newer unity_gym. Upgrade unity_gym.")
-    return state
+    return _with_snapshots(state, lambda snapshot: (snapshot[0], snapshot[1:]))
 
 
-def weights_state(learner: Learner) -> dict[str, Any]:
+def weights_state(actor: Actor, model: Any) -> dict[str, Any]:
     """Return what a model needs to act."""
     return {
-        "spaces": _spaces_of(learner.model),
-        "parameters": {"policy": learner.model.policy.state_dict()},
-        "normalizer": learner.actor.normalizer_state(),
+        "spaces": _spaces_of(model),
+        "parameters": {"policy": model.policy.state_dict()},
+        "normalizer": actor.normalizer_state(),
     }
 
 
-def learner_state(learner: Learner) -> dict[str, Any]:
+def learner_state(
+    actor: Actor, model: Any, signals: Signals | None, cloner: Cloner | None
+) -> dict[str, Any]:
     """Return all that a model has learned."""
-    model = learner.model
     return {
-        **weights_state(learner),
+        **weights_state(actor, model),
         "parameters": model.get_parameters(),
         "tensors": {name: tensor.detach() for name, tensor in _tensors_of(model).items()},
         "counters": {name: getattr(model, name) for name in _COUNTERS if hasattr(model, name)},
         "episodes": list(model.ep_info_buffer or ()),
-        "signals": learner.signals.state() if learner.signals else {},
-        "cloning": learner.cloner.optimizer.state_dict() if learner.cloner else None,
+        "signals": signals.state() if signals else {},
+        "cloning": cloner.optimizer.state_dict() if cloner else None,
         "replay": {
             # Oldest first, so that a buffer of another size keeps the newest.
             name: torch.from_numpy(np.roll(rows[: buffer.size()], -buffer.pos, axis=0))
@@ -71,9 +74,8 @@ def learner_state(learner: Learner) -> dict[str, Any]:
     }
 
 
-def load_weights(learner: Learner, state: Mapping[str, Any]) -> None:
+def load_weights(actor: Actor, model: Any, state: Mapping[str, Any]) -> None:
     """Take over what `weights_state` returned, or raise `ValueError` if the model is another."""
-    model = learner.model
     if state["spaces"] != _spaces_of(model):
         raise ValueError(
             f"Its sensors or actions have changed, from {state['spaces']} to {_spaces_of(model)}."
@@ -84,21 +86,25 @@ def load_weights(learner: Learner, state: Mapping[str, Any]) -> None:
     )
     if shapes != saved_shapes:
         raise ValueError("It was saved with another algorithm or other network sizes.")
-    learner.actor.load_normalizer_state(state["normalizer"])
-    model.policy.load_state_dict(state["parameters"]["policy"])
+    actor.load_state((state["parameters"]["policy"], state["normalizer"]))
 
 
-def load_learner_state(learner: Learner, state: Mapping[str, Any]) -> None:
+def load_learner_state(
+    actor: Actor,
+    model: Any,
+    signals: Signals | None,
+    cloner: Cloner | None,
+    state: Mapping[str, Any],
+) -> None:
     """Do the same with all that `learner_state` returned."""
-    model = learner.model
-    load_weights(learner, state)
+    load_weights(actor, model, state)
     model.set_parameters(state["parameters"], device=model.device)
     for name, tensor in _tensors_of(model).items():
         tensor.data.copy_(state["tensors"][name])
-    if learner.signals:
-        learner.signals.load_state(state.get("signals", {}))
-    if learner.cloner and state.get("cloning"):
-        learner.cloner.optimizer.load_state_dict(state["cloning"])
+    if signals:
+        signals.load_state(state.get("signals", {}))
+    if cloner and state.get("cloning"):
+        cloner.optimizer.load_state_dict(state["cloning"])
     vars(model).update(state["counters"])
     model.ep_info_buffer = deque(state["episodes"], model._stats_window_size)
     model.ep_success_buffer = deque(maxlen=model._stats_window_size)
@@ -107,6 +113,17 @@ def load_learner_state(learner: Learner, state: Mapping[str, Any]) -> None:
             saved = state["replay"][name][-buffer.buffer_size :]
             rows[: len(saved)] = saved.numpy()
         buffer.pos, buffer.full = len(saved) % buffer.buffer_size, len(saved) == buffer.buffer_size
+
+
+def _with_snapshots(state: Mapping[str, Any], change: Callable[[Any], Any]) -> dict[str, Any]:
+    """Change each snapshot. The file has its Elo, weights and normalizer in one tuple."""
+    if "self_play" not in state:
+        return dict(state)
+    sides = {
+        name: {**side, "snapshots": list(map(change, side["snapshots"]))}
+        for name, side in state["self_play"]["sides"].items()
+    }
+    return {**state, "self_play": {**state["self_play"], "sides": sides}}
 
 
 def _spaces_of(model: Any) -> str:

@@ -1,7 +1,6 @@
 """Behavioral cloning: after a model's updates, supervised steps toward demonstrated actions."""
 
 from collections.abc import Iterator
-from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
@@ -12,43 +11,11 @@ from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
 from stable_baselines3.common.utils import obs_as_tensor, update_learning_rate
 from torch import Tensor
 
-from unity_gym._checks import checked_integer, optional_integer
+from unity_gym._learning.rewards.cloning import BehavioralCloning
 from unity_gym.sb3._backend.actor import Actor
-from unity_gym.sb3._backend.demonstrations import Demonstrations, DemoSource
-from unity_gym.side_channels._messages import checked_finite
+from unity_gym.sb3._backend.demonstrations import Demonstrations
 
 _USUAL_EPOCHS = 3
-
-
-@dataclass(frozen=True)
-class BehavioralCloning:
-    """Teaches a policy to take the actions of a demonstration, while it learns from rewards.
-
-    Attributes:
-        demo_path: A `.demo` file, a folder of them, or a `Demo`.
-        strength: The learning rate of cloning, as a multiple of the model's first learning rate.
-        steps: That rate falls to 0 over this many steps of the model. With 0, it stays constant.
-        batch_size: The size of a minibatch. The default is the model's.
-        num_epoch: The number of passes over the demonstration at each update. The default is the
-            model's `n_epochs`, or 3.
-        samples_per_update: The most steps of the demonstration that one pass uses. 0 means all.
-    """
-
-    demo_path: DemoSource
-    _: KW_ONLY
-    strength: float = 1.0
-    steps: int = 0
-    batch_size: int | None = None
-    num_epoch: int | None = None
-    samples_per_update: int = 0
-
-    def __post_init__(self) -> None:
-        if checked_finite(self.strength, "strength") < 0:
-            raise ValueError(f"strength must be at least 0, not {self.strength}.")
-        checked_integer("steps", self.steps, 0)
-        checked_integer("samples_per_update", self.samples_per_update, 0)
-        optional_integer("batch_size", self.batch_size, 1)
-        optional_integer("num_epoch", self.num_epoch, 1)
 
 
 class Cloner:
@@ -84,7 +51,7 @@ class Cloner:
     def _losses(self) -> Iterator[Tensor]:
         """Yield the loss of each minibatch of one pass."""
         model, actor, shown = self._model, self._actor, self._shown
-        memory = actor.lstm_states([None]).pi if actor.is_recurrent else None
+        memory = actor.lstm_states(np.zeros(actor.memory_size)).pi if actor.is_recurrent else None
         for rows in self._minibatches():
             seen = obs_as_tensor(shown.observations(rows), model.device)
             actions = torch.as_tensor(shown.actions[rows], device=model.device)

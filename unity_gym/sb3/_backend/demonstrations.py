@@ -1,17 +1,15 @@
 """A demonstration's steps, as one model would have seen and taken them."""
 
-import os
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from unity_gym.demos import Demo, transitions
+from unity_gym._learning.rewards.cloning import DemoSource
+from unity_gym.demos import transitions
 from unity_gym.sb3._backend.actor import Actor
 from unity_gym.sb3._backend.model_env import ObservationConverter
 from unity_gym.sb3._spaces import one_hots
-
-DemoSource: TypeAlias = Demo | str | os.PathLike[str]
 
 
 class Demonstrations:

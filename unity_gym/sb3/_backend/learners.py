@@ -2,7 +2,7 @@
 
 import copy
 import time
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections import defaultdict, deque
 from collections.abc import Sequence
 from contextlib import nullcontext
@@ -17,44 +17,61 @@ from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 from stable_baselines3.common.type_aliases import MaybeCallback, TrainFrequencyUnit
 from stable_baselines3.common.utils import configure_logger
 
-from unity_gym._ticks import Observations
-from unity_gym.sb3._backend.actor import Actor, Choice
+from unity_gym._learning.learner import Choice, Decisions, Learner, Policy, Transitions
+from unity_gym._reporting import Warnings
+from unity_gym.sb3._backend.actor import Actor, PolicyOutput, rows_of
+from unity_gym.sb3._backend.checkpoint import learner_state, load_learner_state
 from unity_gym.sb3._backend.cloner import Cloner
 from unity_gym.sb3._backend.model_env import ObservationConverter, by_key
+from unity_gym.sb3._backend.models import reads_masks
 from unity_gym.sb3._backend.rollout_buffer import check_stock_buffer, fill_buffer
 from unity_gym.sb3._backend.signals import Signals
-from unity_gym.sb3._backend.transitions import Episode, Transition
+from unity_gym.sb3._backend.transitions import EpisodeState, Transition
 
 _VALUES_AT_ONCE = 1024
 
 
-class Learner(ABC):
+class ModelLearner(Learner):
     """One model. To it there is one env, whose steps are the transitions of all its agents.
 
     Attributes:
-        queue: Complete transitions that the model has not been given yet.
-        is_done: Whether it has had the steps that the current `learn` asked for.
+        queue: What `take` got, and `take_transition` has not yet given to the model.
         reward_strength: What the game's rewards are multiplied by.
         signals: The rewards that are added to those.
         cloner: What teaches it a demonstration's actions.
     """
 
-    def __init__(self, behavior: str, model: Any) -> None:
+    def __init__(self, behavior: str, model: Any, warnings: Warnings) -> None:
         self.behavior = behavior
         self.model = model
-        self.convert = ObservationConverter(model.env)
-        self.actor = Actor(model.policy, model.get_vec_normalize_env())
+        convert = ObservationConverter(model.env)
+        self.actor = Actor(model.policy, model.get_vec_normalize_env(), convert)
+        self.memory_size = self.actor.memory_size
         self.queue: deque[Transition] = deque()
-        self.is_done = False
         self.reward_strength = 1.0
         self.signals: Signals | None = None
         self.cloner: Cloner | None = None
+        self._warnings = warnings
+        self._open_episodes: dict[int, EpisodeState] = {}
+        self._is_done = False
         self._callback: BaseCallback | None = None
 
     @property
-    def progress(self) -> float:
-        """The share of the steps that it has had, from 0 to 1."""
-        return float(min(1, self.model.num_timesteps / max(1, self.model._total_timesteps)))
+    def steps(self) -> int:
+        return int(self.model.num_timesteps)
+
+    @property
+    def max_steps(self) -> int:
+        return int(self.model._total_timesteps)
+
+    @property
+    def is_done(self) -> bool:
+        """Whether it has had the steps of the current `learn`, and its last update."""
+        return self._is_done
+
+    @property
+    def dead_member_gamma(self) -> float:
+        return float(self.model.gamma)
 
     @property
     @abstractmethod
@@ -70,7 +87,7 @@ class Learner(ABC):
         model._last_obs = ()  # anything but None, or the model would reset its env
         total, prepared = model._setup_learn(steps, callback, reset_num_timesteps=False)
         self._callback = None if callback is None else prepared
-        self._started_at, self.is_done = time.time(), not steps
+        self._started_at, self._is_done = time.time(), not steps
         if self._callback:
             names = {"self": model, "total_timesteps": total, "tb_log_name": self.behavior}
             self._callback.on_training_start(names, {})
@@ -84,17 +101,43 @@ class Learner(ABC):
         if callback:
             callback.on_training_end()
 
-    def observe(self, sensors: Observations, masks: NDArray[np.bool_], *, count: bool) -> Any:
-        """Return observations as the buffer stores them. If they `count`, the normalizer learns."""
-        observations, normalizer = self.convert(sensors, masks), self.actor.normalizer
-        if count and normalizer and normalizer.training and normalizer.norm_obs:
+    def act(self, decisions: Decisions) -> Choice:
+        actor, numbers, steps = self.actor, decisions.episodes.tolist(), decisions.steps.tolist()
+        for number in decisions.episodes[decisions.steps == 0].tolist():
+            self._open_episodes[number] = EpisodeState()
+        episodes = [self._open_episodes[number] for number in numbers]
+        masks = actor.convert.spaces.actions.flat_masks(decisions.masks)
+        self._warn_of_ignored_masks(masks)
+        observations, normalizer = actor.convert(decisions.sensors, masks), actor.normalizer
+        if normalizer and normalizer.training and normalizer.norm_obs:
             for key, running in by_key(normalizer.obs_rms).items():
                 running.update(by_key(observations)[key])
-        return observations
+        observations = self._as_stored(observations)
+        output = self._explore(observations, masks, decisions.memories, episodes)
+        log_probs = [None] * len(steps) if output.log_probs is None else output.log_probs.tolist()
+        columns = episodes, steps, rows_of(observations), masks, output.actions, log_probs
+        opened = map(Transition, *columns, decisions.memories, output.memories)
+        return actor.as_choice(output)._replace(notes=(np.fromiter(opened, object, len(steps)),))
 
-    @abstractmethod
-    def act(self, observations: Any, masks: NDArray[np.bool_], episodes: list[Episode]) -> Choice:
-        """Choose exploring actions for what `observe` returned."""
+    def take(self, transitions: Transitions) -> None:
+        convert = self.actor.convert
+        masks = convert.spaces.actions.flat_masks(transitions.next_masks)
+        following = rows_of(self._as_stored(convert(transitions.next_sensors, masks)))
+        for row, each in enumerate(transitions.choice.notes[0]):
+            each.reward, each.next_observation = transitions.rewards.item(row), following[row]
+            each.terminated = transitions.terminated.item(row)
+            each.truncated = transitions.truncated.item(row)
+            each.episode_return = transitions.returns.item(row)
+            self.queue.append(each)
+
+    def snapshot(self) -> Policy:
+        return self.actor.frozen_copy()
+
+    def state(self) -> dict[str, Any]:
+        return learner_state(self.actor, self.model, self.signals, self.cloner)
+
+    def load_state(self, state: dict[str, Any]) -> None:
+        load_learner_state(self.actor, self.model, self.signals, self.cloner, state)
 
     def take_transition(self) -> bool:
         """Give the model the next transition of `queue`. Return False to stop `learn`."""
@@ -111,7 +154,8 @@ class Learner(ABC):
         info: dict[str, Any] = {"TimeLimit.truncated": transition.truncated}
         if transition.is_last:
             seconds = round(time.time() - self._started_at, 6)
-            info["episode"] = {"r": episode.total_reward, "l": episode.length, "t": seconds}
+            info["episode"] = {"r": transition.episode_return, "l": transition.step + 1}
+            info["episode"]["t"] = seconds
             info["terminal_observation"] = transition.next_observation
             model._update_info_buffer([info])
             model._episode_num += 1
@@ -128,10 +172,29 @@ class Learner(ABC):
         return True
 
     @abstractmethod
+    def _as_stored(self, observations: Any) -> Any:
+        """Return converted observations as the model's buffer stores them."""
+
+    @abstractmethod
+    def _explore(
+        self, observations: Any, masks: NDArray[Any], memories: Any, episodes: list[EpisodeState]
+    ) -> PolicyOutput: ...
+
+    @abstractmethod
     def _store(self, transition: Transition, info: dict[str, Any]) -> None: ...
 
     @abstractmethod
     def _update_if_due(self) -> None: ...
+
+    def _warn_of_ignored_masks(self, masks: NDArray[np.bool_]) -> None:
+        policy = type(self.model.policy)
+        if not (self.actor.takes_masks or reads_masks(policy) or masks.all()):
+            self._warnings.once(
+                ("masks", self.behavior),
+                f"The agents of {self.behavior!r} mask some actions, and {policy.__name__} "
+                'ignores masks, so it will choose those too. Use PPO with "UnityPolicy", or '
+                "MaskablePPO.",
+            )
 
     def _reset_noise(self) -> None:
         if self.model.use_sde:
@@ -143,23 +206,25 @@ class Learner(ABC):
             self._callback.on_rollout_end()
 
 
-class OnPolicyLearner(Learner):
+class OnPolicyLearner(ModelLearner):
     """PPO, A2C and their variants. Their buffer gets one episode's transitions after another's."""
 
-    def __init__(self, behavior: str, model: Any) -> None:
+    def __init__(self, behavior: str, model: Any, warnings: Warnings) -> None:
         check_stock_buffer(model.rollout_buffer)
-        super().__init__(behavior, model)
+        super().__init__(behavior, model, warnings)
         self._rollout: list[Transition] = []
 
     @property
     def default_log_interval(self) -> int:
         return int(max(self.model.n_steps, 500))
 
-    def observe(self, sensors: Observations, masks: NDArray[np.bool_], *, count: bool) -> Any:
-        return self.actor.normalized(super().observe(sensors, masks, count=count))
+    def _as_stored(self, observations: Any) -> Any:
+        return self.actor.normalized(observations)
 
-    def act(self, observations: Any, masks: NDArray[np.bool_], episodes: list[Episode]) -> Choice:
-        return self.actor.act(observations, masks, [episode.memory for episode in episodes])
+    def _explore(
+        self, observations: Any, masks: NDArray[Any], memories: Any, episodes: list[EpisodeState]
+    ) -> PolicyOutput:
+        return self.actor.run(observations, masks, memories)
 
     def _store(self, transition: Transition, info: dict[str, Any]) -> None:
         self._rollout.append(transition)
@@ -179,7 +244,7 @@ class OnPolicyLearner(Learner):
             self.signals.learn_from_rollout(rollout)
         if self.cloner:
             self.cloner.update()
-        self.is_done |= self.progress == 1
+        self._is_done |= self.progress == 1
         self._reset_noise()
 
     def _fill_buffer(self, runs: list[list[Transition]]) -> None:
@@ -207,12 +272,12 @@ class OnPolicyLearner(Learner):
         return torch.cat(values).numpy(force=True)
 
 
-class OffPolicyLearner(Learner):
+class OffPolicyLearner(ModelLearner):
     """SAC, TD3 and DQN. Their buffer stores observations before they are normalized."""
 
     default_log_interval = 1000
 
-    def __init__(self, behavior: str, model: OffPolicyAlgorithm) -> None:
+    def __init__(self, behavior: str, model: OffPolicyAlgorithm, warnings: Warnings) -> None:
         is_plain = type(model.replay_buffer) in (ReplayBuffer, DictReplayBuffer)
         if model.optimize_memory_usage or not is_plain:
             raise ValueError(
@@ -220,13 +285,18 @@ class OffPolicyLearner(Learner):
                 "for this algorithm. They need the steps of an episode to follow each other in the "
                 "replay buffer, but here all agents share one buffer. Leave them out."
             )
-        super().__init__(behavior, model)
+        super().__init__(behavior, model, warnings)
         self._steps = self._episodes = 0  # since the last update
         self._cloned_at = 0
 
-    def act(self, observations: Any, masks: NDArray[np.bool_], episodes: list[Episode]) -> Choice:
+    def _as_stored(self, observations: Any) -> Any:
+        return observations
+
+    def _explore(
+        self, observations: Any, masks: NDArray[Any], memories: Any, episodes: list[EpisodeState]
+    ) -> PolicyOutput:
         model, rows = self.model, len(episodes)
-        actions = self.actor.act(self.actor.normalized(observations), masks, ()).actions
+        actions = self.actor.run(self.actor.normalized(observations), masks, memories).actions
         is_warming_up = model.num_timesteps < model.learning_starts and not (
             model.use_sde and model.use_sde_at_warmup
         )
@@ -239,7 +309,7 @@ class OffPolicyLearner(Learner):
                 if episode.noise is None:  # some kinds of noise have a state
                     episode.noise = copy.deepcopy(model.action_noise)
                 actions[row] += episode.noise()
-        return Choice(self.actor.in_bounds(actions))
+        return PolicyOutput(self.actor.in_bounds(actions), memories)
 
     def _store(self, transition: Transition, info: dict[str, Any]) -> None:
         step = _as_step(transition, info)
@@ -249,7 +319,7 @@ class OffPolicyLearner(Learner):
         self.model._on_step()
         self._steps += 1
         self._episodes += transition.is_last
-        self.is_done |= self.progress == 1
+        self._is_done |= self.progress == 1
 
     def _update_if_due(self) -> None:
         model = self.model

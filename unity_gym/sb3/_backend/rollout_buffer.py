@@ -56,5 +56,5 @@ def fill_buffer(
 
     buffer.compute_returns_and_advantage(torch.zeros(1), dones=np.ones(1, np.bool_))
     if actor.is_recurrent:
-        continues = starts & [each.memory is not None for each in transitions]
+        continues = starts & [not each.is_first for each in transitions]
         buffer.episode_starts[continues] = _CONTINUES

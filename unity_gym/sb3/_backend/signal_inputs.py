@@ -1,31 +1,25 @@
 """A model's observations and actions, in the one form that every reward signal reads."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import torch
 from gymnasium import spaces
 from numpy.typing import NDArray
 from stable_baselines3.common.preprocessing import preprocess_obs
-from torch import Tensor
+from torch import Tensor, nn
 
+from unity_gym._learning.rewards.reward_signal import Steps
 from unity_gym.sb3._backend.actor import stacked
+from unity_gym.sb3._backend.demonstrations import Demonstrations
+from unity_gym.sb3._backend.extractors import SensorExtractor
 from unity_gym.sb3._backend.model_env import ObservationConverter, by_key
 from unity_gym.sb3._backend.transitions import Transition
 from unity_gym.sb3._spaces import MASK_KEY, one_hots
 
 
-class Steps(NamedTuple):
-    """A batch of transitions. Observations are as the policy's network sees them, without masks."""
-
-    observations: dict[str, Tensor]
-    actions: Tensor  # the continuous ones as the game got them, then a one-hot for each branch
-    terminated: Tensor  # (rows, 1)
-    next_observations: dict[str, Tensor]
-
-
-class StepFormat:
+class ModelSteps:
     """Makes `Steps` for one model.
 
     Attributes:
@@ -40,6 +34,16 @@ class StepFormat:
         self.actions = self._action_format.spec
         self.action_size = self.actions.continuous + sum(self.actions.branches)
         self._model = model
+
+    def sensor_encoder(self) -> tuple[nn.Module, int]:
+        """Return a new network that joins the observations, and the width of its output."""
+        extractor = SensorExtractor(self.space)
+        return extractor, extractor.features_dim
+
+    def sample(self, shown: Demonstrations, count: int) -> Steps:
+        """Return random steps of a demonstration."""
+        rows = np.random.randint(len(shown), size=count)
+        return self.steps(shown.observations(rows), shown.actions[rows], shown.terminated[rows])
 
     def of_transitions(self, transitions: Sequence[Transition]) -> Steps:
         """Return the steps of an on-policy model's transitions."""

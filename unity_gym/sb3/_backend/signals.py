@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,11 +13,11 @@ from torch import Tensor
 
 from unity_gym._learning.rewards.curiosity import Curiosity, CuriosityNetwork
 from unity_gym._learning.rewards.gail import GAIL, GailNetwork
-from unity_gym._learning.rewards.reward_signal import RewardSignal, SignalNetwork
+from unity_gym._learning.rewards.reward_signal import RewardSignal, SignalNetwork, Steps
 from unity_gym._learning.rewards.rnd import RND, RndNetwork
 from unity_gym.sb3._backend.actor import Actor
 from unity_gym.sb3._backend.demonstrations import Demonstrations
-from unity_gym.sb3._backend.signal_inputs import StepFormat, Steps
+from unity_gym.sb3._backend.signal_inputs import ModelSteps
 from unity_gym.sb3._backend.transitions import Transition
 
 _REWARDS_AT_ONCE = 1024
@@ -26,7 +27,7 @@ class Signals:
     """Their rewards go to the model's update alone, and so never into a return."""
 
     def __init__(self, settings: Sequence[RewardSignal], model: Any, actor: Actor) -> None:
-        self._model, self._form = model, StepFormat(model)
+        self._model, self._form = model, ModelSteps(model)
         self._optimizers: dict[SignalNetwork, torch.optim.Optimizer] = {}
         for each in settings:
             network = self._network_for(each, actor).to(model.device)
@@ -97,7 +98,7 @@ class Signals:
             return RndNetwork(settings, self._form)
         if isinstance(settings, GAIL):
             shown = Demonstrations(settings.demo_path, self._model, actor)
-            return GailNetwork(settings, self._form, shown)
+            return GailNetwork(settings, self._form, partial(self._form.sample, shown))
         raise TypeError(
             f"A reward signal is a Curiosity(), an RND() or a GAIL(), not {settings!r}."
         )
