@@ -1,0 +1,1 @@
+"""The learning algorithms. Each reads like its paper."""

@@ -1,0 +1,70 @@
+"""The loss of PPO (Schulman and others, 2017), in the form that Unity's trainer gives it.
+
+`real` says which of the n rows are steps, and not the padding of a sequence. None means all.
+Padding must be finite, and then counts for nothing.
+"""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+_VALUE_WEIGHT = 0.5
+
+
+class PpoLoss(NamedTuple):
+    """What is minimized, and its terms. Each is a scalar."""
+
+    total: Tensor
+    policy: Tensor
+    value: Tensor
+    entropy: Tensor
+
+
+def ppo_loss(
+    *,
+    log_probs: Tensor,  # (n, actions)
+    old_log_probs: Tensor,  # (n, actions)
+    advantages: Tensor,  # (n,)
+    values: Tensor,  # (n, heads)
+    old_values: Tensor,  # (n, heads)
+    returns: Tensor,  # (n, heads)
+    entropy: Tensor,  # (n,)
+    epsilon: float,
+    beta: float,
+    real: Tensor | None = None,  # (n,)
+) -> PpoLoss:
+    """Return the loss of one minibatch."""
+    policy = clipped_policy_loss(log_probs, old_log_probs, advantages, epsilon, real)
+    value = clipped_value_loss(values, old_values, returns, epsilon, real)
+    entropy = mean_of_steps(entropy, real)
+    return PpoLoss(policy + _VALUE_WEIGHT * value - beta * entropy, policy, value, entropy)
+
+
+def clipped_policy_loss(
+    log_probs: Tensor,
+    old_log_probs: Tensor,
+    advantages: Tensor,
+    epsilon: float,
+    real: Tensor | None = None,
+) -> Tensor:
+    """Return the negated surrogate, with a ratio for each continuous action and each branch."""
+    ratios, advantages = (log_probs - old_log_probs).exp(), advantages[:, None]
+    clipped = ratios.clamp(1 - epsilon, 1 + epsilon)
+    return -mean_of_steps(torch.minimum(ratios * advantages, clipped * advantages), real)
+
+
+def clipped_value_loss(
+    values: Tensor, old_values: Tensor, returns: Tensor, epsilon: float, real: Tensor | None = None
+) -> Tensor:
+    """Return the squared error, which a value cannot lower by moving more than `epsilon`."""
+    clipped = old_values + (values - old_values).clamp(-epsilon, epsilon)
+    errors = torch.maximum((returns - values).square(), (returns - clipped).square())
+    return mean_of_steps(errors, real)
+
+
+def mean_of_steps(values: Tensor, real: Tensor | None = None) -> Tensor:
+    """Return the mean of all the values in the real rows, or 0 if there are none."""
+    if real is not None:
+        values = values[real]
+    return values.mean() if values.numel() else values.sum()
