@@ -27,7 +27,6 @@ def ppo_loss(
     old_log_probs: Tensor,  # (n, actions)
     advantages: Tensor,  # (n,)
     values: Tensor,  # (n, heads)
-    old_values: Tensor,  # (n, heads)
     returns: Tensor,  # (n, heads)
     entropy: Tensor,  # (n,)
     epsilon: float,
@@ -36,7 +35,9 @@ def ppo_loss(
 ) -> PpoLoss:
     """Return the loss of one minibatch."""
     policy = clipped_policy_loss(log_probs, old_log_probs, advantages, epsilon, real)
-    value = clipped_value_loss(values, old_values, returns, epsilon, real)
+    # Unity's trainer has code to clip this too. But it stores the returns over the old values, so
+    # that code changes nothing, and configs are tuned for a critic that is free to move.
+    value = mean_of_steps((returns - values).square(), real)
     entropy = mean_of_steps(entropy, real)
     return PpoLoss(policy + _VALUE_WEIGHT * value - beta * entropy, policy, value, entropy)
 
@@ -57,7 +58,10 @@ def clipped_policy_loss(
 def clipped_value_loss(
     values: Tensor, old_values: Tensor, returns: Tensor, epsilon: float, real: Tensor | None = None
 ) -> Tensor:
-    """Return the squared error, which a value cannot lower by moving more than `epsilon`."""
+    """Return the squared error, which a value cannot lower by moving more than `epsilon`.
+
+    In Unity's trainer, only MA-POCA's baseline is clipped in effect.
+    """
     clipped = old_values + (values - old_values).clamp(-epsilon, epsilon)
     errors = torch.maximum((returns - values).square(), (returns - clipped).square())
     return mean_of_steps(errors, real)
