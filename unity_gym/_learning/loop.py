@@ -64,7 +64,13 @@ class TrainingLoop:
         return self._batches is not None and self._interface.is_waiting_with(self._batches)
 
     def step(self) -> dict[str, Transitions]:
-        """Play one tick, and return the transitions that the learners have taken from it.
+        """Play one tick, and return the transitions that the learners have taken from it."""
+        complete = self.play()
+        self.learn(complete)
+        return complete
+
+    def play(self) -> dict[str, Transitions]:
+        """Play one tick, and return the transitions that are now complete. No weight changes.
 
         It resets the env instead if a lesson asks for that, or if others have used the env.
         """
@@ -80,10 +86,13 @@ class TrainingLoop:
         batches = self.env.recv()
         complete = self._experience.observe(batches)
         self._batches = batches
+        return complete
+
+    def learn(self, complete: Mapping[str, Transitions]) -> None:
+        """Give the learners and the lessons what `play` returned."""
         for name, transitions in complete.items():
             self.curriculum.add_returns(name, transitions.returns[transitions.is_last].tolist())
             self.learners[name].take(transitions)
-        return complete
 
     def state(self) -> dict[str, Any]:
         """Return the lessons and the state of self-play. The learners have states of their own."""
