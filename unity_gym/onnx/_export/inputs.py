@@ -8,7 +8,7 @@ import onnx
 
 from unity_gym._connection.protocol.generations import is_before_package_3
 from unity_gym._spaces import BehaviorSpaces
-from unity_gym._specs import BehaviorSpec, all_sensors
+from unity_gym._specs import BehaviorSpec, SensorSpec, all_sensors
 from unity_gym.onnx._export.graph import Graph
 from unity_gym.onnx._runtime.barracuda import SWAP, attributes_of
 from unity_gym.onnx._runtime.model import PACKAGE, UNREAD_INPUTS, input_name, input_shape
@@ -32,21 +32,30 @@ def check_sensors(behavior: BehaviorSpec) -> None:
         )
 
 
-def add_inputs(graph: Graph, env_spaces: BehaviorSpaces, package: str) -> dict[str, str]:
-    """Declare the sensors and masks. Return the env's observation by key, images channel-first."""
+def declare_inputs(graph: Graph, behavior: BehaviorSpec, package: str) -> list[str]:
+    """Declare the sensors and masks. Return the decoded sensors' values, images channel-first."""
     for_barracuda = is_before_package_3(package)
-    behavior = env_spaces.behavior
     for sensor in all_sensors(behavior):
         graph.input(input_name(sensor), input_shape(sensor))
     if behavior.actions.branches:
         graph.input("action_masks", [sum(behavior.actions.branches)])
-    inputs = [
+    return [
         _add_entity_transpose(graph, input_name(sensor), sensor.shape)
-        if for_barracuda and len(sensor.shape) == 2 and all(sensor.shape)
+        if for_barracuda and len(sensor.shape) == 2 and sensor.shape[0] > 1 and sensor.shape[1]
         else input_name(sensor)
         for sensor in behavior.sensors
     ]
-    return _env_observations(graph, env_spaces, inputs)
+
+
+def add_inputs(graph: Graph, env_spaces: BehaviorSpaces, package: str) -> dict[str, str]:
+    """Declare the sensors and masks. Return the env's observation by key, images channel-first."""
+    return _env_observations(graph, env_spaces, declare_inputs(graph, env_spaces.behavior, package))
+
+
+def as_row(graph: Graph, sensor: SensorSpec, value: str) -> str:
+    """Return a sensor's input as one row, in the order in which the envs flatten it."""
+    value = graph.channels_last(value) if len(sensor.shape) == 3 else value
+    return value if len(sensor.shape) == 1 else graph.flat(value)
 
 
 def model_file(graph: Graph, behavior: BehaviorSpec, package: str) -> bytes:
@@ -66,8 +75,7 @@ def _env_observations(
         for sensor, name in zip(sensors, inputs, strict=True):
             if len(sensor.shape) > 1 and not all(sensor.shape):
                 continue  # it adds nothing, and Reshape cannot infer a size from no values
-            value = graph.channels_last(name) if len(sensor.shape) == 3 else name
-            rows.append(value if len(sensor.shape) == 1 else graph.flat(value))
+            rows.append(as_row(graph, sensor, name))
         return {"": graph.concat(rows)}
     # The space cannot tell which sensors stay uint8: VecNormalize rewrites a Dict's in place.
     nothing = tuple(np.empty((0, *sensor.shape), sensor.dtype) for sensor in sensors)

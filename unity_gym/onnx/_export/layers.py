@@ -66,6 +66,13 @@ def apply(
     return str(result)
 
 
+def add_layer_norm(graph: Graph, layer: nn.LayerNorm, value: str) -> str:
+    """Add a normalization of the last axis that has no weights, as Unity's trainer writes it."""
+    centered = graph.op("Sub", value, graph.op("ReduceMean", value, axes=[-1], keepdims=1))
+    variance = graph.op("ReduceMean", graph.op("Pow", centered, 2), axes=[-1], keepdims=1)
+    return graph.op("Div", centered, graph.op("Sqrt", graph.op("Add", variance, layer.eps)))
+
+
 def _operation(graph: Graph, step: str, args: Any, keywords: dict[str, Any]) -> Any:
     """Add a function or a method of tensors and return its value, or None if it is unknown."""
     rest = [*args[1:], *keywords.values()]
