@@ -1,6 +1,6 @@
 """The training loop, for any kind of learner: act, step the players, learn."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from unity_gym._envs.async_env import UnityAsyncEnv
@@ -34,8 +34,17 @@ class TrainingLoop:
         learners: By behavior.
     """
 
-    def __init__(self, env: UnityAsyncEnv, lessons: Mapping[str, Sequence[Lesson]]) -> None:
+    def __init__(
+        self,
+        env: UnityAsyncEnv,
+        lessons: Mapping[str, Sequence[Lesson]],
+        *,
+        as_unity: bool = False,
+        on_new_behavior: Callable[[str], None] | None = None,
+    ) -> None:
         self.env = env
+        self._as_unity = as_unity
+        self._on_new_behavior = on_new_behavior
         self.warnings = Warnings()
         self.learners: dict[str, Learner] = {}
         self.curriculum = Curriculum(lessons)
