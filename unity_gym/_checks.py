@@ -5,6 +5,8 @@ import numbers
 from collections.abc import Iterable
 from typing import Any, TypeVar
 
+from unity_gym._reporting import option_name
+
 _T = TypeVar("_T")
 
 
@@ -21,7 +23,7 @@ def checked_integer(name: str, value: object, least: int, most: float = math.inf
         raise TypeError(f"{name} must be an integer, not {value!r}.")
     if not least <= int(value) <= most:
         bounds = f"at least {least}" if most == math.inf else f"from {least} to {most}"
-        raise ValueError(f"{name} must be {bounds}, not {value}.")
+        raise ValueError(f"{option_name(name)} must be {bounds}, not {value}.")
     return int(value)
 
 
@@ -37,7 +39,7 @@ def optional_positive(name: str, value: object) -> float | None:
     if not isinstance(value, numbers.Real):
         raise TypeError(f"{name} must be a number or None, not {value!r}.")
     if not 0 < float(value) < math.inf:
-        raise ValueError(f"{name} must be above 0, not {value}.")
+        raise ValueError(f"{option_name(name)} must be above 0, not {value}.")
     return float(value)
 
 

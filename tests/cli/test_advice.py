@@ -15,74 +15,56 @@ from tests.cli.commands import invoke, reported
 from tests.connection.process.fakes import write_script
 from tests.connection.protocol.handshake import png
 from tests.scripted import asks, ends, floats
-from unity_gym._cli.advice import REPLACEMENTS, with_flags
+from unity_gym._cli.target import FLAGS
 from unity_gym._options import EnvKeywords
 
 needs_a_shell = pytest.mark.skipif(sys.platform == "win32", reason="the player is a shell script")
 
-PACKAGE = Path(unity_gym.__file__).parent
-# The command line never prints the messages of these modules, or those that have these words.
-PYTHON_MODULES = re.compile(
-    r"_builtin/|_train/|_cli/|_envs/|compat/|notebook/|rllib|sb3|torchrl|side_channels/|_options|"
-    r"_runner/(group|named|rows|single)|demos/_(recorder|writing)|onnx/_(export|preprocessing)|"
-    r"onnx/_module|_spaces/masked"
-)
-PYTHON_MESSAGES = re.compile(
-    r"max_restarts=|side_channels|reset\(|\"relaunch\"|flatten_branches|uuid.UUID|OnnxPolicy\("
-    r"|uint8_cameras=False"  # only after uint8_cameras=True, which no command sets
-    r"|^(num_areas|time_scale)|^Use num_processes"  # parts of "This build ... has no ..."
-)
-OPTIONS = [*EnvKeywords.__annotations__, "num_processes", "max_bytes", "action_space", "alignment"]
+OPTIONS = [*EnvKeywords.__annotations__, "num_processes"]
 KEYWORD = re.compile(
     "|".join(rf"(?<![-\w]){name}\b" if "_" in name else rf"\b{name}[=`]" for name in OPTIONS)
     + r"|raise timeout"
 )
+# These come only after a call or an option that no command has.
+PYTHON_MESSAGES = re.compile(r'max_restarts=|side_channels|reset\(|"relaunch"|uint8_cameras=False')
 
 
-def messages_of(file):
-    """Yield each string with a space in it, but the docstrings. A field becomes 1 or 'name'."""
-    nodes = list(ast.walk(ast.parse(file.read_text(encoding="utf-8"))))
-    skipped = {node.value for node in nodes if isinstance(node, ast.Expr)}
-    skipped |= {part for node in nodes if isinstance(node, ast.JoinedStr) for part in node.values}
-    for node in nodes:
-        if isinstance(node, ast.Constant | ast.JoinedStr) and node not in skipped:
-            text = "".join(map(text_of, getattr(node, "values", [node])))
-            if " " in text:
-                yield text
+def fixed_messages(node):
+    """Yield each string with a space in it, except docstrings and what `in_python` replaces."""
+    children = list(ast.iter_child_nodes(node))
+    if isinstance(node, ast.Call) and getattr(node.func, "id", "") == "in_python":
+        children = node.args[1:]
+    elif isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant):
+        return
+    elif isinstance(node, ast.Constant | ast.JoinedStr):
+        parts = getattr(node, "values", [node])
+        children = [part for part in parts if not isinstance(part, ast.Constant)]
+        if " " in (text := "".join(str(part.value) for part in parts if part not in children)):
+            yield text
+    for child in children:
+        yield from fixed_messages(child)
 
 
-def text_of(part):
-    if isinstance(part, ast.Constant):
-        return str(part.value)
-    return "'name'" if part.conversion == ord("r") else "1"
+@pytest.mark.parametrize("layer", ["_connection", "_runner"])
+def test_no_message_that_a_command_can_print_keeps_a_python_keyword(layer):
+    """A new message names its option with `option_name` or `in_python`."""
+    files = (Path(unity_gym.__file__).parent / layer).rglob("*.py")
+    # The collectors' messages are about env classes, which the commands do not advise on.
+    trees = [ast.parse(file.read_bytes()) for file in files if file.parent.name != "collectors"]
+    named = [text for tree in trees for text in fixed_messages(tree) if KEYWORD.search(text)]
+    assert named
+    assert [text for text in named if not PYTHON_MESSAGES.search(text)] == []
 
 
-def test_no_message_that_a_command_can_print_keeps_a_python_keyword():
-    """A new message with a keyword needs a row in `REPLACEMENTS`."""
-    messages = [
-        message
-        for file in PACKAGE.rglob("*.py")
-        if not PYTHON_MODULES.match(file.relative_to(PACKAGE).as_posix())
-        for message in messages_of(file)
-        if KEYWORD.search(message) and not PYTHON_MESSAGES.search(message)
-    ]
-    assert len(messages) > 15
-    assert [text for text in map(with_flags, messages) if KEYWORD.search(text)] == []
-
-
-def test_every_replacement_matches_a_message():
-    """A message that is reworded needs its pattern changed too."""
-    files = [file for file in PACKAGE.rglob("*.py") if file.name != "advice.py"]
-    messages = [message for file in files for message in messages_of(file)]
-    messages += [f" {message}" for message in messages]  # some are appended to another
-    messages += [message.replace("has no 1", "has no num_areas.") for message in messages]
-    assert [own for own in REPLACEMENTS if not any(map(re.compile(own).search, messages))] == []
-
-
-def test_the_replacements_name_only_flags_that_exist():
-    flags = set(re.findall(r"--[a-z-]+", " ".join(REPLACEMENTS.values())))
-    assert len(flags) >= 6
+def test_the_flags_that_messages_name_exist():
+    flags = {flag for name, flag in FLAGS.items() if name not in ("build", "args")}
     assert flags <= set(re.findall(r"--[a-z-]+", invoke("run", "--help").stdout))
+
+
+def test_python_gets_its_keywords_again_after_a_command():
+    assert "--timeout must be" in invoke("inspect", "builtin:balance", "--timeout", 0).stderr
+    with pytest.raises(ValueError, match=r"^timeout must be"):
+        unity_gym.UnityEnv("builtin:balance", timeout=0)
 
 
 def test_another_behavior_is_added_with_the_flag(scripted):
@@ -104,7 +86,7 @@ def test_a_behavior_is_chosen_among_those_listed(scripted):
 
 
 def test_graphics_are_turned_off_and_on(scripted, monkeypatch):
-    monkeypatch.setattr("unity_gym._runner.driver.can_show_graphics", lambda: False)
+    monkeypatch.setattr("unity_gym._runner.graphics.can_show_graphics", lambda: False)
     script = scripted(itertools.repeat([asks(0, [floats(np.zeros((3, 8, 8)), "eye")])]))
     assert "not a camera, pass --no-graphics." in invoke("inspect", "scene").stderr
     warning = invoke("inspect", "scene", "--no-graphics").stderr
@@ -150,12 +132,11 @@ def test_a_bad_value_is_named_by_its_flag(flag):
     assert invoke("inspect", "builtin:balance", flag, 0).stderr.startswith(f"Error: {flag} must be")
 
 
-def test_what_an_old_build_lacks_is_named_by_its_flag():
-    lack = "This build speaks API-3, and has no "
-    assert (
-        with_flags(f"{lack}num_areas. Use num_processes for more agents.") == f"{lack}--num-areas."
-    )
-    assert with_flags(f"{lack}time_scale or real time.") == f"{lack}--time-scale or real time."
+def test_what_an_old_build_lacks_is_named_by_its_flag(legacy_player):
+    flags = "--ticks", 2, "--num-areas", 2, "--time-scale", 5
+    warnings = invoke("inspect", legacy_player("counter"), *flags).stderr
+    assert "This build speaks API-3, and has no --num-areas.\n" in warnings
+    assert "This build speaks API-3, and has no --time-scale" in warnings
 
 
 def test_a_games_names_are_not_changed(scripted):
@@ -172,5 +153,5 @@ def test_paths_and_logs_are_not_changed(tmp_path):
     assert error.startswith(f"Error: {words}x86_64 exited")
     assert f"C# exception: Exception: {words}\n" in error
     assert error.endswith(f"\n  {words}\n")
-    assert error.count("--no-graphics") == 1
+    assert error.count("--no-graphics") == error.count("It could not open the display")
     assert "or pass --no-graphics.\n" in error

@@ -166,14 +166,21 @@ def test_it_shows_the_spaces_and_who_uses_masks(scripted):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="the line is for a POSIX shell")
-@pytest.mark.parametrize("name", ['it\'s $(exit 1) `a` & "b" é*', "a'\\n\n\x1b[2J\u202fb"])
-def test_a_shell_reads_the_train_line_as_it_was_meant(scripted, tmp_path, name):
+def test_a_shell_reads_the_train_line_as_it_was_meant(scripted, tmp_path):
+    name = 'it\'s $(exit 1) `a` & "b" é*'
     scripted(itertools.repeat([asks(0)]))
     words = [tmp_path / name, "--seed", 0, "--parameter", "a b=2", "--no-graphics", "--", "-x'"]
     lines = invoke("inspect", "--ticks", 2, *words).stdout.splitlines()
     line = lines[lines.index("To train a model:") + 1]
     read = subprocess.check_output([shutil.which("bash"), "-c", rf"printf '%s\0' {line}"])
     assert read.decode().split("\0")[:-1] == ["unity-gym", "train", *map(str, words)]
+
+
+def test_the_train_line_sends_no_escape_code_to_the_terminal(scripted):
+    scripted(itertools.repeat([asks(0)]))
+    printed = invoke("inspect", "--ticks", 2, "scene", "--", "a\x1b[2J").stdout
+    assert "\x1b" not in printed
+    assert r"a\x1b[2J" in printed.partition("To train a model:")[2].splitlines()[1]
 
 
 def test_the_train_line_for_windows_and_the_editor(monkeypatch):

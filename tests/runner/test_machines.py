@@ -28,14 +28,6 @@ def output_of(script, *args, **more):
     return done.stdout.splitlines()
 
 
-@on_linux
-def test_a_loopback_that_is_down_is_named(monkeypatch, children):
-    monkeypatch.setattr("fcntl.ioctl", lambda probe, request, question: question)  # no flag is set
-    with pytest.raises(LaunchError, match="loopback interface is down"):
-        UnityEnv("builtin:balance")
-    assert not children()
-
-
 def test_a_loopback_with_no_address_is_named(monkeypatch):
     def refuse(*args, **more):
         raise OSError(errno.EADDRNOTAVAIL, "Cannot assign requested address")

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 import gymnasium
 
-from unity_gym._cli.advice import with_flags
 from unity_gym._cli.findings import Finding
 from unity_gym._envs.aec_env import UnityAECEnv
 from unity_gym._envs.parallel_env import UnityParallelEnv
@@ -44,7 +43,7 @@ class Checker(NamedTuple):
                 with self.kind(build, **keywords) as env:
                     check(env, **self.arguments)
             except (AssertionError, ValueError, gymnasium.error.Error, SceneError) as error:
-                message = " ".join(with_flags(error).split())[:_MAX_MESSAGE_LENGTH] or repr(error)
+                message = " ".join(str(error).split())[:_MAX_MESSAGE_LENGTH] or repr(error)
                 return [Finding("api", f"{self.name} failed: {message}")]
         return []
 

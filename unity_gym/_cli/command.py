@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial, wraps
+from functools import wraps
 from inspect import Parameter, Signature, signature
 from typing import Annotated, Any
 
@@ -11,9 +11,9 @@ import typer
 from rich.table import Table
 from rich.text import Text
 
-from unity_gym._cli.advice import with_flags
-from unity_gym._cli.target import Target
-from unity_gym._cli.terminal import out, show_error, tolerate_any_encoding, warnings_as_messages
+from unity_gym._cli.target import FLAGS, Target
+from unity_gym._cli.terminal import out, show_message, tolerate_any_encoding, warnings_as_messages
+from unity_gym._reporting import command_flags
 from unity_gym.errors import UnityError
 
 _GAME_FAILED, _BAD_COMMAND, _FINDINGS = 1, 2, 3
@@ -62,13 +62,15 @@ def as_command(action: Callable[..., CommandResult]) -> Callable[..., None]:
     def command(*, as_json: bool, **flags: Any) -> None:
         tolerate_any_encoding()
         target = Target(**{name: flags.pop(name) for name in shared})
-        reword = partial(with_flags, paths=target.paths())
+        token = command_flags.set(FLAGS)
         try:
-            with warnings_as_messages(reword):
+            with warnings_as_messages():
                 result = action(target, **flags)
         except (UnityError, ValueError, OSError, ModuleNotFoundError) as error:
             result = CommandResult({}, [], error)
-        _show(result, as_json, reword)
+        finally:
+            command_flags.reset(token)
+        _show(result, as_json)
         raise typer.Exit(result.exit_code)
 
     # `--help` has this order, so the command's own flags come first.
@@ -78,13 +80,13 @@ def as_command(action: Callable[..., CommandResult]) -> Callable[..., None]:
     return command
 
 
-def _show(result: CommandResult, as_json: bool, reword: Callable[[object], str]) -> None:
+def _show(result: CommandResult, as_json: bool) -> None:
     failure = result.failure
     if as_json:
-        error = failure and {"type": type(failure).__name__, "message": reword(failure)}
+        error = failure and {"type": type(failure).__name__, "message": str(failure)}
         print(json.dumps({**result.data, "error": error}, indent=2))
     else:
         for block in result.blocks:
             out.print(block, soft_wrap=isinstance(block, Text))  # a line of code must stay whole
     if failure:
-        show_error(reword(failure))
+        show_message("Error", "red", failure)

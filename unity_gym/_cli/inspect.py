@@ -8,7 +8,7 @@ from unity_gym._cli.inspect_files import inspect_demo, inspect_model
 from unity_gym._cli.lines_to_copy import python_line, train_line
 from unity_gym._cli.play import launched
 from unity_gym._cli.target import Target, option
-from unity_gym._cli.terminal import counted, err, plain
+from unity_gym._cli.terminal import counted, err, out, plain
 from unity_gym._envs.base_env import random_chooser
 from unity_gym._files import expanded_path
 from unity_gym._reporting import one_line
@@ -73,8 +73,9 @@ def _inspect_build(target: Target, ticks: int) -> CommandResult:
         "batched_python": batched_line,
         "train": train,
     }
+    table = summary.as_text()
     blocks = [
-        plain(summary.as_text()),
+        plain(table if "×".encode(out.encoding, "ignore") else table.replace("×", "x")),
         *(plain(_facts_in_words(key, own)) for key, own in facts.items()),
         plain(f"\n{_in_words(pattern, game.ticks)}\n\nTo train a model:"),
         plain(train, "bold"),

@@ -1,14 +1,11 @@
 """A target as a line of Python and as a command, for the user to copy."""
 
-import os
 import re
 import shlex
 import sys
 from typing import Any
 
-from unity_gym._cli.target import Target
-
-_FLAGS = {"parameters": "--parameter", "sensors": "--sensor"}  # others have the option's name
+from unity_gym._cli.target import FLAGS, Target
 
 
 def python_line(build: str | None, target: Target, kind: type[Any], needs: dict[str, Any]) -> str:
@@ -21,25 +18,14 @@ def train_line(build: str | None, target: Target) -> str:
     """Return the command that trains on the build, with the target's options."""
     words = ["unity-gym", "train", build or "editor"]
     for name, given in vars(target).items():
-        flag = _FLAGS.get(name, f"--{name.replace('_', '-')}")
         if isinstance(given, bool):
-            words.append(flag if given else f"--no-{name}")
+            words.append(FLAGS[name] if given else f"--no-{name}")
         elif name not in ("build", "args") and given is not None:
             for value in given if isinstance(given, list) else [given]:
-                words += [flag, str(value)]
+                words += [FLAGS[name], str(value)]
     if target.args:
         words += ["--", *target.args]
-    return " ".join(map(_for_windows if sys.platform == "win32" else _for_posix, words))
-
-
-def _for_posix(word: str) -> str:
-    if word.isprintable():
-        return shlex.quote(word)
-    # Control characters must not reach the terminal, so write them as escapes for the shell.
-    escaped = (
-        chr(b) if 32 <= b < 127 and b not in b"'\\" else f"\\x{b:02x}" for b in os.fsencode(word)
-    )
-    return f"$'{''.join(escaped)}'"
+    return " ".join(map(_for_windows if sys.platform == "win32" else shlex.quote, words))
 
 
 def _for_windows(word: str) -> str:

@@ -1,6 +1,5 @@
 """What plays each behavior in `unity-gym run`: a model from `--policy`, or random actions."""
 
-import difflib
 import re
 from collections.abc import Iterable
 from contextlib import suppress
@@ -10,6 +9,7 @@ import numpy as np
 
 from unity_gym._envs.base_env import Chooser, PendingDecisions, random_chooser
 from unity_gym._files import expanded_path
+from unity_gym._reporting import did_you_mean
 from unity_gym._runner.episodes import TickEvents
 from unity_gym._specs import for_behavior, split_key
 from unity_gym._ticks import Actions
@@ -66,10 +66,9 @@ class Policies:
         """Return an error if a named behavior never played. Call it after the run."""
         known = {*self.used, *(split_key(key)[0] for key in self.used)}
         for name in sorted(self._named.keys() - known):
-            nearest = difflib.get_close_matches(name, sorted(known), n=1)
             return ValueError(
                 f"--policy names {name!r}, but the behaviors that played are {sorted(self.used)}."
-                + (f" Did you mean {nearest[0]!r}?" if nearest else "")
+                + did_you_mean(name, known)
             )
         return None
 

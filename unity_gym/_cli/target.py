@@ -1,7 +1,6 @@
 """The build and the options that every command takes, declared once."""
 
 import math
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
@@ -120,16 +119,13 @@ class Target:
             given["timeout"] = None
         return given
 
-    def paths(self) -> list[str]:
-        """Return the paths that a message may repeat."""
-        typed = [path for path in (self.build, self.log_dir) if path]
-        with suppress(FileNotFoundError):  # the working directory was deleted
-            return [str(Path(path).absolute()) for path in typed]
-        return typed
-
     def env_build(self) -> str | None:
         """Return the build as an env takes it."""
         return None if self.build == "editor" else self.build
+
+
+FLAGS = {name: f"--{name.replace('_', '-')}" for name in Target.__annotations__}
+FLAGS |= {"parameters": "--parameter", "sensors": "--sensor"}
 
 
 def _parameter(word: str) -> tuple[str, float]:

@@ -1,14 +1,11 @@
 """Prints to the terminal. Text from a game is never read as markup or escape codes."""
 
-import codecs
 import io
 import math
-import re
 import sys
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
@@ -22,16 +19,8 @@ err = Console(highlight=False, stderr=True)
 
 def tolerate_any_encoding() -> None:
     """Make stdout escape the characters that its encoding lacks, as stderr does."""
-    codecs.register_error("unity_gym", _escaped)
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="unity_gym")
-
-
-def _escaped(error: UnicodeError) -> tuple[str | bytes, int]:
-    assert isinstance(error, UnicodeEncodeError)
-    if re.fullmatch(r"\d×\d", error.object[error.start - 1 : error.end + 1]):
-        return "x", error.end  # the same width, so that tables stay aligned
-    return codecs.backslashreplace_errors(error)
+        sys.stdout.reconfigure(errors="backslashreplace")
 
 
 def plain(text: object, style: str = "") -> Text:
@@ -61,21 +50,13 @@ def progress_bar() -> Progress:
 
 
 @contextmanager
-def warnings_as_messages(reword: Callable[[object], str]) -> Iterator[None]:
+def warnings_as_messages() -> Iterator[None]:
     """Show warnings without the file and line that gave them."""
-
-    def show(message: object, *where: Any, **more: Any) -> None:
-        _print_message("Warning: ", "yellow", reword(message))
-
     with warnings.catch_warnings():
-        warnings.showwarning = show
+        warnings.showwarning = lambda message, *_, **__: show_message("Warning", "yellow", message)
         yield
 
 
-def show_error(message: str) -> None:
-    """Show an expected failure."""
-    _print_message("Error: ", "red", message)
-
-
-def _print_message(label: str, color: str, message: object) -> None:
-    err.print(plain(label, f"bold {color}"), plain(message), sep="", soft_wrap=True)
+def show_message(label: str, color: str, message: object) -> None:
+    """Show a warning or an expected failure."""
+    err.print(plain(f"{label}: ", f"bold {color}"), plain(message), sep="", soft_wrap=True)

@@ -3,23 +3,16 @@
 import errno
 import os
 import socket
-import struct
 import sys
 from contextlib import suppress
 from pathlib import Path
 
+from unity_gym._reporting import option_name
 from unity_gym.errors import LaunchError
 
 if sys.platform != "win32":
-    import fcntl
     import resource
 
-LOOPBACK_DOWN = (
-    "The loopback interface is down, so no player can reach Python. Bring it up, on Linux with "
-    "`ip link set lo up`."
-)
-_GET_INTERFACE_FLAGS, _UP = 0x8913, 1  # SIOCGIFFLAGS and IFF_UP
-_INTERFACE = struct.Struct("16sH22x")  # a name and its flags
 _CONTAINERS_PROCESS_LIMITS = ("/sys/fs/cgroup/pids.max", "/sys/fs/cgroup/pids/pids.max")
 
 
@@ -31,8 +24,13 @@ def shortage(error: OSError) -> str | None:
             "or run fewer players."
         )
     if error.errno in (errno.ENOSPC, errno.EDQUOT):
-        return "The disk is full. Free some space, or give another disk's folder as log_dir."
+        return f"The disk is full. {disk_advice()}"
     return process_shortage() if error.errno in (errno.EAGAIN, errno.ENOMEM) else None
+
+
+def disk_advice() -> str:
+    """Return what to do when the disk of the logs is full."""
+    return f"Free some space, or give another disk's folder as {option_name('log_dir')}."
 
 
 def process_shortage() -> str:
@@ -48,9 +46,7 @@ def process_shortage() -> str:
 
 
 def require_localhost() -> None:
-    """Raise `LaunchError` if it is certain that no player can connect to `localhost`."""
-    if _is_loopback_down():
-        raise LaunchError(LOOPBACK_DOWN)
+    """Raise `LaunchError` if `localhost`, which every player connects to, cannot be resolved."""
     try:
         socket.getaddrinfo("localhost", None)
     except OSError as error:
@@ -65,19 +61,10 @@ def fill_standard_descriptors() -> None:
 
     Libraries write to descriptor 2 whatever it is, and a player's socket must not get that text.
     """
-    if sys.platform != "win32":  # where a socket is no descriptor
+    if sys.platform != "win32":  # Windows does not number sockets as it does files
         while (descriptor := os.open(os.devnull, os.O_RDWR)) <= 2:
             os.set_inheritable(descriptor, True)
         os.close(descriptor)
-
-
-def _is_loopback_down() -> bool:
-    if sys.platform == "linux":
-        # A sandbox may forbid the question, and still allow players.
-        with suppress(OSError), socket.socket() as probe:
-            answer = fcntl.ioctl(probe, _GET_INTERFACE_FLAGS, _INTERFACE.pack(b"lo", 0))
-            return not _INTERFACE.unpack(answer)[1] & _UP
-    return False
 
 
 def _can_open_a_file() -> bool:

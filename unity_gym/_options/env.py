@@ -1,6 +1,5 @@
 """The options that say which agents an env controls, and the check for unknown options."""
 
-import difflib
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any, Literal, TypeAlias
 
@@ -12,6 +11,7 @@ from unity_gym._checks import (
 )
 from unity_gym._options.decoding import DecodingKeywords
 from unity_gym._options.player import PlayerKeywords
+from unity_gym._reporting import did_you_mean
 
 SceneReset: TypeAlias = Literal["when_needed", "always", "relaunch"]
 
@@ -111,8 +111,7 @@ def check_keywords(given: Iterable[str], known: Collection[str]) -> None:
             advice = f"These classes take it: {_CLASSES_WITH_ARGUMENT[name]}."
         elif name in EnvKeywords.__annotations__:
             advice = "The env classes take it, such as UnityAsyncEnv."
-        elif nearest := difflib.get_close_matches(name, known, n=1):
-            advice = f"Did you mean {nearest[0]!r}?"
         else:
-            advice = f"The options are {', '.join(sorted(known))}."
+            advice = did_you_mean(name, known).lstrip()
+            advice = advice or f"The options are {', '.join(sorted(known))}."
         raise TypeError(f"Unknown option {name!r}. {advice}")

@@ -6,7 +6,7 @@ Unity does not say which agents a scene has. An agent is known only once it requ
 from collections.abc import Callable
 from typing import NamedTuple, TypeAlias
 
-from unity_gym._reporting import logger
+from unity_gym._reporting import in_python, logger
 from unity_gym._runner.collectors.collector import PlayerAgents, Task
 from unity_gym._runner.episodes import DecisionBatch
 from unity_gym._runner.reset import ResetKind, full_reset
@@ -21,7 +21,7 @@ class DecisionRef(NamedTuple):
 
     batch: DecisionBatch
     row: int
-    first_group: int = 0  # of its first decision, since games can make new groups meanwhile
+    first_group: int = 0  # at its first decision, because the game may regroup it during discovery
 
 
 Found: TypeAlias = dict[int, DecisionRef]  # by slot
@@ -32,7 +32,7 @@ def await_agents(agents: PlayerAgents, count: int) -> Task[Found]:
     found: Found = {}
     ticks = 0
     while not (_note_decisions(agents, found) and len(found) >= count):
-        # Known agents may take as long as `timeout` allows. Unknown ones may not exist.
+        # While enough agents are known but none has decided yet, only `timeout` limits the wait.
         known = sum(agents.router.controls(state.behavior) for state in agents.episodes.slots)
         ticks += known < count or bool(found)
         if ticks > _ARRIVAL_TICKS:
@@ -110,14 +110,14 @@ def _note_decisions(agents: PlayerAgents, found: Found) -> list[int]:
 
 
 def _too_few(agents: PlayerAgents, found: int, count: int) -> SceneError:
-    keys = list(agents.behaviors)
+    known = f"The scene's behaviors are {list(agents.behaviors)}."
     if not found:
         return SceneError(
             f"No agent of the chosen behavior requested a decision in {_ARRIVAL_TICKS} ticks. "
-            f"Check the name in behavior=. The scene's behaviors are {keys}."
+            f"Check the name {in_python('in behavior=', 'after --behavior')}. {known}"
         )
+    fix = in_python("Set expected_agents to the number of agents that one player always has. ")
     return SceneError(
-        f"Only {found} of {count} agents requested a decision in {_ARRIVAL_TICKS} ticks. Set "
-        "expected_agents to the number of agents that one player always has. The scene's "
-        f"behaviors are {keys}."
+        f"Only {found} of {count} agents requested a decision in {_ARRIVAL_TICKS} ticks. "
+        f"{fix}{known}"
     )

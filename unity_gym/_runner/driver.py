@@ -11,34 +11,22 @@ import enum
 import math
 import socket
 from collections.abc import Collection, Mapping
-from typing import TypeAlias
 
-from unity_gym._connection.process import XVFB_ADVICE, can_show_graphics, signals_deferred
+from unity_gym._connection.process import signals_deferred
 from unity_gym._connection.protocol import Codec, InitConfig
-from unity_gym._connection.session import PlayerSettings, PlayerSource, Session
+from unity_gym._connection.session import PlayerLoss, PlayerSettings, PlayerSource, Session
 from unity_gym._options import Options
-from unity_gym._reporting import logger
+from unity_gym._reporting import in_python, logger, option_name
 from unity_gym._runner.behavior_changes import FirstBehaviors
 from unity_gym._runner.collectors.collector import PlayerAgents
+from unity_gym._runner.graphics import Graphics
+from unity_gym._runner.log_checks import LogChecker
 from unity_gym._runner.reset import PlayerStatus, Progress, ResetKind
 from unity_gym._ticks import Actions, DisconnectedError, Tick
-from unity_gym.errors import (
-    LaunchError,
-    PlayerExitedError,
-    PlayerTimeoutError,
-    SceneError,
-    UnityError,
-)
+from unity_gym.errors import LaunchError, SceneError, UnityError
 from unity_gym.side_channels import EngineConfig
 
-PlayerLoss: TypeAlias = PlayerExitedError | PlayerTimeoutError  # what `max_restarts` covers
-
 _FINISH_SECONDS = 2.0
-_FIRST_LOG_TICK, _LOG_TICKS = 4, 256  # The log is read at doubling intervals between the two.
-_NO_RESTART_HINT = (
-    'The game did not restart its agents by itself. Pass scene_reset="always" to reset the scene '
-    "after every episode."
-)
 
 
 class PlayerState(enum.Enum):
@@ -83,12 +71,9 @@ class PlayerDriver:
         self._checks_edits = follows_episodes and not source.can_relaunch
         self._first_behaviors = FirstBehaviors(agents.router)
         self._timeout = options.player.timeout or math.inf
-        self._graphics = options.player.graphics
-        if self._graphics is None and options.player.render_mode == "human":
-            self._graphics = True
+        self._graphics = Graphics(options.player, source.controls_graphics, agents.warnings)
+        self._log_checker = LogChecker(agents.warnings)
         self._next_config: InitConfig | None = None  # to launch with, once this player has stopped
-        self._headless_loss: PlayerLoss | None = None  # while graphics are being tried for it
-        self._ticks, self._next_log_tick = 0, _FIRST_LOG_TICK
         self._step_seconds = 0.0  # spent RUNNING since the caller's last step or reset
         self._timeout_hint = ""
         self._enter(PlayerState.STOPPED)
@@ -143,11 +128,15 @@ class PlayerDriver:
     def check_step_time(self) -> None:
         """Raise `SceneError` if ticks keep coming, but none that completes the caller's step."""
         if self._step_seconds > self._timeout:
+            timeout = option_name("timeout")
+            removed = in_python(
+                " If the game has removed them, use UnityParallelEnv, and set max_silent_ticks if "
+                "it removed them without ending their episodes."
+            )
             raise SceneError(
                 f"The player kept running for {self._timeout:g} s, but the agents that this env "
-                "waits for did not request a decision. If they are slow, raise timeout. If the "
-                "game has removed them, use UnityParallelEnv, and set max_silent_ticks if it "
-                f"removed them without ending their episodes. {self._timeout_hint}".rstrip()
+                f"waits for did not request a decision. If they are slow, raise {timeout}.{removed}"
+                f" {self._timeout_hint}".rstrip()
             )
 
     def step(self, actions: Mapping[str, Actions]) -> None:
@@ -161,7 +150,8 @@ class PlayerDriver:
 
     def continue_without_reset(self) -> None:
         """Begin a reset that leaves it to Unity to restart the agents."""
-        self.begin_step(_NO_RESTART_HINT)
+        advice = in_python(' Pass scene_reset="always" to reset the scene after every episode.')
+        self.begin_step(f"The game did not restart its agents by itself.{advice}")
         self.agents.note_reset(ResetKind.CONTINUE)
 
     def stop(self, *, lets_step_finish: bool = False) -> None:
@@ -214,14 +204,12 @@ class PlayerDriver:
                 self.close()
                 raise
         if self._state is PlayerState.WAITING:
-            # Out here, because the caller's channels and warning filters may raise anything.
+            # After the try, so that an error from the caller's own channels or warning filters is
+            # not taken for a fault of the player.
             if messages := self.codec.take_messages():
                 self.settings.channels.deliver(messages)
-            graphics_off = self._source.controls_graphics and not self._graphics
-            self.agents.checker.check(self.agents.events, graphics_off)
-            self._ticks += 1
-            if self._ticks == self._next_log_tick:
-                self._read_log()
+            self.agents.checker.check(self.agents.events, self._graphics.is_off)
+            self._log_checker.note_tick(self._session)
         return None
 
     def repeated_exception(self) -> str | None:
@@ -266,14 +254,11 @@ class PlayerDriver:
         config, self._next_config = self._next_config, None
         if config is None:
             return
-        graphics = self._source.controls_graphics and bool(self._graphics)
-        if graphics and not can_show_graphics():
-            self.agents.warnings.once(
-                "graphics", f"Graphics are on, but there is no display. {XVFB_ADVICE}"
-            )
+        self._graphics.warn_if_no_display()
+        graphics = self._graphics.is_on
         index, seed, build = self.agents.index, config.seed, self._source.build
         logger.info("Player %d: launching %r, seed %d, graphics %s", index, build, seed, graphics)
-        self.settings.channels.hold_stats()  # until it is known whether discovery is undone
+        self.settings.channels.hold_stats()  # those of discovery's steps may have to be dropped
         with signals_deferred():
             self._state = PlayerState.BROKEN
             endpoint = self._source.open(self._options, index=index, seed=seed, graphics=graphics)
@@ -284,39 +269,26 @@ class PlayerDriver:
         if self._checks_edits:
             self._first_behaviors.check(self._session.codec.behaviors)
         if is_first:
-            if self._needs_graphics():
-                # With the same config, so that nothing that the user queued is lost.
-                self._graphics, self._next_config = True, self._session.config
-                self._start_next()
+            if self._graphics.turn_on_for_cameras(self._session.codec.behaviors.values()):
+                self._launch_again()
                 return
             self.codec = self._session.codec
-            if self._headless_loss:
-                self._warn_of_headless_loss()
+            self._graphics.note_start()
             self.agents.note_launch(self.codec.behaviors, self.codec.capabilities)
             self.begin_step()
         self.agents.note_tick(tick, follows_episodes=self._follows_episodes)
         self._enter(PlayerState.WAITING)
 
-    def _needs_graphics(self) -> bool:
-        if self._graphics is not None or not self._source.controls_graphics:
-            return False
-        behaviors = self._session.codec.behaviors.values()
-        cameras = [sensor.key for behavior in behaviors for sensor in behavior.cameras]
-        if cameras and not can_show_graphics():
-            self.agents.warnings.once(
-                "graphics",
-                f"Sensor {cameras[0]!r} may be a camera. A camera is blank without graphics, and "
-                f"there is no display. {XVFB_ADVICE} If the sensor is not a camera, pass "
-                "graphics=False.",
-            )
-            return False
-        return bool(cameras)
+    def _launch_again(self) -> None:
+        self._next_config = self._session.config  # the same, so that no queued message is lost
+        self._start_next()
 
     def _reply(self, actions: Mapping[str, Actions] | None) -> None:
         assert self._state is PlayerState.WAITING
         if has_messages := self.settings.has_pending_messages:
             self.settings.drop_oversized_messages(actions)
-        self._state = PlayerState.BROKEN  # first, so that parameters are sent or relaunched with
+        # Set first: if Ctrl-C comes after the parameters are taken, a relaunch sends them again.
+        self._state = PlayerState.BROKEN
         messages = self.settings.take_messages(self._session.config.seed) if has_messages else ()
         try:
             if actions is None:
@@ -333,23 +305,6 @@ class PlayerDriver:
         self._state = PlayerState.BROKEN
         self.codec.quit()
         self._enter(PlayerState.QUITTING)
-
-    def _read_log(self) -> None:
-        self._next_log_tick += min(self._ticks, _LOG_TICKS)
-        if "exception" not in self.agents.warnings and (exception := self.repeated_exception()):
-            self.agents.warnings.once(
-                "exception",
-                "The game's code keeps failing, so actions, rewards or episode ends may be lost. "
-                f"The game threw a C# exception: {exception}",
-            )
-
-    def _warn_of_headless_loss(self) -> None:
-        loss, self._headless_loss = self._headless_loss, None
-        self.agents.warnings.once(
-            "headless",
-            "The player died without graphics, so it was started again with graphics. To skip the "
-            f"first launch, pass graphics=True. On a server, that needs Xvfb. {loss}",
-        )
 
     def _lose_if_given_up(self) -> PlayerLoss | None:
         with signals_deferred():
@@ -368,20 +323,15 @@ class PlayerDriver:
                 else endpoint.timeout_error(stage, self._timeout, self._timeout_hint)
             )
             self.close()
-        if self._headless_loss:
-            return _failed_twice(self._headless_loss, error)
-        return self._try_graphics(error) if has_exited else error
-
-    def _try_graphics(self, loss: PlayerLoss) -> PlayerLoss | None:
-        """Launch again if a camera may have crashed the first launch. Otherwise return `loss`."""
-        is_undecided = self._graphics is None and self._source.controls_graphics
-        if hasattr(self, "codec") or not (is_undecided and can_show_graphics()):
-            return loss
-        self._graphics, self._next_config, self._headless_loss = True, self._session.config, loss
+        if self._graphics.headless_loss:
+            return _failed_twice(self._graphics.headless_loss, error)
+        has_played = hasattr(self, "codec")
+        if has_played or not has_exited or not self._graphics.turn_on_after(error):
+            return error
         try:
-            self._start_next()
-        except LaunchError as error:
-            return _failed_twice(loss, error)
+            self._launch_again()
+        except LaunchError as second:
+            return _failed_twice(error, second)
         return None
 
 

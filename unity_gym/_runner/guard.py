@@ -57,7 +57,7 @@ class CallGuard:
         If this thread is itself inside a call, that call shuts down when it notices.
         """
         self.is_closed = True
-        if self.is_forked:  # where the locks may be held by a thread that is gone
+        if self.is_forked:  # take no lock: the thread that held it does not exist in a child
             shut_down()
             return
         with self._one_thread:
@@ -71,7 +71,7 @@ def _note_fork() -> None:
         guard.is_forked = True
 
 
-# A hook, because asking for the process id is a system call, and a step has many checks.
+# A fork is noted by a hook. Comparing process ids would cost a system call at every check.
 _guards: weakref.WeakSet[CallGuard] = weakref.WeakSet()
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_note_fork)

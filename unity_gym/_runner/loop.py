@@ -3,41 +3,21 @@
 import socket
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
 
+from unity_gym._connection.session import PlayerLoss
 from unity_gym._connection.transport import SocketSelector
 from unity_gym._options import Options
-from unity_gym._reporting import Warnings, logger
-from unity_gym._runner.collectors.collector import Collector, Task
-from unity_gym._runner.driver import PlayerDriver, PlayerLoss
+from unity_gym._reporting import Warnings, in_python, logger
+from unity_gym._runner.driver import PlayerDriver
 from unity_gym._runner.guard import CallGuard
+from unity_gym._runner.player_work import PlayerWork
 from unity_gym._runner.policy_router import Answer, PolicyRouter, reply_to
-from unity_gym._runner.reset import Progress, ResetKind
 from unity_gym._ticks import Actions
 from unity_gym.errors import PlayerExitedError
 
 _POLL_SECONDS = 0.1  # the longest wait for a socket; silent players are checked this often
 _STOP_POLL_SECONDS = 0.005
 _CLOSING_READS = 8  # a few frames can come before the end of a connection
-_PLAY_ADVICE = (
-    "The next reset() waits for Play. If you set max_restarts, step() waits for Play too."
-)
-
-
-@dataclass(eq=False)
-class PlayerWork:
-    """One player's part in the caller's step or reset."""
-
-    driver: PlayerDriver
-    collector: Collector[Any]
-    progress: Progress = Progress.UNUSED
-    task: Task[Any] | None = None
-    is_stepping: bool = False  # the task is a step, not a reset
-    resets_at_tick: bool = False  # the task starts with a scene reset, once the player has a tick
-    answer: Answer | None = None  # what the task has yielded, until it is sent
-    result: Any = None  # what the task has returned, until `receive` returns it
-    was_restarted: bool = False
 
 
 class PlayerLoop:
@@ -87,16 +67,14 @@ class PlayerLoop:
         """Run the tasks of the players that have a tick. Return how many players have a result."""
         answers, finished = {}, 0
         for index, player in enumerate(self._players):
-            if player.task and player.answer is None and player.driver.is_waiting:
-                self._resume(player, player.task)
+            player.resume()
             if player.answer is not None:
                 answers[index] = player.answer
             finished += player.result is not None
         # Policies may be random, so the order of their calls must not depend on who is faster.
         if answers and (not self._router.has_policies or len(answers) + finished >= min_players):
             for index, reply in self.replies(answers).items():
-                self._players[index].answer = None
-                self._players[index].driver.step(reply)
+                self._players[index].send_answer(reply)
         return finished
 
     def replies(self, answers: Mapping[int, Answer]) -> dict[int, dict[str, Actions]]:
@@ -132,30 +110,6 @@ class PlayerLoop:
             if not (ready := self._selector.wait(driver.sockets(), 0)) or driver.read(ready):
                 return
 
-    def _resume(self, player: PlayerWork, task: Task[Any]) -> None:
-        driver = player.driver
-        if player.resets_at_tick:
-            player.resets_at_tick = False
-            driver.reset_scene()
-            return
-        try:
-            command = next(task)
-        except StopIteration as stop:
-            player.task, player.result = None, stop.value
-        else:
-            if not isinstance(command, ResetKind):
-                driver.check_step_time()
-                player.answer = command
-                return
-            logger.info("Player %d: undoing discovery, by %s", driver.agents.index, command.value)
-            driver.settings.channels.hold_stats()
-            if command is ResetKind.RELAUNCH:
-                driver.launch(driver.settings.seed)
-            else:
-                driver.reset_scene()
-            return
-        driver.settings.channels.release_stats()
-
     def _poll(self, players: Sequence[PlayerWork], seconds: float) -> bool:
         """Wait up to `seconds` for these busy players, and say whether any sent something."""
         began = time.monotonic()
@@ -173,7 +127,7 @@ class PlayerLoop:
                 has_data = True
                 if loss := player.driver.read(ready):
                     self._restart(player, loss)
-        # More than one wait means that Python itself was not running, as after Ctrl-Z.
+        # Count at most one wait. Any more is time in which Python was stopped, as by Ctrl-Z.
         elapsed = min(time.monotonic() - began, self._poll_seconds)
         for player in players:
             if loss := player.driver.count_time(elapsed):
@@ -197,14 +151,18 @@ class PlayerLoop:
         if self.is_opening:
             raise loss
         is_stop = isinstance(loss, PlayerExitedError) and not self._can_relaunch
-        # Lost in a step that the caller has given up, or stopped in the Editor during a reset.
+        # The caller wants new episodes anyway, so these two losses use up no restart: one in a step
+        # that a reset has replaced, and a stop of the Editor during a reset.
         if player.resets_at_tick or (is_stop and not player.is_stepping):
             logger.info("Player %d: lost before its reset, so starting a new one", index)
-            player.task, player.resets_at_tick = player.collector.after_reset(), False
-            player.driver.launch()
+            player.reset_by_relaunch()
             return
         if not limit:
-            raise PlayerExitedError(f"{loss} {_PLAY_ADVICE}") if is_stop else loss
+            advice = in_python(
+                " The next reset() waits for Play. If you set max_restarts, step() waits for Play "
+                "too."
+            )
+            raise PlayerExitedError(f"{loss}{advice}") if is_stop else loss
         if self._restarts == limit:
             raise type(loss)(f"{loss}\nAll of max_restarts={limit} are used up.")
         self._restarts += 1
@@ -214,8 +172,4 @@ class PlayerLoop:
             f"Player {index} is being restarted ({self._restarts} of max_restarts={limit}), and "
             f"its episodes end as truncated. {loss}",
         )
-        collector = player.collector
-        player.task = collector.after_restart() if player.is_stepping else collector.after_reset()
-        # As played, so that a reset takes the new player's episodes as they are.
-        player.progress, player.was_restarted = Progress.PLAYED, True
-        player.driver.launch()
+        player.restart()

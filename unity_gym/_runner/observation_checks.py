@@ -5,11 +5,12 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from unity_gym._reporting import Warnings
+from unity_gym._reporting import Warnings, option_name
 from unity_gym._runner.episodes import DecisionBatch, TickEvents
 from unity_gym._specs import BehaviorSpec, SensorSpec
 
-_FLAT_FRAMES, _EQUAL_FRAMES = 2, 10  # of one color, or just unchanged, before a warning
+# A warning comes after this many equal frames of one color, or of any picture.
+_FLAT_FRAMES, _EQUAL_FRAMES = 2, 10
 
 
 class ObservationChecker:
@@ -17,7 +18,7 @@ class ObservationChecker:
 
     def __init__(self, warnings: Warnings) -> None:
         self._warnings = warnings
-        self._frames: dict[tuple[str, str], tuple[NDArray[Any], int]] = {}  # and how often seen
+        self._frames: dict[tuple[str, str], tuple[NDArray[Any], int]] = {}  # picture, count
         self._working: set[tuple[str, str]] = set()
 
     def check(self, events: TickEvents, graphics_off: bool) -> None:
@@ -53,7 +54,8 @@ class ObservationChecker:
                     "graphics",
                     f"Sensor {sensor.key!r} of {batch.behavior.key!r} sends the same picture "
                     "every time, and graphics are off. If it is a camera, the agents cannot see "
-                    "anything. Pass graphics=True. On a server, that needs Xvfb.",
+                    f"anything. Pass {option_name('graphics', True)}. "
+                    "On a server, that needs Xvfb.",
                 )
 
     def _warn_of_nan(self, behavior: BehaviorSpec, slot: int, sensor: SensorSpec) -> None:

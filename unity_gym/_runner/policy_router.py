@@ -1,6 +1,5 @@
 """Who chooses each agent's action (the caller, a policy or the no-op), and the reply to Unity."""
 
-import difflib
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple, TypeAlias
@@ -8,7 +7,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from unity_gym._options import EnvOptions
-from unity_gym._reporting import Warnings
+from unity_gym._reporting import Warnings, did_you_mean, in_python
 from unity_gym._runner.batches import PolicyBatch, RawDecisions
 from unity_gym._runner.episodes import DecisionBatch
 from unity_gym._spaces import BehaviorSpaces, no_op
@@ -93,21 +92,23 @@ class PolicyRouter:
             names = ", ".join(map(repr, new))
             self._warnings.once(
                 ("no-op", *new),
-                f"The agents of {names} are not chosen by behavior= and have no policy, so they "
-                "get the no-op. To control them, add them to behavior=, or pass "
-                f"policies={{{new[0]!r}: function}}.",
+                in_python(
+                    f"The agents of {names} are not chosen by behavior= and have no policy, so "
+                    "they get the no-op. To control them, add them to behavior=, or pass "
+                    f"policies={{{new[0]!r}: function}}.",
+                    f"The agents of {names} are not chosen by --behavior, so they get the no-op. "
+                    "To control them, add a --behavior for each.",
+                ),
             )
 
     def warn_of_misspelled(self, other_names: Iterable[str], keys: Iterable[str]) -> None:
         """Warn of a behavior in the options that is not among `keys`, but close to one of them."""
         known = {split_key(key)[0] for key in keys}
         given = {split_key(key)[0] for key in (*self._controlled, *self._policies, *other_names)}
-        for name in given - known:  # any other may yet appear
-            for nearest in difflib.get_close_matches(name, known, n=1, cutoff=0.75):
-                self._warnings.once(
-                    ("misspelled", name),
-                    f"No behavior is called {name!r} so far. Did you mean {nearest!r}?",
-                )
+        for name in given - known:  # a name that is near none of them may still appear later
+            if question := did_you_mean(name, known, cutoff=0.75):
+                message = f"No behavior is called {name!r} so far.{question}"
+                self._warnings.once(("misspelled", name), message)
 
 
 def reply_to(tick: Tick, answer: Answer) -> dict[str, Actions]:

@@ -10,13 +10,13 @@ from gymnasium.error import ResetNeeded
 from unity_gym._checks import checked_integer, optional_integer
 from unity_gym._connection.session import source_for
 from unity_gym._options import Build, EnvKeywords, Options
-from unity_gym._reporting import Warnings, logger
+from unity_gym._reporting import Warnings
 from unity_gym._runner.collectors.collector import Collector, PlayerAgents
 from unity_gym._runner.driver import PlayerDriver
 from unity_gym._runner.guard import CallGuard
-from unity_gym._runner.loop import PlayerLoop, PlayerWork
+from unity_gym._runner.loop import PlayerLoop
+from unity_gym._runner.player_work import PlayerWork
 from unity_gym._runner.policy_router import Answer, PolicyRouter
-from unity_gym._runner.reset import Progress, ResetKind, choose_reset
 from unity_gym._spaces import SpaceCache, SpacesFactory, default_spaces
 from unity_gym._specs import check_sensor_choices
 from unity_gym._ticks import Actions
@@ -94,7 +94,7 @@ class PlayerPool(Generic[_C]):
             )
             self.collectors.append(collector)
             self.drivers.append(driver)
-            self._players.append(PlayerWork(driver, collector, task=collector.after_reset()))
+            self._players.append(PlayerWork(driver, collector))
         try:
             self.guard.call(self._shut_down, self._open)
             yield
@@ -180,33 +180,14 @@ class PlayerPool(Generic[_C]):
         self.set_parameters((options or {}).get("parameters") or {})
         for driver in self.drivers:
             driver.settings.drop_oversized_messages()
-        before, self.state = self.state, PoolState.INTERRUPTED
+        unused, interrupted = self.state is PoolState.UNUSED, self.state is PoolState.INTERRUPTED
+        self.state, mode = PoolState.INTERRUPTED, self.options.env.scene_reset
         for player in self._players:
-            self._begin_reset(player, seed, before)
+            if player.driver.is_waiting and not self.source.can_relaunch:
+                self._loop.read_until_closed(player.driver)
+            player.begin_reset(seed, mode, was_unused=unused, was_interrupted=interrupted)
         self._loop.advance(self.size)
         self.state = PoolState.PENDING
-
-    def _begin_reset(self, player: PlayerWork, seed: int | None, before: PoolState) -> None:
-        driver, was_unused = player.driver, before is PoolState.UNUSED
-        if driver.is_waiting and not self.source.can_relaunch:
-            self._loop.read_until_closed(driver)
-        is_under_way = player.task is not None or (player.result is not None and not was_unused)
-        is_unfinished = is_under_way or before is PoolState.INTERRUPTED
-        status = driver.status(Progress.UNFINISHED if is_unfinished else player.progress)
-        kind = choose_reset(status, seed, self.options.env.scene_reset)
-        logger.info("Player %d: reset, by %s", driver.agents.index, kind.value)
-        player.progress = Progress.PLAYED if kind is ResetKind.CONTINUE else Progress.RESET
-        player.is_stepping = player.was_restarted = False
-        if kind is ResetKind.NONE:
-            return
-        if was_unused and player.collector.follows_episodes:
-            driver.settings.channels.pop_stats()  # of episodes that the caller never sees
-        player.task, player.answer, player.result = player.collector.after_reset(), None, None
-        player.resets_at_tick = kind is ResetKind.SCENE
-        if kind is ResetKind.RELAUNCH:
-            driver.launch(seed, lets_step_finish=before is not PoolState.INTERRUPTED)
-        elif kind is ResetKind.CONTINUE:
-            driver.continue_without_reset()
 
     def _usable_seed(self, seed: int | None) -> int | None:
         if seed is None or (self.source.can_relaunch and self.options.env.relaunch_on_seed):
@@ -229,12 +210,7 @@ class PlayerPool(Generic[_C]):
         self.guard.check_open()
         self.state = PoolState.INTERRUPTED
         for index, reply in replies.items():
-            player = self._players[index]
-            player.task, player.result = player.collector.after_step(), None
-            player.progress, player.is_stepping, player.was_restarted = Progress.PLAYED, True, False
-            if reply is not None:
-                player.driver.begin_step()
-                player.driver.step(reply)
+            self._players[index].begin_step(reply)
         self._loop.finish_replies()
         self.state = PoolState.PENDING
 
@@ -248,10 +224,7 @@ class PlayerPool(Generic[_C]):
             for driver in self.drivers:
                 driver.stop_listening()
             raise
-        results = {}
-        for index, player in enumerate(self._players):
-            if player.result is not None:
-                results[index], player.result = player.result, None
+        results = {i: p.take_result() for i, p in enumerate(self._players) if p.result is not None}
         self.state = PoolState.READY
         return results
 

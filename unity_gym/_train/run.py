@@ -13,11 +13,12 @@ from unity_gym._envs.async_env import UnityAsyncEnv
 from unity_gym._envs.interface import EnvInterface
 from unity_gym._learning.curriculum import Curriculum
 from unity_gym._learning.loop import BehaviorWithoutModelError, TrainingLoop
+from unity_gym._reporting import did_you_mean
 from unity_gym._specs import split_key
 from unity_gym._train.config.config_file import Config, write_config
 from unity_gym._train.config.flags import env_keywords
 from unity_gym._train.config.keys import BehaviorSettings
-from unity_gym._train.config.unsupported_keys import Unsupported, nearest
+from unity_gym._train.config.unsupported_keys import Unsupported
 from unity_gym._train.models import chosen_settings, device_for, fitted_settings, plan_for
 from unity_gym._train.progress import BehaviorProgress
 from unity_gym._train.run_plan import RunPlan
@@ -124,7 +125,8 @@ class _Run:
                 self._add_model(TrainingLoop(env, {}).await_behavior(name))
         seen = {split_key(name)[0] for name in self._progress}
         for name in sorted(plan.config.behaviors.keys() - seen - self._progress.keys()):
-            self._support.note(f"No agent of {name!r} has appeared so far.{nearest(name, seen)}")
+            hint = did_you_mean(name, seen)
+            self._support.note(f"No agent of {name!r} has appeared so far.{hint}")
         if not plan.resumes:
             self._folder.clear()
         self._open_results()

@@ -14,6 +14,7 @@ from unity_gym._checks import checked_choice, checked_integer
 from unity_gym._connection.protocol.records import action_spec_of
 from unity_gym._files import expanded_path
 from unity_gym._options import DecodingOptions
+from unity_gym._reporting import in_python
 from unity_gym._spaces import ActionFormat, ObservationFormat
 from unity_gym._specs import ActionSpec, BehaviorSpec
 from unity_gym._ticks import Records
@@ -105,8 +106,8 @@ def read(
     if guessed:
         warnings.warn(
             f"{guessed[0]} does not tell the order of its float images, so they are read as "
-            'packages 3.0.0-exp.1 to 4.0.0 store them. Pass float_image_order="hwc" for those, '
-            'and "chw" for a later package.',
+            "packages 3.0.0-exp.1 to 4.0.0 store them."
+            + in_python(' Pass float_image_order="hwc" for those, and "chw" for a later package.'),
             UnityWarning,
             stacklevel=2,
         )
@@ -147,13 +148,13 @@ def _warnings(container: Container, recording: Recording, lag: int) -> Iterator[
         yield f"has {container.unread:,} bytes after its last record, which are not read."
     if lag and count > 1 and actions.present[:-1].all() and not actions.present[-1]:
         yield (
-            "seems to be aligned for Unity's trainer, so each action read is one step late. "
-            'Pass alignment="trainer".'
+            "seems to be aligned for Unity's trainer, so each action read is one step late."
+            + in_python(' Pass alignment="trainer".')
         )
     if actions.is_guessed:
         yield (
             f"does not declare all its branches, so the sizes {list(actions.spec.branches)} are "
-            "guessed from the recorded actions. Pass the env's action_space."
+            "guessed from the recorded actions." + in_python(" Pass the env's action_space.")
         )
     if warning := out_of_range_warning(actions.rows, actions.spec):
         yield warning

@@ -16,6 +16,7 @@ from unity_gym._connection.protocol.old.dones import joined
 from unity_gym._connection.protocol.records import action_spec_of
 from unity_gym._connection.protocol.sensors import sensor_readers
 from unity_gym._options import DecodingOptions
+from unity_gym._reporting import NO_FLAG, in_python
 from unity_gym._specs import ActionSpec, BehaviorSpec, SensorSpec
 from unity_gym._ticks import Records
 from unity_gym.demos._container import Container
@@ -40,10 +41,9 @@ class Budget:
     def check(self, size: int) -> None:
         """Raise `DemoError` if `size` bytes are more than are left."""
         if size > self._left:
-            raise DemoError(
-                f"Reading it takes at least {self._limit - self._left + size:,} bytes. If that is "
-                f"right, raise max_bytes from {self._limit:,}."
-            )
+            advice = in_python(f"If that is right, raise max_bytes from {self._limit:,}.", NO_FLAG)
+            needed = self._limit - self._left + size
+            raise DemoError(f"Reading it takes at least {needed:,} bytes. {advice}")
 
     def spend(self, size: int) -> None:
         """Take `size` bytes, or raise `DemoError`."""

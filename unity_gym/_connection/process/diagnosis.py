@@ -21,6 +21,7 @@ from unity_gym._connection.process.hints import (
     screen_hints,
 )
 from unity_gym._connection.process.logs import Logs
+from unity_gym._reporting import in_python
 from unity_gym.errors import LaunchError, PlayerExitedError, PlayerTimeoutError
 
 
@@ -37,7 +38,7 @@ _TIMEOUTS = {
     Stage.CONNECTING: (
         "did not connect",
         "A player connects only if its first scene has an active Agent (in old versions, an "
-        "Academy with an external brain). For a large build, raise `timeout`.",
+        "Academy with an external brain). For a large build, raise {timeout}.",
     ),
     Stage.HANDSHAKE: (
         "connected, but did not finish the handshake",
@@ -52,7 +53,7 @@ _TIMEOUTS = {
     Stage.RUNNING: (
         "did not answer",
         "The game may be frozen or paused, or no agent requests decisions any more. "
-        "For a slow scene, raise `timeout`.",
+        "For a slow scene, raise {timeout}.",
     ),
 }
 _START_FAILURES = {
@@ -103,8 +104,9 @@ class Diagnosis:
     def gave_up(self, stage: Stage) -> PlayerExitedError:
         """Explain a player that keeps running, but has logged that it will not connect."""
         hints = list(log_hints(self.logs.recent_lines())) or [
-            "It could not reach Python on localhost. Look for a firewall, or for a wrapper script "
-            "that changes the port or runs the game in a container.",
+            "It could not reach Python on localhost. Look for a firewall, a loopback interface "
+            "that is down, or a wrapper script that changes the port or runs the game in a "
+            "container.",
             *self._proxy_hints(),
         ]
         return PlayerExitedError(self._report(f"gave up {stage.value}", hints))
@@ -112,6 +114,7 @@ class Diagnosis:
     def timed_out(self, stage: Stage, seconds: float, hint: str) -> PlayerTimeoutError:
         """Explain a timeout, with the evidence first and the stage's usual causes last."""
         event, usual_causes = _TIMEOUTS[stage]
+        usual_causes = usual_causes.format(timeout=in_python("`timeout`", "--timeout"))
         hints = [*self._hints(stage), hint, usual_causes]
         if self.graphics:
             hints.append(RUN_IN_BACKGROUND)

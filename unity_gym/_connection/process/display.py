@@ -15,6 +15,7 @@ from pathlib import Path
 from unity_gym._connection.machine import shortage
 from unity_gym._connection.process.child_process import Cleanup, ProcessTree
 from unity_gym._connection.process.logs import remove_scratch
+from unity_gym._reporting import option_name
 from unity_gym.errors import LaunchError
 
 XVFB_ADVICE = (
@@ -49,9 +50,9 @@ def display_variables() -> Iterator[dict[str, str]]:
         try:
             server = _servers[os.getpid()] = _Xvfb()
         except OSError as error:
-            advice = shortage(error) or "Set DISPLAY, or pass graphics=False."
+            advice = shortage(error) or _advice_without_xvfb()
             raise LaunchError(f"Xvfb did not start: {error}. {advice}") from error
-    # This frame's reference is what keeps the server alive.
+    # `_servers` is weak, so the server lives only as long as some player waits at this yield.
     yield {"DISPLAY": f":{server.number}", "XAUTHORITY": str(server.authority)}
 
 
@@ -91,9 +92,13 @@ class _Xvfb:
                 self.process.close()
                 error_output.seek(0)
                 raise LaunchError(
-                    "Xvfb did not start. Set DISPLAY, or pass graphics=False. It printed:\n"
+                    f"Xvfb did not start. {_advice_without_xvfb()} It printed:\n"
                     + error_output.read(2000).decode(errors="replace").strip()
                 )
+
+
+def _advice_without_xvfb() -> str:
+    return f"Set DISPLAY, or pass {option_name('graphics', False)}."
 
 
 def _new_authority() -> bytes:

@@ -8,10 +8,11 @@ import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from unity_gym._connection.machine import process_shortage
+from unity_gym._connection.machine import disk_advice, process_shortage
 from unity_gym._connection.process.display import XVFB_ADVICE
 from unity_gym._connection.process.executable import bundle_of, data_folder, find_data_folder
 from unity_gym._connection.process.log_watcher import CSHARP_EXCEPTION, NO_THREAD
+from unity_gym._reporting import option_name
 
 RUN_IN_BACKGROUND = (
     'Without "Run In Background" in the project\'s Player settings, Unity pauses whenever its '
@@ -59,25 +60,26 @@ def log_hints(lines: Sequence[str]) -> Iterator[str]:
         yield f"It could not start a thread. {process_shortage()}"
     if _first_match(_NULL_DEVICE, lines):
         yield (
-            "It has a camera, which can crash a player that has no graphics. Pass graphics=True. "
-            "On a server, install Xvfb too."
+            "It has a camera, which can crash a player that has no graphics. Pass "
+            f"{option_name('graphics', True)}. On a server, install Xvfb too."
         )
 
 
 def screen_hints(lines: Sequence[str], *, graphics: bool, lacks_screen: bool) -> Iterator[str]:
     """Yield why a player may have found nothing to draw with, as it started."""
+    off = option_name("graphics", False)
     if lacks_screen:
-        yield f"There is no display to draw on. {XVFB_ADVICE} Or pass graphics=False."
+        yield f"There is no display to draw on. {XVFB_ADVICE} Or pass {off}."
     elif _first_match(_NO_DISPLAY, lines):
         yield (
             "It could not open the display. Correct DISPLAY, unset it to have Xvfb started, "
-            "or pass graphics=False."
+            f"or pass {off}."
         )
     # Working players without graphics report an empty desktop too.
     elif _first_match(_NO_RENDERER, lines) or (graphics and _first_match(_NO_DESKTOP, lines)):
         yield (
             "It found no OpenGL to draw with. Install Mesa and Xvfb (`apt-get install "
-            "libgl1 libgl1-mesa-dri xvfb`) and unset DISPLAY, or pass graphics=False."
+            f"libgl1 libgl1-mesa-dri xvfb`) and unset DISPLAY, or pass {off}."
         )
 
 
@@ -111,10 +113,7 @@ def disk_hints(log: Path) -> Iterator[str]:
     except OSError:
         return
     if usage.total and usage.free < _FULL_DISK_BYTES:  # Some file systems report no size at all.
-        yield (
-            "The log's disk is full, so the log may be cut short. Free some space, or give "
-            "another disk's folder as log_dir."
-        )
+        yield f"The log's disk is full, so the log may be cut short. {disk_advice()}"
 
 
 def data_folder_hints(executable: Path) -> Iterator[str]:

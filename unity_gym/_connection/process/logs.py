@@ -11,6 +11,7 @@ from pathlib import Path
 
 from unity_gym._connection.machine import shortage
 from unity_gym._files import absolute_path
+from unity_gym._reporting import option_name
 from unity_gym.errors import LaunchError
 
 _READ_BYTES = 64 * 1024
@@ -47,7 +48,7 @@ class Logs:
         except OSError as error:
             if self.scratch:
                 remove_scratch(self.scratch, [f"Player-{index}.out"])
-            advice = shortage(error) or "Give a writable folder as log_dir."
+            advice = shortage(error) or f"Give a writable folder as {option_name('log_dir')}."
             raise LaunchError(f"Cannot create the player's log: {error}. {advice}") from error
         self.flags = [] if chosen else ["-logFile", str(self.path)]
         self._old_paths = []

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 
+from unity_gym._reporting import NO_FLAG, in_python
 from unity_gym._specs import ActionSpec
 from unity_gym._ticks import Actions
 from unity_gym.errors import ProtocolError, SceneError
@@ -38,9 +39,13 @@ def check_image_bytes(sensor: str, agents: int, shape: tuple[int, ...], limit: i
     """Raise `ProtocolError` if one tick's images of a sensor would take too much memory."""
     height, width, channels = shape
     if (size := agents * height * width * 3 * math.ceil(max(channels, 1) / 3)) > limit:
+        advice = in_python(
+            f"If that is right, raise max_image_bytes from {limit:,}.",
+            "Leave it out with --sensor.",
+        )
         raise ProtocolError(
-            f"{sensor} sent {agents} images of shape {shape}, which decode to {size:,} bytes. If "
-            f"that is right, raise max_image_bytes from {limit:,}."
+            f"{sensor} sent {agents} images of shape {shape}, which decode to {size:,} bytes. "
+            + advice
         )
 
 
@@ -49,7 +54,7 @@ def check_declared_floats(what: str, shape: Sequence[int], limit: int) -> None:
     if 4 * math.prod(side or 1 for side in shape) > limit:
         raise ProtocolError(
             f"{what} declares the shape {list(shape)}, which no message of {limit:,} bytes can "
-            "hold. If that is right, raise max_message_bytes."
+            f"hold. {in_python('If that is right, raise max_message_bytes.', NO_FLAG)}"
         )
 
 

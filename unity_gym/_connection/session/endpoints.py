@@ -5,13 +5,15 @@ import sys
 import weakref
 from collections.abc import Collection
 from contextlib import ExitStack
-from typing import Protocol
+from typing import Protocol, TypeAlias
 
 from unity_gym._connection.process import RUN_IN_BACKGROUND, Player, Stage, signals_deferred
 from unity_gym._connection.protocol import GRPC_PATHS
 from unity_gym._connection.transport import Connection, Listener
 from unity_gym._options import Options
 from unity_gym.errors import LaunchError, PlayerExitedError, PlayerTimeoutError
+
+PlayerLoss: TypeAlias = PlayerExitedError | PlayerTimeoutError  # what `max_restarts` covers
 
 _EDITOR_PORT, _OLD_EDITOR_PORT = 5004, 5005  # up to API-10, the Editor uses the second
 

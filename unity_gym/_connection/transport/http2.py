@@ -32,6 +32,7 @@ from unity_gym._connection.transport.http2_frames import (
     frame,
     unpadded,
 )
+from unity_gym._reporting import NO_FLAG, in_python
 from unity_gym._ticks import DisconnectedError
 from unity_gym.errors import ProtocolError
 
@@ -271,9 +272,10 @@ class Http2Server:
         if compressed:
             raise _malformed("a compressed gRPC message, which ML-Agents never does")
         if size > self._max_message_bytes:
+            advice = in_python("If that is intended, raise `max_message_bytes`.", NO_FLAG)
             raise ProtocolError(
                 f"The player's message has {size:,} bytes, over the limit of "
-                f"{self._max_message_bytes:,}. If that is intended, raise `max_message_bytes`."
+                f"{self._max_message_bytes:,}. {advice}"
             )
         return int(size)
 

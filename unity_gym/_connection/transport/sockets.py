@@ -8,7 +8,8 @@ import time
 from collections.abc import Collection
 from contextlib import ExitStack
 
-from unity_gym._connection.machine import LOOPBACK_DOWN, fill_standard_descriptors, shortage
+from unity_gym._connection.machine import fill_standard_descriptors, shortage
+from unity_gym._reporting import in_python, option_name
 from unity_gym.errors import LaunchError
 
 # Unity dials "localhost", and its resolver may put either address first.
@@ -41,7 +42,7 @@ class SocketSelector:
 def listen(host: str | None, port: int | None) -> list[socket.socket]:
     """Return listening sockets that share a port. None means loopback, and any free port."""
     if port is not None and not 0 <= port <= 65_535:
-        raise ValueError(f"port must be from 0 to 65535, not {port}.")
+        raise ValueError(f"{option_name('port')} must be from 0 to 65535, not {port}.")
     # A port that was free on the first address can be taken on the second.
     attempts_left = 1 if port else _FREE_PORT_ATTEMPTS
     while True:
@@ -58,9 +59,10 @@ def listen(host: str | None, port: int | None) -> list[socket.socket]:
                     + (shortage(error) or _advice(host, error))
                 ) from error
             if not attempts_left:
+                flag, again = in_python("`port`", "--port"), in_python("`port`", "it")
                 raise LaunchError(
                     f"Port {port} is in use. Close the env or trainer that has it, or choose "
-                    "another `port`. For a build, leave `port` out to get a free one."
+                    f"another {flag}. For a build, leave {again} out to get a free one."
                     if port
                     else "No port is free. Close the envs that are no longer in use."
                 ) from error
@@ -68,8 +70,12 @@ def listen(host: str | None, port: int | None) -> list[socket.socket]:
 
 def _advice(host: str | None, error: OSError) -> str:
     if host is None and error.errno == errno.EADDRNOTAVAIL:
-        return LOOPBACK_DOWN
-    return "`host` must be an address of this machine, and `port` one that you may open."
+        return (
+            "The loopback interface is down, so no player can reach Python. Bring it up, on Linux "
+            "with `ip link set lo up`."
+        )
+    what = in_python("`host` must be an address of this machine, and `port`", "--port must be")
+    return f"{what} one that you may open."
 
 
 def _refuse_if_held_on_wildcard(port: int) -> None:
@@ -77,7 +83,7 @@ def _refuse_if_held_on_wildcard(port: int) -> None:
     for family in (socket.AF_INET, socket.AF_INET6):
         try:
             with socket.socket(family) as probe:  # It never listens, so nothing can connect.
-                if sys.platform != "win32":  # or a closed connection would count for a while
+                if sys.platform != "win32":  # else a recently closed connection blocks it
                     probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, True)
                 probe.bind(("", port))
         except OSError as error:

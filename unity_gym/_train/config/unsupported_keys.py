@@ -1,9 +1,9 @@
 """What becomes of each key that is not simply obeyed: it is approximated, or refused."""
 
-import difflib
 from collections.abc import Callable, Collection, Iterator
 from typing import Any, NamedTuple
 
+from unity_gym._reporting import did_you_mean
 from unity_gym._train.config.config_file import Config
 from unity_gym._train.config.keys import BehaviorSettings, EnvSettings, Network, Section
 
@@ -73,19 +73,12 @@ class Support:
             self.note(f"{', '.join(keys)}: not used with the Editor, which you start yourself.")
 
 
-def nearest(name: str, choices: Collection[str]) -> str:
-    """Return a sentence that suggests the nearest choice, or nothing if none is near."""
-    by_lower = {choice.lower(): choice for choice in choices}
-    near = difflib.get_close_matches(name.lower(), by_lower, n=1)
-    return f" Did you mean {by_lower[near[0]]!r}?" if near else ""
-
-
 def _unknown_keys(value: Any, place: str) -> Iterator[Unsupported]:
     if isinstance(value, Section):
         known = value.known_keys()
         for key in value.model_extra or ():
             if not (isinstance(value, Network) and key in _OLD_MEMORY_KEYS):
-                hint = nearest(key, known) or f" The keys here are {', '.join(known)}."
+                hint = did_you_mean(key, known) or f" The keys here are {', '.join(known)}."
                 yield Unsupported(place + key, f"There is no such key.{hint}", "It is left out.")
         value = known
     if isinstance(value, dict | list):

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from unity_gym._envs.summary import actions_in_words
 from unity_gym._files import expanded_path
+from unity_gym._reporting import in_python
 from unity_gym._specs import ActionSpec, BehaviorSpec, SensorSpec, all_sensors
 from unity_gym._ticks import Actions, Observations
 from unity_gym.onnx._runtime import format2
@@ -178,7 +179,8 @@ class Model:
             )
         for sensor in behavior.skipped_sensors:
             if input_name(sensor) not in self._unread.split():
-                raise ValueError(f"{mismatch}: it reads {sensor.key!r}, which sensors= leaves out.")
+                option = in_python("sensors=", "--sensor")
+                raise ValueError(f"{mismatch}: it reads {sensor.key!r}, which {option} leaves out.")
 
     def decide(
         self,

@@ -12,7 +12,7 @@ from unity_gym._connection.protocol.side_channel_frames import (
     unpack,
     unpack_numbered,
 )
-from unity_gym._reporting import Warnings
+from unity_gym._reporting import Warnings, in_python, option_name
 from unity_gym.side_channels._channels import FLOAT_PROPERTIES_ID, property_payload
 from unity_gym.side_channels._engine import (
     ENGINE_ID,
@@ -61,12 +61,11 @@ class LegacySettings:
         if self._release in releases.HAS_SIDE_CHANNELS:
             self._queue_engine()
         elif engine.time_scale != TRAINING.time_scale:
+            name = option_name("time_scale")
             if self._release not in releases.SWITCHES_PRESETS:
-                self._lacks("time_scale or real time", "It runs with its own training preset.")
+                self._lacks(f"{name} or real time", "It runs with its own training preset.")
             elif self.is_training:
-                self._lacks(
-                    "time_scale", "It runs with its own training preset, or in real time with 1."
-                )
+                self._lacks(name, "It runs with its own training preset, or in real time with 1.")
 
     def add(self, messages: Iterable[Message]) -> None:
         """Queue each message in the form that the release takes."""
@@ -117,13 +116,14 @@ class LegacySettings:
 
     def _warn_unsupported(self, config: InitConfig) -> None:
         if config.is_seed_chosen and self._release not in releases.TAKES_SEED:
-            self._lacks("seed", "Only the Python side is seeded, so runs will not repeat.")
+            self._lacks(
+                option_name("seed"), "Only the Python side is seeded, so runs will not repeat."
+            )
         if config.num_areas > 1:
-            self._lacks("num_areas", "Use num_processes for more agents.")
+            self._lacks(option_name("num_areas"), in_python("Use num_processes for more agents."))
         if config.has_channels and self._release not in releases.HAS_SIDE_CHANNELS:
             self._lacks("side channels", "Your channels send and receive nothing.")
 
     def _lacks(self, feature: str, advice: str) -> None:
-        self._warnings.once(
-            ("lacks", feature), f"This build speaks {self._version}, and has no {feature}. {advice}"
-        )
+        message = f"This build speaks {self._version}, and has no {feature}. {advice}"
+        self._warnings.once(("lacks", feature), message.rstrip())

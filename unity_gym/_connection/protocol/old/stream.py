@@ -8,6 +8,7 @@ from typing import Any, TypeAlias, TypeVar
 
 from unity_gym._connection.protocol.envelope import check_distinct
 from unity_gym._connection.protocol.image_files import PNG_SIGNATURE, png_length
+from unity_gym._reporting import NO_FLAG, in_python
 from unity_gym.errors import ProtocolError
 
 _T = TypeVar("_T")
@@ -80,10 +81,11 @@ class Stream:
 
     def _check_size(self, size: int) -> None:
         if size > self._limit:
-            raise ProtocolError(
-                f"The player's message is over {self._limit:,} bytes, which is a quarter of "
-                "max_message_bytes. If that is right, raise the option."
+            advice = in_python(
+                ", which is a quarter of max_message_bytes. If that is right, raise the option.",
+                f". {NO_FLAG}",
             )
+            raise ProtocolError(f"The player's message is over {self._limit:,} bytes{advice}")
 
 
 def json_object(data: bytes) -> dict[str, Any]:
