@@ -105,7 +105,7 @@ def plan_for(settings: BehaviorSettings) -> ModelPlan:
         "reward_strength": 1 if settings.has_nothing_to_learn_from else signals.extrinsic.strength,
         "reward_signals": [_signal(name, own) for name, own in signals.learned.items()],
         "cloning": cloning and BehavioralCloning(**cloning.known_keys()),
-        "gamma": signals.gamma,
+        "gamma": signals.extrinsic.gamma,
         "learning_rate": _schedule(schedule, numbers.learning_rate, _LAST_LEARNING_RATE),
     }
     if isinstance(numbers, SacHyperparameters):

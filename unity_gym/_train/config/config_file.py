@@ -1,27 +1,28 @@
 """A whole config file: reading it, and writing it again as it was resolved."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import yaml
-from pydantic import Field, ValidationError, model_validator
+from pydantic import Field, ValidationError, field_validator, model_validator
 
 from unity_gym._files import write_atomic
 from unity_gym._specs import split_key
+from unity_gym._train.config.default_settings import with_defaults
 from unity_gym._train.config.keys import (
     BehaviorSettings,
     CheckpointSettings,
     EngineSettings,
     EnvSettings,
-    Section,
     TorchSettings,
 )
-from unity_gym._train.config.parameter_keys import ParameterSettings
+from unity_gym._train.config.parameter_keys import ParameterSettings, as_curriculum
+from unity_gym._train.config.section import Section
 from unity_gym._train.config.yaml_file import read_yaml
 
 _OLD_KEYS = {"trainer", "curriculum", "measure", "thresholds"}  # of a behavior, before 0.18
-# Where a null switches off what `default_settings` has.
-_OPTIONAL = {"memory", "self_play", "behavioral_cloning", "curiosity", "rnd", "gail", "init_path"}
+_MOST_BEHAVIORS = 1000
 _MOST_ERRORS = 10
 
 
@@ -52,10 +53,20 @@ class Config(Section):
     @model_validator(mode="before")
     @classmethod
     def _with_defaults(cls, given: Any) -> Any:
-        if not isinstance(behaviors := given.get("behaviors"), dict):
+        defaults, behaviors = given.get("default_settings"), given.get("behaviors")
+        if isinstance(behaviors, dict) and len(behaviors) > _MOST_BEHAVIORS:
+            raise ValueError(f"{len(behaviors):,} behaviors are more than {_MOST_BEHAVIORS:,}")
+        if isinstance(defaults, dict) and isinstance(behaviors, dict):
+            with suppress(ValidationError):  # it is raised again, with its place in the file
+                return given | {"behaviors": with_defaults(defaults, behaviors)}
+        return given
+
+    @field_validator("environment_parameters", mode="before")
+    @classmethod
+    def _as_curricula(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
             return given
-        defaults = given.get("default_settings")
-        return given | {"behaviors": {k: _merged(defaults, own) for k, own in behaviors.items()}}
+        return {name: as_curriculum(name, own) for name, own in given.items()}
 
 
 def read_config(path: Path) -> tuple[Config, list[str]]:
@@ -86,15 +97,6 @@ def write_config(path: Path, config: Config) -> None:
     write_atomic(path, [yaml.safe_dump(data, sort_keys=False, allow_unicode=True).encode()])
 
 
-def _merged(defaults: Any, own: Any) -> Any:
-    if isinstance(defaults, dict) and isinstance(own, dict):
-        return defaults | {
-            key: None if value is None and key in _OPTIONAL else _merged(defaults.get(key), value)
-            for key, value in own.items()
-        }
-    return defaults if own is None else own
-
-
 def _is_old_format(data: dict[str, Any]) -> bool:
     behaviors = data.get("behaviors")
     sections = behaviors if isinstance(behaviors, dict) else data
@@ -106,7 +108,7 @@ def _is_old_format(data: dict[str, Any]) -> bool:
 
 
 def _described(error: Any) -> str:
-    place, given = ".".join(map(str, error["loc"])), error["input"]
+    place, given = ".".join(map(str, error["loc"])) or "The file", error["input"]
     if error["type"] in ("model_type", "dict_type"):
         return f"{place}: Input should be indented keys, each with a space after its colon."
     found = "" if isinstance(given, dict | list) else f" (it is {str(given)[:60]!r})"

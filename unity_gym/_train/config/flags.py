@@ -8,8 +8,8 @@ from typing import Any
 
 from unity_gym._files import expanded_path
 from unity_gym._train.config.config_file import Config
-from unity_gym._train.config.keys import EngineSettings
-from unity_gym._train.config.parameter_keys import ParameterSettings
+from unity_gym._train.config.keys import EngineSettings, EnvSettings
+from unity_gym._train.config.parameter_keys import ParameterSettings, as_curriculum
 from unity_gym.side_channels import EngineConfig, EngineConfigurationChannel
 
 _NO_LIMIT = 10**9
@@ -71,10 +71,9 @@ def with_flags(config: Config, flags: Flags) -> Config:
     checkpoints.initialize_from = flags.initialize_from or checkpoints.initialize_from
     checkpoints.force = checkpoints.resume = checkpoints.load_model = checkpoints.inference = False
     for name, value in options.get("parameters", {}).items():
-        config.environment_parameters[name] = ParameterSettings.model_validate(value)
+        config.environment_parameters[name] = ParameterSettings(**as_curriculum(name, value))
     for settings in config.behavior_sections().values():
-        settings.max_steps = flags.steps or settings.max_steps
-        settings.init_path = None if flags.initialize_from else settings.init_path
+        settings.max_steps = settings.max_steps if flags.steps is None else flags.steps
     return config
 
 
@@ -86,7 +85,9 @@ def env_keywords(config: Config, flags: Flags) -> dict[str, Any]:
     keywords: dict[str, Any] = {
         "args": flags.build and env.env_args,
         "num_areas": env.num_areas > 1 and env.num_areas,
-        "timeout": flags.build and env.timeout_wait,
+        "timeout": flags.build
+        and env.timeout_wait != EnvSettings().timeout_wait
+        and env.timeout_wait,
         "max_restarts": flags.build and restarts,
         "time_scale": engine.time_scale != EngineSettings().time_scale and engine.time_scale,
         "min_players": flags.min_players,

@@ -2,49 +2,22 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import (
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Field,
-    ValidationInfo,
-    field_validator,
-    model_validator,
+from pydantic import Field, ValidationInfo, field_validator, model_validator
+from typing_extensions import Self
+
+from unity_gym._train.config.section import (
+    Count,
+    Integer,
+    NotNegative,
+    Number,
+    Positive,
+    Section,
+    Share,
+    Size,
+    Steps,
 )
 
-from unity_gym._learning.rewards import cloning
-from unity_gym._learning.self_play import SelfPlay
-
-
-def _whole(value: Any) -> Any:
-    """Take `5.0e5` and `1e6` as whole numbers. YAML reads both as text."""
-    return float(value) if isinstance(value, str) else value
-
-
-Integer = Annotated[int, BeforeValidator(_whole)]
-Count = Annotated[Integer, Field(ge=1, le=10**15)]
-Size = Annotated[Integer, Field(ge=1, le=2**15)]  # of a network or a window
-Positive = Annotated[float, Field(gt=0)]
-NotNegative = Annotated[float, Field(ge=0)]
-Share = Annotated[float, Field(ge=0, le=1)]
 Schedule = Literal["constant", "linear"]
-
-
-class Section(BaseModel):
-    """A part of the file. Unknown keys are kept, so that `Support` can name them."""
-
-    model_config = ConfigDict(extra="allow", allow_inf_nan=False, coerce_numbers_to_str=True)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _without_nulls(cls, given: Any) -> Any:
-        if not isinstance(given, dict):
-            return {} if given is None else given
-        return {key: value for key, value in given.items() if value is not None}
-
-    def known_keys(self) -> dict[str, Any]:
-        """Return the values of the section's own keys."""
-        return {key: getattr(self, key) for key in type(self).model_fields}
 
 
 class PpoHyperparameters(Section):
@@ -59,27 +32,40 @@ class PpoHyperparameters(Section):
     num_epoch: Count = 3
     shared_critic: bool = False
     learning_rate_schedule: Schedule = "linear"
-    beta_schedule: Schedule | None = None
-    epsilon_schedule: Schedule | None = None
+    beta_schedule: Schedule = "linear"
+    epsilon_schedule: Schedule = "linear"
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        schedule = self.learning_rate_schedule
+        self._default_to(beta_schedule=schedule, epsilon_schedule=schedule)
+        return self
 
 
 class SacHyperparameters(Section):
-    """Those of `sac`."""
+    """Those of `sac`. By default the reward signals learn as often as the policy."""
 
     batch_size: Count = 128
     buffer_size: Count = 50_000
     learning_rate: NotNegative = 3e-4
     learning_rate_schedule: Schedule = "constant"
-    buffer_init_steps: Annotated[Integer, Field(ge=0)] = 0
+    buffer_init_steps: Steps = 0
     tau: Share = 0.005
-    steps_per_update: Annotated[float, Field(ge=0.01)] = 1
+    steps_per_update: Annotated[Number, Field(ge=0.01)] = 1.0
     save_replay_buffer: bool = False
     init_entcoef: Positive = 1.0
-    reward_signal_steps_per_update: float | None = None
+    reward_signal_steps_per_update: Annotated[Number, Field(ge=0.01)] = 1.0
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        self._default_to(reward_signal_steps_per_update=self.steps_per_update)
+        return self
 
 
 class Memory(Section):
     """An LSTM. Half of `memory_size` is its output, and half its cell."""
+
+    skips_unknown_keys = True
 
     sequence_length: Count = 64
     memory_size: Annotated[Size, Field(multiple_of=2)] = 128
@@ -87,6 +73,8 @@ class Memory(Section):
 
 class Network(Section):
     """`network_settings`."""
+
+    skips_unknown_keys = True
 
     normalize: bool = False
     hidden_units: Size = 128
@@ -103,15 +91,27 @@ class RewardSignal(Section):
     """The game's reward, and what all other signals have too."""
 
     gamma: Share = 0.99
-    strength: float = 1.0
-    network_settings: Network | None = None
-    encoding_size: Size | None = None
+    strength: Number = 1.0
+    network_settings: Network = Network()
+    encoding_size: Size | None = None  # the older name of `network_settings.hidden_units`
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        if self.encoding_size:
+            self._default_to(network_settings=Network(hidden_units=self.encoding_size))
+        return self
 
 
 class LearnedSignal(RewardSignal):
-    """`curiosity` or `rnd`."""
+    """`curiosity`, and what `rnd` and `gail` have too."""
 
-    learning_rate: NotNegative | None = None
+    learning_rate: NotNegative = 3e-4
+
+
+class Rnd(LearnedSignal):
+    """`rnd`."""
+
+    learning_rate: NotNegative = 1e-4
 
 
 class Gail(LearnedSignal):
@@ -127,7 +127,7 @@ class RewardSignals(Section):
 
     extrinsic: RewardSignal = RewardSignal()
     curiosity: LearnedSignal | None = None
-    rnd: LearnedSignal | None = None
+    rnd: Rnd | None = None
     gail: Gail | None = None
 
     @model_validator(mode="before")
@@ -145,36 +145,36 @@ class RewardSignals(Section):
         signals = {"curiosity": self.curiosity, "rnd": self.rnd, "gail": self.gail}
         return {name: signal for name, signal in signals.items() if signal and signal.strength}
 
-    @property
-    def gamma(self) -> float:
-        """The one discount: that of the game's reward, or without that the strongest signal's."""
-        if self.extrinsic.strength or not self.learned:
-            return self.extrinsic.gamma
-        return max(self.learned.values(), key=lambda signal: abs(signal.strength)).gamma
-
 
 class BehavioralCloning(Section):
-    """`behavioral_cloning`."""
+    """`behavioral_cloning`. The trainer chooses a `num_epoch` or `batch_size` that is None."""
+
+    skips_unknown_keys = True
 
     demo_path: str | None = None
-    steps: Annotated[Integer, Field(ge=0)] = cloning.BehavioralCloning.steps
-    strength: NotNegative = cloning.BehavioralCloning.strength
-    samples_per_update: Annotated[Integer, Field(ge=0)] = (
-        cloning.BehavioralCloning.samples_per_update
-    )
+    steps: Steps = 0
+    strength: NotNegative = 1.0
+    samples_per_update: Steps = 0
     num_epoch: Count | None = None
     batch_size: Count | None = None
 
 
 class SelfPlaySettings(Section):
-    """`self_play`."""
+    """`self_play`. By default `team_change` is five times `save_steps`."""
 
-    save_steps: Count = SelfPlay.save_steps
-    team_change: Count | None = None
-    swap_steps: Count = SelfPlay.swap_steps
-    window: Count = SelfPlay.window
-    play_against_latest_model_ratio: Share = SelfPlay.play_against_latest_model_ratio
-    initial_elo: float = SelfPlay.initial_elo
+    skips_unknown_keys = True
+
+    save_steps: Count = 20_000
+    team_change: Count = 100_000
+    swap_steps: Count = 2_000
+    window: Count = 10
+    play_against_latest_model_ratio: Share = 0.5
+    initial_elo: Number = 1200.0
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        self._default_to(team_change=5 * self.save_steps)
+        return self
 
 
 _HYPERPARAMETERS: dict[str, type[Section]] = {
@@ -192,11 +192,11 @@ class BehaviorSettings(Section):
     network_settings: Network = Network()
     reward_signals: RewardSignals = RewardSignals()
     init_path: str | None = None
-    keep_checkpoints: Count = 5
+    keep_checkpoints: Integer = 5  # 0 or less keeps all
     checkpoint_interval: Count = 500_000
     even_checkpoints: bool = False
-    max_steps: Count = 500_000
-    time_horizon: Count | None = None
+    max_steps: Steps = 500_000
+    time_horizon: Count = 64
     summary_freq: Count = 50_000
     threaded: bool = False
     framework: str | None = None
@@ -207,6 +207,11 @@ class BehaviorSettings(Section):
     @classmethod
     def _of_the_trainer(cls, given: Any, info: ValidationInfo) -> Section:
         return _HYPERPARAMETERS[info.data.get("trainer_type", "ppo")].model_validate(given)
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        self.checkpoint_interval = self.steps_between_checkpoints
+        return self
 
     @property
     def cloning(self) -> BehavioralCloning | None:
@@ -232,8 +237,9 @@ class BehaviorSettings(Section):
     @property
     def steps_between_checkpoints(self) -> int:
         """`checkpoint_interval`, unless the checkpoints are to be spread evenly."""
-        even = max(1, self.max_steps // self.keep_checkpoints)
-        return even if self.even_checkpoints else self.checkpoint_interval
+        if self.even_checkpoints and self.keep_checkpoints > 0:
+            return max(1, self.max_steps // self.keep_checkpoints)
+        return self.checkpoint_interval
 
 
 class EnvSettings(Section):
@@ -244,7 +250,7 @@ class EnvSettings(Section):
     base_port: Integer = 5005
     num_envs: Count = 1
     num_areas: Count = 1
-    timeout_wait: Positive | None = None
+    timeout_wait: Positive = 60.0
     seed: Annotated[Integer, Field(ge=-1)] = -1
     max_lifetime_restarts: Annotated[Integer, Field(ge=-1)] = 10
     restarts_rate_limit_n: Integer = 1
@@ -257,7 +263,7 @@ class EngineSettings(Section):
     width: Size = 84
     height: Size = 84
     quality_level: Integer = 5
-    time_scale: Positive = 20
+    time_scale: Positive = 20.0
     target_frame_rate: Integer = -1
     capture_frame_rate: Integer = 60
     no_graphics: bool = False
@@ -279,5 +285,7 @@ class CheckpointSettings(Section):
 
 class TorchSettings(Section):
     """`torch_settings`."""
+
+    skips_unknown_keys = True
 
     device: Annotated[str, Field(pattern=r"^(cpu|cuda|mps|xpu)(:\d+)?$")] | None = None

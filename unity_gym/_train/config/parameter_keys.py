@@ -5,8 +5,7 @@ from typing import Any, Literal
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 from typing_extensions import Self
 
-from unity_gym._learning.curriculum import Lesson
-from unity_gym._train.config.keys import Integer, Section
+from unity_gym._train.config.section import Integer, Number, Section
 from unity_gym.side_channels import GaussianSampler, MultiRangeSampler, UniformSampler
 from unity_gym.side_channels._parameters import Parameter
 
@@ -15,7 +14,7 @@ class Constant(Section):
     """The `sampler_parameters` of a number."""
 
     seed: Integer = -1
-    value: float = 0.0
+    value: float = 0.0  # true and false are 1 and 0, for a game's switches
 
     def as_parameter(self, seed: int | None) -> Parameter:
         """Return it as the envs take it."""
@@ -26,8 +25,8 @@ class Uniform(Section):
     """Those of a `UniformSampler`."""
 
     seed: Integer = -1
-    min_value: float = 0.0
-    max_value: float = 1.0
+    min_value: Number = 0.0
+    max_value: Number = 1.0
 
     def as_parameter(self, seed: int | None) -> Parameter:
         """Return it as the envs take it."""
@@ -38,8 +37,8 @@ class Gaussian(Section):
     """Those of a `GaussianSampler`."""
 
     seed: Integer = -1
-    mean: float = 1.0
-    st_dev: float = 1.0
+    mean: Number = 1.0
+    st_dev: Number = 1.0
 
     def as_parameter(self, seed: int | None) -> Parameter:
         """Return it as the envs take it."""
@@ -50,7 +49,7 @@ class MultiRange(Section):
     """Those of a `MultiRangeSampler`."""
 
     seed: Integer = -1
-    intervals: list[tuple[float, float]] = Field([(0.0, 1.0)])
+    intervals: list[tuple[Number, Number]] = Field([(0.0, 1.0)])
 
     def as_parameter(self, seed: int | None) -> Parameter:
         """Return it as the envs take it."""
@@ -67,6 +66,8 @@ _SAMPLERS: dict[str, type[Section]] = {
 
 class Value(Section):
     """A number or a sampler."""
+
+    skips_unknown_keys = True
 
     sampler_type: Literal["constant", "uniform", "gaussian", "multirangeuniform"]
     sampler_parameters: Constant | Uniform | Gaussian | MultiRange
@@ -97,12 +98,20 @@ class Value(Section):
 class CompletionCriteria(Section):
     """When a lesson is complete."""
 
+    skips_unknown_keys = True
+
     behavior: str
-    measure: Literal["reward", "progress"] = Lesson.measure
-    min_lesson_length: Integer = Field(Lesson.min_lesson_length, ge=0, le=10**6)
-    signal_smoothing: bool = Lesson.signal_smoothing
-    threshold: float = 0.0
-    require_reset: bool = Lesson.require_reset
+    measure: Literal["reward", "progress", "total_reward", "elo"] = "reward"
+    min_lesson_length: Integer = Field(0, ge=0, le=10**6)
+    signal_smoothing: bool = True
+    threshold: Number = 0.0
+    require_reset: bool = False
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.measure == "progress" and not 0 <= self.threshold <= 1:
+            raise ValueError(f"a threshold of progress is from 0 to 1, not {self.threshold:g}")
+        return self
 
 
 class LessonSettings(Section):
@@ -114,19 +123,19 @@ class LessonSettings(Section):
 
 
 class ParameterSettings(Section):
-    """One environment parameter. A number or a sampler is a curriculum of one lesson."""
+    """One environment parameter."""
 
     curriculum: list[LessonSettings] = Field(min_length=1, max_length=1000)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _from_a_value(cls, given: Any) -> Any:
-        if isinstance(given, dict) and not any(key.startswith("sampler") for key in given):
-            return given
-        return {"curriculum": [{"value": given}]}
 
     @model_validator(mode="after")
     def _check(self) -> Self:
         if not all(lesson.completion_criteria for lesson in self.curriculum[:-1]):
             raise ValueError("every lesson but the last needs completion_criteria")
         return self
+
+
+def as_curriculum(name: str, given: Any) -> Any:
+    """Return a parameter's keys, with a number or a sampler as a lesson of the parameter's name."""
+    if isinstance(given, dict) and not any(str(key).startswith("sampler") for key in given):
+        return given
+    return {"curriculum": [{"name": name, "value": given}]}

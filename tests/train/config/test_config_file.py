@@ -9,12 +9,10 @@ import pytest
 from tests.conftest import folder_from
 from unity_gym._train.config.config_file import read_config, write_config
 from unity_gym._train.config.flags import Flags, env_keywords
-from unity_gym._train.models import plan_for
 from unity_gym._train.run_plan import plan_run
-from unity_gym.sb3 import RND, Curiosity
 from unity_gym.side_channels import GaussianSampler, MultiRangeSampler, UniformSampler
 
-DEMO = Path(__file__).parents[1] / "demos" / "first_release.demo"
+DEMO = Path(__file__).parents[2] / "demos" / "first_release.demo"
 CLEAN = """\
 behaviors:
   Walker:
@@ -117,17 +115,15 @@ def test_a_wrong_file_is_refused_with_its_cause_and_nothing_is_written(text, com
     assert not Path("results").exists()
 
 
-def test_what_is_approximated_or_not_obeyed_is_reported_once():
+def test_what_is_not_obeyed_is_reported_once():
     text = (
         "default_settings: {time_horizon: 64, trainer_type: poca}\n"
         "behaviors: {A: {max_steps: 1, max_steps: 2}, B: {time_horizon: 9}}\n"
         "checkpoint_settings: {force: true, resume: true}\n"
     )
     plan = planned(text)
-    words = ["'max_steps' is repeated", "time_horizon", "poca", "`force: true`", "`resume: true`"]
-    assert [word in note for word, note in zip(words, plan.support.notes, strict=True)] == [
-        True
-    ] * 5
+    words = ["'max_steps' is repeated", "`force: true`", "`resume: true`"]
+    assert all(word in note for word, note in zip(words, plan.support.notes, strict=True))
     assert plan.config.behaviors["A"].max_steps == 2
 
 
@@ -190,11 +186,11 @@ def test_samplers_and_flags():
 @pytest.mark.parametrize(
     ("name", "notes"),
     [
-        ("ACP100_sac", ["time_horizon"]),
-        ("FeliGame_FPSAgent", ["time_horizon", "poca"]),
-        ("Ikaovret_configuration", ["time_horizon", "force: true"]),
-        ("unity_example_3DBall_randomize", ["time_horizon"]),
-        ("unity_example_WallJump_curriculum", ["time_horizon"]),
+        ("ACP100_sac", []),
+        ("FeliGame_FPSAgent", []),
+        ("Ikaovret_configuration", ["force: true"]),
+        ("unity_example_3DBall_randomize", []),
+        ("unity_example_WallJump_curriculum", []),
     ],
 )
 def test_published_files_are_accepted_however_they_are_saved(published, name, notes):
@@ -211,7 +207,7 @@ def test_a_published_file_that_imitates_is_accepted_once_its_demo_is_there(publi
         planned(text)
     (demo := Path("Assets/Demonstrations/demoman_22.demo")).parent.mkdir(parents=True)
     shutil.copy(published.parent / "demos" / "v0_12_hallway.demo", demo)
-    words = ["time_horizon", "one value head", "use_recurrent", "last lesson"]
+    words = ["use_recurrent", "sequence_length", "memory_size", "last lesson"]
     assert all(word in note for word, note in zip(words, planned(text).support.notes, strict=True))
 
 
@@ -229,9 +225,12 @@ def test_signals_without_extrinsic_leave_the_games_reward_out_also_when_stored()
     config = planned(CLEAN + f"    reward_signals: {signals}\n").config
     write_config(Path("stored.yaml"), config)
     for each in (config, read_config(Path("stored.yaml"))[0]):
-        arguments = plan_for(each.behaviors["Walker"]).arguments
-        assert (arguments["reward_strength"], arguments["gamma"]) == (0, 0.8)
-        assert arguments["reward_signals"] == [Curiosity(hidden_units=16), RND(strength=0.1)]
+        signals = each.behaviors["Walker"].reward_signals
+        assert signals.extrinsic.strength == 0
+        assert [
+            (own.gamma, own.learning_rate, own.network_settings.hidden_units)
+            for own in signals.learned.values()
+        ] == [(0.8, 3e-4, 16), (0.5, 1e-4, 128)]
 
 
 def test_a_published_file_of_the_older_format_is_refused(published):
