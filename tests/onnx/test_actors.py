@@ -112,21 +112,21 @@ def test_equal_weights_give_equal_bytes_and_the_export_changes_nothing():
 
 
 def test_a_sensor_that_was_left_out_keeps_its_input():
-    skipped, _, kept = SPECS["hybrid"].sensors
+    *skipped, kept = SPECS["hybrid"].sensors
     actor = Actor(NetworkSpec.for_sensors([kept], SPECS["hybrid"].actions))
-    behavior = replace(behavior_of(actor.spec), skipped_sensors=SPECS["hybrid"].sensors[:2])
+    behavior = replace(behavior_of(actor.spec), skipped_sensors=tuple(skipped))
     sensors, *others = inputs_of("hybrid")
     expected = actor.env_actions(policy_of(actor, sensors[2:], *others)[0].mode()[0])
 
     data = actor_bytes(actor, behavior, PACKAGE)
 
-    assert f"obs_{skipped.position}" in [x.name for x in onnx.load_from_string(data).graph.input]
+    assert "obs_0" in [x.name for x in onnx.load_from_string(data).graph.input]
     actual = outputs_of(data, PACKAGE, sensors, *others)["deterministic_continuous_actions"]
     assert_allclose(actual, expected, atol=1e-5)
 
 
 def test_an_actor_of_another_behavior_is_refused():
-    with pytest.raises(ValueError, match="cannot be exported for 'Agent.*but the behavior's are"):
+    with pytest.raises(ValueError, match=r"cannot be exported for 'Agent.*but the behavior's are"):
         actor_bytes(actor_of("hybrid"), behavior_of(SPECS["continuous"]), PACKAGE)
 
 

@@ -45,8 +45,8 @@ def _check_fit(spec: NetworkSpec, behavior: BehaviorSpec) -> None:
     own, needed = (([s.shape for s in each.sensors], each.actions) for each in (spec, behavior))
     if own != needed:
         raise ValueError(
-            f"The actor cannot be exported for {behavior.key!r}: its sensors and actions are {own}, "
-            f"but the behavior's are {needed}."
+            f"The actor cannot be exported for {behavior.key!r}: its sensors and actions are "
+            f"{own}, but the behavior's are {needed}."
         )
 
 
