@@ -1,1 +1,1 @@
-"""The learning algorithms. Each reads like its paper."""
+"""The learners of `unity-gym train`: PPO, MA-POCA and SAC, and their buffers."""

@@ -1,0 +1,167 @@
+"""What PPO, MA-POCA and SAC have in common: acting, counting, and their state."""
+
+from abc import abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from unity_gym._learning.actor_policy import ActorPolicy, as_tensors
+from unity_gym._learning.adam import Adam
+from unity_gym._learning.learner import Choice, Decisions, Learner, Policy, Transitions
+from unity_gym._learning.networks import Actor, NetworkSpec
+from unity_gym._learning.rewards.signals import RewardSignals, StepBatch
+from unity_gym._learning.row_table import take_rows, with_room
+from unity_gym._learning.summary_values import MeanValues
+
+Schedule: TypeAlias = Literal["constant", "linear"]
+LAST_LEARNING_RATE = 1e-10  # where Unity's linear schedule ends
+
+
+@dataclass(frozen=True, kw_only=True)
+class LearnerSetup:
+    """What every algorithm is given, beside its hyperparameters. Names are a config's keys.
+
+    Attributes:
+        sequence_length: 1 if there is no memory.
+        seed: For actions and minibatches. The first weights come from torch's own generator.
+    """
+
+    spec: NetworkSpec
+    signals: RewardSignals
+    max_steps: int
+    time_horizon: int
+    sequence_length: int
+    deterministic: bool
+    seed: int
+    device: torch.device
+
+
+class TorchLearner(Learner):
+    """Learns from exactly `max_steps` transitions, and then only plays.
+
+    Attributes:
+        networks: All its weights. The policy is `actor`. A layer that is called `heads` has the
+            outputs of each reward signal together, in the signals' order.
+        values: What goes into the next summary.
+        has_updated: Whether it has made an update since it was created.
+    """
+
+    def __init__(self, setup: LearnerSetup, networks: nn.Module) -> None:
+        self.setup, self.signals, self.networks = setup, setup.signals, networks.to(setup.device)
+        assert isinstance(networks.actor, Actor)
+        self.actor, self.memory_size = networks.actor, setup.spec.memory_size
+        self.values, self.has_updated = MeanValues(), False
+        self._optimizer = Adam(networks.named_parameters())
+        self._generator = torch.Generator(setup.device).manual_seed(setup.seed)
+        self._random = np.random.default_rng(setup.seed)
+        self._policy = ActorPolicy(self.actor, self._generator, setup.deterministic)
+        self._steps = 0
+        self._signal_returns = np.zeros((0, len(self.signals.names)))  # by episode
+
+    @property
+    def steps(self) -> int:
+        return self._steps
+
+    @property
+    def max_steps(self) -> int:
+        return self.setup.max_steps
+
+    @property
+    def has_diverged(self) -> bool:
+        """Whether a weight is no longer a finite number."""
+        return not all(each.isfinite().all() for each in self.networks.state_dict().values())
+
+    def act(self, decisions: Decisions) -> Choice:
+        return self._policy.act(decisions)
+
+    def snapshot(self) -> Policy:
+        return self._policy.frozen()
+
+    def take(self, transitions: Transitions) -> None:
+        if (left := self.max_steps - self._steps) <= 0:
+            return
+        if transitions.size > left:
+            transitions = take_rows(transitions, slice(left))
+        self._steps += transitions.size
+        if self.setup.spec.normalize or self.signals.is_learned:
+            sensors = self._tensors(transitions.decisions.sensors)
+            self.actor.update_normalizer(sensors)
+            self.signals.observe(sensors)
+        self._learn(transitions)
+
+    def weights(self) -> dict[str, Any]:
+        """Return the networks, with the data that describes them."""
+        return {
+            "spec": self.setup.spec.to_dict(),
+            "value_names": list(self.signals.names),
+            "weights": self.networks.state_dict(),
+        }
+
+    def load_weights(self, saved: Mapping[str, Any]) -> list[str]:
+        """Take the tensors of `weights` that fit, and return the names of those that stay new."""
+        new = []
+        for name, own in self.networks.state_dict().items():
+            given = saved["weights"].get(name)
+            if given is not None and "heads" in name.split("."):
+                given = self._with_own_heads(own, given, saved["value_names"])
+            if given is not None and given.shape == own.shape:
+                own.copy_(given)
+            else:
+                new.append(name)
+        return new
+
+    def state(self) -> dict[str, Any]:
+        return self.weights() | {
+            "steps": self._steps,
+            "optimizer": self._optimizer.state(),
+            "signals": self.signals.state(),
+        }
+
+    def load_state(self, state: Mapping[str, Any]) -> None:
+        self.load_weights(state)
+        self._steps = state["steps"]
+        self._optimizer.load_state(state["optimizer"])
+        self.signals.load_state(state["signals"])
+
+    @abstractmethod
+    def _learn(self, transitions: Transitions) -> None:
+        """Store transitions that `steps` has counted, and update if that is due."""
+
+    def _tensors(self, arrays: Any) -> Any:
+        return as_tensors(arrays, self.setup.device)
+
+    def _scheduled(self, schedule: Schedule, first: float, last: float) -> float:
+        return first + (last - first) * self.progress if schedule == "linear" else first
+
+    def _signal_rewards(self, transitions: Transitions, game: NDArray[Any]) -> NDArray[np.float32]:
+        """Return each signal's rewards, and report their sums over the episodes that end."""
+        decisions, choice, is_last = transitions.decisions, transitions.choice, transitions.is_last
+        steps = None
+        if self.signals.is_learned:
+            actions = choice.continuous, choice.discrete.astype(np.int64)
+            steps = StepBatch(decisions.sensors, *actions, is_last, transitions.next_sensors)  # type: ignore[arg-type]
+        rewards = self.signals.rewards(game, steps and self._tensors(steps))
+        episodes = decisions.episodes
+        sums = self._signal_returns = with_room(self._signal_returns, episodes.max() + 1)
+        sums[episodes] = sums[episodes] * (decisions.steps > 0)[:, None] + rewards
+        if len(ended := episodes[is_last]):
+            self._report_heads("Reward", sums[ended])
+        return rewards
+
+    def _report_heads(self, what: str, rows: NDArray[Any]) -> None:
+        for name, total in zip(self.signals.names, rows.sum(0).tolist(), strict=True):
+            self.values.add(f"Policy/{name.capitalize()} {what}", total, len(rows))
+
+    def _with_own_heads(self, own: Tensor, given: Tensor, given_names: list[str]) -> Tensor | None:
+        """Return a layer of heads in which each signal that had one has kept its rows."""
+        names = self.signals.names
+        heads = dict(zip(names, own.cpu().unflatten(0, (len(names), -1)), strict=True))
+        saved = dict(zip(given_names, given.unflatten(0, (len(given_names), -1)), strict=True))
+        if saved[given_names[0]].shape != heads[names[0]].shape:
+            return None
+        return torch.cat([saved.get(name, head).cpu() for name, head in heads.items()])
