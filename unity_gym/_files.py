@@ -8,6 +8,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
+DRAFT_PATTERN = f".{'[0-9a-f]' * 32}.tmp"  # a glob for the files that `open_atomic` first writes
+
 
 def expanded_path(path: str | os.PathLike[str]) -> Path:
     """Return the path with its `~` expanded, or raise `ValueError` if there is no such user."""

@@ -3,7 +3,7 @@
 import gc
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Any
@@ -12,7 +12,7 @@ from unity_gym._cli.command import CommandResult
 from unity_gym._cli.target import Target, option
 from unity_gym._cli.terminal import err, plain, plain_line
 
-_NEEDED = ("filelock", "onnx", "onnxruntime", "pydantic", "sb3_contrib", "tensorboard", "yaml")
+_NEEDED = ("filelock", "onnx", "onnxruntime", "pydantic", "tensorboard", "torch", "yaml")
 
 
 def train(
@@ -110,27 +110,31 @@ def train(
         ignore_unsupported=ignore_unsupported,
     )
     plan = plan_run(flags, _say)
-    folder = plan.folder
-    data: dict[str, Any] = {"folder": str(folder.path), "notes": plan.support.notes}
-    if plan.is_complete:
-        lines = ["This run is complete. To train it further, pass a larger --steps."]
-        behaviors = {name: {"steps": own["steps"]} for name, own in folder.behaviors.items()}
-        signal, failure = 0, None
+    with _without_garbage_collection():  # torch takes seconds to load, so only after the checks
+        from unity_gym._learning.progress_bars import progress_bars
+        from unity_gym._train.training import described, finished_outcome, run_training
+    if was_complete := plan.is_complete:
+        outcome = finished_outcome(plan)
     else:
-        with _without_garbage_collection():  # torch takes seconds to load, so only after the checks
-            from unity_gym._train import run
         # A terminal has the progress bars. A log file gets a line at each summary.
-        outcome = run.train(plan, _say, (lambda line: None) if err.is_terminal else _say)
-        behaviors, data["lessons"], signal, failure = outcome
-        lines = [run.described(name, status) for name, status in behaviors.items()]
-        if signal or failure:
-            starts = {"--force": force, "--initialize-from": initialize_from}
-            without = " and ".join(flag for flag, given in starts.items() if given)
-            how = f"with --resume{f' in place of {without}' if without else ''}"
-            lines.append(f"The run has stopped early. To continue, run the same command {how}.")
-    for name, status in behaviors.items():
-        status["model"] = str(folder.model(name)) if folder.model(name).exists() else None
-        lines += [f"Model for Unity: {status['model']}"] if status["model"] else []
+        with progress_bars(err) if err.is_terminal else nullcontext() as bars:
+            outcome = run_training(plan, _say, bars)
+    behaviors, lessons, signal, failure = outcome
+    lines = [described(name, status) for name, status in behaviors.items()]
+    models = [status["model"] for status in behaviors.values() if status["model"]]
+    if was_complete:
+        lines.append("This run is complete. To train it further, pass a larger --steps.")
+    if models and (signal or failure):
+        starts = {"--force": force, "--initialize-from": initialize_from}
+        without = " and ".join(flag for flag, given in starts.items() if given)
+        how = f"with --resume{f' in place of {without}' if without else ''}"
+        lines.append(f"The run has stopped early. To continue, run the same command {how}.")
+    lines += [f"Model for Unity: {model}" for model in models]
+    data: dict[str, Any] = {
+        "folder": str(plan.folder.path),
+        "notes": plan.support.notes,
+        "lessons": lessons,
+    }
     data |= {"behaviors": behaviors, "complete": not (signal or failure)}
     return CommandResult(data, list(map(plain_line, lines)), failure, stopped_by=signal)
 

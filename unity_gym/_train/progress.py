@@ -1,81 +1,108 @@
-"""What happens at each step of one behavior's model: summaries, checkpoints, and the end."""
+"""How one behavior is doing: its episodes, and what is due after each of its steps."""
 
 import time
-from collections.abc import Callable
+from collections import deque
+from statistics import fmean
 from typing import Any
 
-from stable_baselines3.common.callbacks import BaseCallback
+import numpy as np
 
+from unity_gym._learning.algorithms.torch_learner import TorchLearner
+from unity_gym._learning.game_stats import GameStats
+from unity_gym._learning.learner import Transitions
+from unity_gym._learning.row_table import with_room
 from unity_gym._train.config.keys import BehaviorSettings
-from unity_gym._train.stopping import StopRequest
-from unity_gym._train.tensorboard_events import LENGTH_TAG, RETURN_TAG
 
-_MOST_UNSAVED_SECONDS = 600
+RETURN_TAG, GROUP_RETURN_TAG = (
+    "Environment/Cumulative Reward",
+    "Environment/Group Cumulative Reward",
+)
+_RECENT_EPISODES = 100
 
 
-class BehaviorProgress(BaseCallback):
-    """Follows one model.
+class BehaviorProgress:
+    """Follows one learner.
 
-    Args:
-        beta: The schedule of the entropy's weight, if the model has one.
-        save: Writes a checkpoint. With False, only the state that `--resume` needs.
-        is_complete: Whether all models have had their steps.
+    Attributes:
+        game_stats: What the game has reported since the last summary.
+        recent_returns: Of the latest episodes, with the group's rewards.
+        lesson_returns: Those of them that were played wholly in the current lessons.
+        summary_steps: The learner's steps at its last summary.
+        checkpoint_steps: The same for its last checkpoint.
+        episodes_since_checkpoint: How many have ended since then.
     """
 
-    model: Any
+    def __init__(self, learner: TorchLearner, settings: BehaviorSettings) -> None:
+        self.learner, self.settings = learner, settings
+        self.game_stats = GameStats()
+        self.recent_returns = deque[float](maxlen=_RECENT_EPISODES)
+        self.lesson_returns = deque[float](maxlen=_RECENT_EPISODES)
+        self.summary_steps = self.checkpoint_steps = self._counted_steps = learner.steps
+        self.episodes_since_checkpoint = 0
+        self._own_returns: list[float] = []  # since the last summary
+        self._is_in_lesson = np.zeros(0, np.bool_)  # by episode
+        self._summary_time = time.monotonic()
 
-    def __init__(
-        self,
-        settings: BehaviorSettings,
-        beta: Callable[[float], float] | None,
-        stop: StopRequest,
-        *,
-        save: Callable[[bool], None],
-        summarize: Callable[[], None],
-        is_complete: Callable[[], bool],
-    ) -> None:
-        super().__init__()
-        self.settings = settings
-        self._beta, self._stop = beta, stop
-        self._save, self._summarize, self._is_complete = save, summarize, is_complete
-        self._saved_at = time.monotonic()
-        self._episodes = self._rollout_steps = 0
-        self._total_return = self._total_length = 0.0
+    @property
+    def recent_return(self) -> float | None:
+        """The mean return of the latest episodes, or None before the first."""
+        return fmean(self.recent_returns) if self.recent_returns else None
 
-    def _on_step(self) -> bool:
-        self._stop.is_updating = False
-        self._rollout_steps += 1
-        if episode := self.locals["infos"][0].get("episode"):
-            self._add_episode(episode["r"], episode["l"])
-        steps, settings = self.num_timesteps, self.settings
-        if not steps % settings.summary_freq:
-            self._summarize()
-            self._episodes, self._total_return, self._total_length = 0, 0.0, 0.0
-        is_checkpoint = not steps % settings.steps_between_checkpoints
-        if is_checkpoint or time.monotonic() > self._saved_at + _MOST_UNSAVED_SECONDS:
-            self._save(is_checkpoint)
-            self._saved_at = time.monotonic()
-        # The Trainer would fill one more rollout. Only one that is full now gets its update.
-        is_full = self._rollout_steps == getattr(self.model, "n_steps", 0)
-        is_over = steps >= settings.max_steps and not is_full and self._is_complete()
-        return not (is_over or self._stop.signal)
+    @property
+    def is_summary_due(self) -> bool:
+        """Whether the steps have passed a multiple of `summary_freq`, or have come to their end."""
+        return self._has_passed(self.summary_steps, self.settings.summary_freq)
 
-    def _on_rollout_end(self) -> None:
-        self._stop.is_updating, self._rollout_steps = True, 0
-        if buffer := getattr(self.model, "rollout_buffer", None):
-            # Unity normalizes once. Stable-Baselines3 would do it for each minibatch.
-            buffer.advantages -= buffer.advantages.mean()
-            buffer.advantages /= buffer.advantages.std() + 1e-10
-        if self._beta:
-            self.model.ent_coef = self._beta(
-                max(0, 1 - self.num_timesteps / self.settings.max_steps)
-            )
-            self.logger.record("Policy/Beta", self.model.ent_coef)
+    @property
+    def is_checkpoint_due(self) -> bool:
+        """The same for the checkpoints' interval."""
+        return self._has_passed(self.checkpoint_steps, self.settings.steps_between_checkpoints)
 
-    def _add_episode(self, total_reward: float, length: int) -> None:
-        """Log the mean since the last summary, as Unity does, and not that of 100 episodes."""
-        self._episodes += 1
-        self._total_return += total_reward
-        self._total_length += length
-        self.logger.record(RETURN_TAG, self._total_return / self._episodes)
-        self.logger.record(LENGTH_TAG, self._total_length / self._episodes)
+    def add(self, transitions: Transitions) -> bool:
+        """Take in what the learner was given. Return False if it had no more use for it."""
+        used, self._counted_steps = self.learner.steps - self._counted_steps, self.learner.steps
+        if not used:
+            return False
+        decisions = transitions.decisions
+        self._is_in_lesson = with_room(self._is_in_lesson, decisions.episodes.max() + 1)
+        self._is_in_lesson[decisions.episodes] |= decisions.steps == 0
+        if len(ends := np.flatnonzero(transitions.is_last[:used])):
+            returns, of_groups = transitions.returns[ends], transitions.group_returns[ends]
+            self.recent_returns += returns.tolist()
+            self.lesson_returns += returns[self._is_in_lesson[decisions.episodes[ends]]].tolist()
+            self.episodes_since_checkpoint += len(ends)
+            self._own_returns += (returns - of_groups).tolist()
+            values, members = self.learner.values, np.count_nonzero(decisions.groups[ends])
+            values.add("Environment/Episode Length", (decisions.steps[ends] + 1).sum(), len(ends))
+            values.add(GROUP_RETURN_TAG, of_groups.sum(), int(members))
+        return True
+
+    def begin_lesson(self) -> None:
+        """Take in a change of lesson. Earlier returns were earned in another game."""
+        self.lesson_returns.clear()
+        self._is_in_lesson[:] = False
+
+    def take_summary(self) -> dict[str, Any]:
+        """Return the values since the last summary, by tag, and begin again."""
+        values: dict[str, Any] = {**self.learner.values.take(), "Is Training": 1.0}
+        if self._own_returns:
+            values[RETURN_TAG] = fmean(self._own_returns)
+            values[f"{RETURN_TAG}_hist"] = np.array(self._own_returns)
+        now, steps = time.monotonic(), self.learner.steps
+        seconds = max(now - self._summary_time, 1e-9)
+        values["Performance/Steps per Second"] = (steps - self.summary_steps) / seconds
+        self._own_returns, self.summary_steps, self._summary_time = [], steps, now
+        return values
+
+    def state(self) -> dict[str, Any]:
+        """Return what a resumed run needs beside the learner's own state."""
+        return {"returns": list(self.recent_returns), "lesson_returns": list(self.lesson_returns)}
+
+    def load_state(self, state: dict[str, Any]) -> None:
+        """Take over what `state` returned."""
+        self.recent_returns += state["returns"]
+        self.lesson_returns += state["lesson_returns"]
+
+    def _has_passed(self, before: int, interval: int) -> bool:
+        steps = self.learner.steps
+        return steps > before and (steps // interval > before // interval or self.learner.is_done)

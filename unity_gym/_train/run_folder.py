@@ -1,24 +1,26 @@
 """A run's folder, in the layout of `mlagents-learn`. `docs/guides/train.md` has the format."""
 
 import json
-import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
 
-from unity_gym._files import expanded_path, safe_file_name, write_atomic
+from unity_gym._files import DRAFT_PATTERN, expanded_path, safe_file_name, write_atomic
 
-_FORMAT = 1
+_FORMAT = 2
 _STATUS, _LOCK = "unity_gym_run.json", ".lock"
 _UNITYS_FILES = ("run_logs/training_status.json", "run_logs/timers.json", "*/checkpoint.pt")
 _LONGEST_NAME = 60  # in characters, of which each can take four bytes
+_WINDOWS_DEVICE = re.compile(r"(?i)(con|prn|aux|nul|com\d|lpt\d) *(\.|$)")
+_SUFFIXES = (".onnx", ".ckpt")
 
 
 class RunFolder:
-    """The files of one run.
+    """The files of one run. Only those that it has listed as its own are ever deleted.
 
     Attributes:
         behaviors: By name, each one's `"folder"`, its `"steps"`, and its `"best"` checkpoint.
@@ -31,13 +33,15 @@ class RunFolder:
         self.config = path / "configuration.yaml"
         self.logs = path / "run_logs"
         self.behaviors: dict[str, dict[str, Any]] = {}
+        self._files: set[str] = set()
         if any(any(path.glob(pattern)) for pattern in _UNITYS_FILES):
             raise ValueError(
                 f"mlagents-learn wrote {str(path)!r}. unity-gym never changes such a folder, and "
                 "cannot read its .pt checkpoints. Choose another run."
             )
+        self._as_found = self._fingerprint()
         if (path / _STATUS).exists():
-            self.behaviors = _read_status(path / _STATUS)
+            self._read_status()
         elif path.exists() and any(not file.name.startswith(".") for file in path.iterdir()):
             raise ValueError(
                 f"{str(path)!r} has files, and is not a run of unity-gym, so it is never changed. "
@@ -46,7 +50,7 @@ class RunFolder:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """Make the folder, and keep other runs out of it."""
+        """Make the folder, and keep other runs out of it. It must still be as it was found."""
         self.path.mkdir(parents=True, exist_ok=True)
         try:
             lock = FileLock(self.path / _LOCK).acquire(blocking=False)
@@ -55,27 +59,50 @@ class RunFolder:
                 f"A run is training in {str(self.path)!r}. Stop it, or choose another --run-id."
             ) from None
         with lock:
-            self.write_status()
+            if self._fingerprint() != self._as_found:
+                raise ValueError(
+                    f"Another run has written to {str(self.path)!r} while this one was starting. "
+                    "Choose another --run-id, or run the command again."
+                )
+            for folder in (self.path, *map(self.folder, self.behaviors)):
+                for draft in folder.glob(DRAFT_PATTERN):  # of a save that was killed
+                    draft.unlink()
+            if not (self.path / _STATUS).exists():
+                self._write_status()
             yield
 
     def clear(self) -> None:
         """Remove the checkpoints, models and events of an earlier run."""
-        self.checkpoint.unlink(missing_ok=True)
-        for name in self.behaviors:
-            self.model(name).unlink(missing_ok=True)
-            shutil.rmtree(self.folder(name), ignore_errors=True)
+        folders = list(map(self.folder, self.behaviors))
         self.behaviors = {}
-        self.write_status()
+        self._write_status()
+        self._remove([self.path / name for name in self._files])
+        for folder in folders:
+            with suppress(OSError):  # it stays if it holds a file of the user's
+                folder.rmdir()
+
+    def own(self, *files: Path) -> None:
+        """List files as the run's own. Do it before they are written, so that none is missed."""
+        names = {file.relative_to(self.path).as_posix() for file in files}
+        if not names <= self._files:
+            self._files |= names
+            self._write_status()
+
+    def add_behaviors(self, names: Iterable[str]) -> None:
+        """Give each new behavior a folder whose name is free, on every system."""
+        fixed = (self.checkpoint.name, self.config.name, self.logs.name, _STATUS)
+        for behavior in [name for name in names if name not in self.behaviors]:
+            folders = [own["folder"] for own in self.behaviors.values()]
+            taken = {n.casefold() for n in (*fixed, *folders, *(f"{n}.onnx" for n in folders))}
+            name = safe_file_name(behavior, _LONGEST_NAME)
+            name = f"_{name}" if _WINDOWS_DEVICE.match(name) else name
+            while {name.casefold(), f"{name}.onnx".casefold()} & taken or self._is_others(name):
+                name += "_"
+            self.behaviors[behavior] = {"folder": name, "steps": 0, "best": None}
+        self._write_status()
 
     def folder(self, behavior: str) -> Path:
         """Return the folder of a behavior's checkpoints and events."""
-        if behavior not in self.behaviors:
-            taken = {own["folder"].casefold() for own in self.behaviors.values()}
-            name = safe_file_name(behavior, _LONGEST_NAME)
-            while name.casefold() in taken or (self.path / name).exists():
-                name += "_"
-            self.behaviors[behavior] = {"folder": name, "steps": 0, "best": None}
-            self.write_status()
         return self.path / safe_file_name(self.behaviors[behavior]["folder"])
 
     def model(self, behavior: str) -> Path:
@@ -87,28 +114,80 @@ class RunFolder:
         folder = self.folder(behavior)
         return folder / f"{folder.name}-{steps}{suffix}"
 
-    def note_checkpoint(self, behavior: str, steps: int, score: list[float], kept: int) -> None:
-        """Take in a checkpoint whose files are written. Keep the newest, and a copy of the best."""
+    def kept_steps(self, behavior: str) -> list[int]:
+        """Return the steps of a behavior's numbered checkpoints, in order."""
+        name = re.escape(self.folder(behavior).name)
+        found = (re.fullmatch(rf"{name}/{name}-(\d+)\.onnx", file) for file in self._files)
+        return sorted(int(match[1]) for match in found if match)
+
+    def own_checkpoint(self, behavior: str, steps: int) -> None:
+        """List all files that a checkpoint may write."""
+        files = [self.numbered(behavior, n, end) for n in (steps, "best") for end in _SUFFIXES]
+        self.own(self.model(behavior), *files)
+
+    def note_checkpoint(
+        self, behavior: str, steps: int, rating: dict[str, Any] | None, kept: int
+    ) -> None:
+        """Take in a checkpoint whose files are written. Keep the newest, and a copy of the best.
+
+        Args:
+            rating: Its `"score"`, and whether that `"is_sure"`. A sure one beats any other.
+            kept: How many to keep. With 0 or less, all are kept.
+        """
         status = self.behaviors[behavior]
         _copy(self.numbered(behavior, steps, ".onnx"), self.model(behavior))
-        if score and (not status["best"] or score >= status["best"]["score"]):
-            for suffix in (".onnx", ".ckpt"):
-                _copy(
-                    self.numbered(behavior, steps, suffix), self.numbered(behavior, "best", suffix)
-                )
-            status["best"] = {"steps": steps, "score": score}
+        if rating and (not status["best"] or _rank(rating) >= _rank(status["best"])):
+            for end in _SUFFIXES:
+                _copy(self.numbered(behavior, steps, end), self.numbered(behavior, "best", end))
+            status["best"] = {"steps": steps, **rating}
         status["steps"] = steps
-        self.write_status()
-        ends = [file.stem.rpartition("-")[2] for file in self.folder(behavior).glob("*.onnx")]
-        numbers = sorted(int(end) for end in ends if end.isdecimal() and int(end) <= steps)
-        for number in numbers[:-kept]:
-            for suffix in (".onnx", ".ckpt"):
-                self.numbered(behavior, number, suffix).unlink(missing_ok=True)
+        old = [n for n in self.kept_steps(behavior) if n <= steps][:-kept] if kept > 0 else []
+        self._remove([self.numbered(behavior, n, end) for n in old for end in _SUFFIXES])
 
-    def write_status(self) -> None:
-        """Write the file that marks the folder as ours."""
-        status = {"format": _FORMAT, "behaviors": self.behaviors}
+    def _remove(self, files: list[Path]) -> None:
+        for file in files:
+            # The list may come from someone else's run, and name a place outside the folder.
+            if file.parent.resolve().is_relative_to(self.path.resolve()) and file.is_file():
+                file.unlink()
+            self._files.discard(file.relative_to(self.path).as_posix())
+        self._write_status()
+
+    def _is_others(self, name: str) -> bool:
+        place, model = self.path / name, self.path / f"{name}.onnx"
+        return place.is_file() or (place / _STATUS).exists() or model.exists()
+
+    def _fingerprint(self) -> list[int]:
+        files = (self.path / _STATUS, self.checkpoint)
+        return [file.stat().st_mtime_ns for file in files if file.exists()]
+
+    def _write_status(self) -> None:
+        status = {"format": _FORMAT, "behaviors": self.behaviors, "files": sorted(self._files)}
         write_atomic(self.path / _STATUS, [json.dumps(status, indent=2).encode()])
+
+    def _read_status(self) -> None:
+        path = self.path / _STATUS
+        try:
+            status = json.loads(path.read_bytes())
+            if status["format"] <= _FORMAT:
+                self.behaviors = dict(status["behaviors"])
+                names = status["files"] if status["format"] > 1 else self._files_of_format_1()
+                self._files = {name for name in names if not Path(name).anchor}
+                return
+        except (ValueError, LookupError, TypeError):
+            raise ValueError(
+                f"{str(path)!r} is damaged. Start a new run with --initialize-from, from the .ckpt "
+                "file beside it."
+            ) from None
+        raise ValueError(f"{str(self.path)!r} is from a newer unity_gym. Upgrade unity_gym.")
+
+    def _files_of_format_1(self) -> Iterator[str]:
+        """Format 1 has no list, so its files are known by their names."""
+        yield from (self.checkpoint.name, self.config.name)
+        for folder in map(self.folder, self.behaviors):
+            yield f"{folder.name}.onnx"
+            ours = rf"{re.escape(folder.name)}-(\d+|best)\.(onnx|ckpt)|events\.out\.tfevents\..*"
+            files = (file.name for file in folder.glob("*") if re.fullmatch(ours, file.name))
+            yield from (f"{folder.name}/{name}" for name in files)
 
 
 def initial_checkpoint(place: str, results: Path) -> Path:
@@ -129,18 +208,8 @@ def initial_checkpoint(place: str, results: Path) -> Path:
     return path
 
 
-def _read_status(path: Path) -> dict[str, dict[str, Any]]:
-    try:
-        status = json.loads(path.read_bytes())
-        is_newer, behaviors = status["format"] > _FORMAT, dict(status["behaviors"])
-    except (ValueError, LookupError, TypeError):
-        raise ValueError(
-            f"{str(path)!r} is damaged. Start a new run with --initialize-from, from the .ckpt "
-            "file beside it."
-        ) from None
-    if is_newer:
-        raise ValueError(f"{str(path.parent)!r} is from a newer unity_gym. Upgrade unity_gym.")
-    return behaviors
+def _rank(rating: dict[str, Any]) -> tuple[bool, list[float]]:
+    return rating.get("is_sure", True), rating["score"]
 
 
 def _copy(source: Path, target: Path) -> None:

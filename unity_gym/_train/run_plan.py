@@ -8,6 +8,7 @@ from unity_gym._files import expanded_path
 from unity_gym._train.config.config_file import Config, read_config
 from unity_gym._train.config.demo_paths import resolve_demo_paths
 from unity_gym._train.config.flags import Flags, results_path, run_path, with_flags
+from unity_gym._train.config.keys import BehaviorSettings
 from unity_gym._train.config.unsupported_keys import Support
 from unity_gym._train.run_folder import RunFolder, initial_checkpoint
 
@@ -28,6 +29,22 @@ class RunPlan:
     support: Support
     resumes: bool
     initial: dict[str | None, Path]
+
+    @property
+    def has_models(self) -> bool:
+        """Whether the folder holds a run that has had steps."""
+        return self.folder.checkpoint.exists() or any(
+            own["steps"] for own in self.folder.behaviors.values()
+        )
+
+    def stored_settings(self, behavior: str) -> BehaviorSettings:
+        """Return the settings that a resumed behavior had, for a config that leaves it out."""
+        settings = with_flags(read_config(self.folder.config)[0], self.flags).settings_of(behavior)
+        if not settings:
+            raise ValueError(
+                f"The run has a model of {behavior!r}. Give it settings in the config."
+            )
+        return settings
 
     @property
     def is_complete(self) -> bool:

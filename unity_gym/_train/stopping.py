@@ -15,7 +15,7 @@ class StopRequest:
 
     Attributes:
         signal: The number of the first signal that came, or 0.
-        is_updating: While a model's weights change, the first signal only sets `signal`.
+        is_updating: While weights change, the first signal only sets `signal`.
     """
 
     def __init__(self) -> None:

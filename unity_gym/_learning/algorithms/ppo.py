@@ -162,7 +162,11 @@ class PpoLearner(TorchLearner):
 
     def _returns(self, trajectories: Trajectories) -> tuple[NDArray[Any], NDArray[Any]]:
         """Return each step's values and λ-returns, with a column for each signal."""
-        links, is_last, steps = trajectories.links, trajectories.is_last, self._rollout.steps.columns
+        links, is_last, steps = (
+            trajectories.links,
+            trajectories.is_last,
+            self._rollout.steps.columns,
+        )
         values = self._in_parts(self._values, links.state)
         next_values = np.roll(values, -1, axis=0)
         next_values[is_last] = self._in_parts(self._values, links.next_state[is_last])

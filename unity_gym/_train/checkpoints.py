@@ -1,0 +1,54 @@
+"""The `.ckpt` files of a run, and how a learner goes on from one. Each describes its networks."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from unity_gym._learning.algorithms.torch_learner import TorchLearner
+from unity_gym._learning.checkpoint_file import load_tensors, save_tensors
+from unity_gym._learning.networks import NetworkSpec
+from unity_gym._specs import BehaviorSpec
+from unity_gym._train.config.keys import BehaviorSettings
+from unity_gym._train.learners import network_settings
+
+FORMAT = 2
+
+
+def write_checkpoint(path: Path, behaviors: Mapping[str, Any], **rest: Any) -> None:
+    """Write these behaviors' entries. `rest` is the state of the lessons and of self-play."""
+    save_tensors(path, {"format": FORMAT, "behaviors": dict(behaviors), **rest})
+
+
+def read_checkpoint(path: Path) -> dict[str, Any]:
+    """Return what was written, in the format that it has, or raise `ValueError`."""
+    state = load_tensors(path)
+    if not isinstance(state.get("format"), int):
+        raise ValueError(f"{str(path)!r} is not a checkpoint of unity-gym, or is damaged.")
+    if state["format"] > FORMAT:
+        raise ValueError(f"{str(path)!r} is from a newer unity_gym. Upgrade unity_gym.")
+    return state
+
+
+def weights_entry(learner: TorchLearner, settings: BehaviorSettings) -> dict[str, Any]:
+    """Return what another run needs to start from a learner."""
+    made_of = {"trainer_type": settings.trainer_type, **network_settings(settings)}
+    return {"settings": made_of, **learner.weights()}
+
+
+def changed_settings(entry: Mapping[str, Any], settings: BehaviorSettings) -> list[str]:
+    """Name each setting that would give other networks than the entry has, with both values."""
+    now = {"trainer_type": settings.trainer_type, **network_settings(settings)}
+    return [
+        f"{key} from {before} to {now[key]}"
+        for key, before in entry["settings"].items()
+        if before != now[key]
+    ]
+
+
+def changed_scene(spec: NetworkSpec, behavior: BehaviorSpec) -> str:
+    """Say how a behavior's sensors or actions differ from the networks', or return nothing."""
+    before, now = (
+        f"{[sensor.shape for sensor in each.sensors]} and {each.actions}"
+        for each in (spec, behavior)
+    )
+    return "" if before == now else f"Its sensors or actions have changed, from {before} to {now}."

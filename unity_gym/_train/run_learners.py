@@ -1,0 +1,133 @@
+"""A run's learners: restored from its checkpoint, or made as their behaviors appear."""
+
+import zlib
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from unity_gym._envs.interface import AgentInfo, EnvInterface
+from unity_gym._learning.algorithms.torch_learner import TorchLearner
+from unity_gym._learning.loop import TrainingLoop
+from unity_gym._learning.networks import NetworkSpec
+from unity_gym._learning.self_play import SelfPlay
+from unity_gym._specs import BehaviorSpec
+from unity_gym._train.checkpoints import changed_scene, changed_settings
+from unity_gym._train.chosen_settings import chosen_settings
+from unity_gym._train.config.config_file import Config
+from unity_gym._train.config.keys import BehaviorSettings
+from unity_gym._train.config.unsupported_keys import Unsupported
+from unity_gym._train.learners import device_for, new_learner, spec_for
+from unity_gym._train.progress import BehaviorProgress
+from unity_gym._train.run_plan import RunPlan
+from unity_gym._train.starting_weights import initialized_learner
+from unity_gym.onnx._export.actor_model import actor_bytes
+
+_NEW_RUN = "To go on with the weights that fit, start a new run with --initialize-from."
+
+
+class RunLearners:
+    """Adds a learner to the loop for each behavior.
+
+    Args:
+        config: Gets the settings that are chosen.
+        seed: Of this start of the run.
+
+    Attributes:
+        progress: Of each behavior that has a learner.
+        seen: Those of them that have appeared in the scene.
+    """
+
+    def __init__(self, plan: RunPlan, config: Config, loop: TrainingLoop, seed: int) -> None:
+        self._plan, self._config, self._loop, self._seed = plan, config, loop, seed
+        self._env, self._support = EnvInterface(loop.env), plan.support
+        self.progress: dict[str, BehaviorProgress] = {}
+        self.seen: dict[str, AgentInfo] = {}
+
+    def restore(self, state: Mapping[str, Any]) -> None:
+        """Make the learners of a checkpoint, whose behaviors need not have appeared."""
+        for name, entry in state["behaviors"].items():
+            settings = self._plan.config.settings_of(name) or self._plan.stored_settings(name)
+            if changes := changed_settings(entry, settings):
+                raise ValueError(
+                    f"{name!r} cannot be resumed with other networks: the config changes "
+                    f"{', and '.join(changes)}. Use the same settings as before. {_NEW_RUN}"
+                )
+            learner = self._new_learner(name, settings, NetworkSpec.from_dict(entry["spec"]))
+            learner.load_state(entry)
+            self._add(name, learner, settings).load_state(entry)
+        self._loop.load_state(state)
+
+    def meet(self, name: str) -> None:
+        """Take in a behavior that has appeared, or raise `ValueError` if it cannot be trained."""
+        info = self._env.agent_info(name)
+        behavior = info.spaces.behavior
+        if name in self.progress:
+            learner = self.progress[name].learner
+            if change := changed_scene(learner.setup.spec, behavior):
+                raise ValueError(
+                    f"{name!r} cannot be resumed. {change} Use the same game and the same --sensor "
+                    f"flags as before. {_NEW_RUN}"
+                )
+        else:
+            settings = self._settings_of(name, behavior)
+            learner = self._first_learner(name, behavior, settings)
+        # What cannot be exported must be known before it is trained.
+        actor_bytes(learner.actor, behavior, info.package_version)
+        if name not in self.progress:
+            self._add(name, learner, settings)
+        self.seen[name] = info
+
+    def _first_learner(
+        self, name: str, behavior: BehaviorSpec, settings: BehaviorSettings
+    ) -> TorchLearner:
+        initial, make = self._plan.initial, partial(self._new_learner, name, settings)
+        own = initial.get(name) or initial.get(behavior.name)
+        if not (path := own or initial.get(None)):
+            return make(spec_for(settings, behavior))
+        return initialized_learner(
+            *(path, name, behavior, settings),
+            is_only_taker=bool(own) or len(self._loop.env.action_spaces) == 1,
+            new_learner=make,
+            note=self._support.note,
+        )
+
+    def _new_learner(
+        self, name: str, settings: BehaviorSettings, spec: NetworkSpec
+    ) -> TorchLearner:
+        device = device_for(self._config.torch_settings.device, spec, self._support)
+        return new_learner(settings, spec, self._seed_of(name), device)
+
+    def _add(
+        self, name: str, learner: TorchLearner, settings: BehaviorSettings
+    ) -> BehaviorProgress:
+        steps, size = settings.max_steps - learner.steps, settings.hyperparameters.buffer_size
+        if settings.trainer_type != "sac" and 0 < steps < size:
+            self._support.note(
+                f"{name!r} will learn nothing: its {steps:,} steps do not fill one buffer_size of "
+                f"{size:,}. Give it more --steps."
+            )
+        self_play = settings.self_play and SelfPlay(**settings.self_play.known_keys())
+        self._loop.add(name, learner, self_play, self._seed_of(name))
+        self._config.behaviors[name] = settings
+        self.progress[name] = BehaviorProgress(learner, settings)
+        return self.progress[name]
+
+    def _settings_of(self, name: str, behavior: BehaviorSpec) -> BehaviorSettings:
+        config, flags = self._plan.config, self._plan.flags
+        if settings := config.settings_of(name):
+            return settings
+        if flags.config and config.behaviors:
+            reason = (
+                "The scene has this behavior, and the file has settings only for "
+                f"{list(config.behaviors)}. Write the name exactly as the scene has it."
+            )
+            instead = "It gets the settings that are chosen without a file."
+            self._support.refuse([Unsupported(f"behaviors.{name}", reason, instead)])
+        has_groups = bool(self._env.agent_info(name).identity.group)
+        return chosen_settings(behavior, self._env.agent_count(name), has_groups, flags.steps)
+
+    def _seed_of(self, name: str) -> int:
+        entropy = [self._seed, zlib.crc32(name.encode(errors="replace"))]
+        return int(np.random.SeedSequence(entropy).generate_state(1)[0])

@@ -1,0 +1,302 @@
+"""A run: a learner for each behavior, trained until all have had their steps, and saved."""
+
+import os
+import secrets
+from collections.abc import Callable
+from contextlib import ExitStack
+from statistics import fmean
+from typing import Any, NamedTuple
+
+import torch
+
+from unity_gym._envs.async_env import UnityAsyncEnv
+from unity_gym._envs.interface import EnvInterface
+from unity_gym._learning.curriculum import Curriculum, Lesson
+from unity_gym._learning.loop import TrainingLoop
+from unity_gym._learning.progress_bars import ProgressBars
+from unity_gym._reporting import did_you_mean, one_line
+from unity_gym._specs import split_key
+from unity_gym._train.checkpoints import read_checkpoint
+from unity_gym._train.config.config_file import Config
+from unity_gym._train.config.flags import env_keywords
+from unity_gym._train.learners import is_heavy
+from unity_gym._train.progress import RETURN_TAG
+from unity_gym._train.run_learners import RunLearners
+from unity_gym._train.run_plan import RunPlan
+from unity_gym._train.run_writer import RunWriter
+from unity_gym._train.stopping import StopRequest
+from unity_gym.errors import UnityError
+from unity_gym.side_channels import StatsAggregationMethod
+
+# How many ticks the behaviors that need steps may be absent: as many as they have played, within
+# these limits.
+_LEAST_PATIENCE, _MOST_PATIENCE = 10_000, 100_000
+
+
+class Outcome(NamedTuple):
+    """How a run ended. All that it learned is saved."""
+
+    behaviors: dict[str, dict[str, Any]]  # "steps", "return", "elo" and "model"
+    lessons: dict[str, int]
+    signal: int  # that stopped it, or 0
+    failure: Exception | None
+
+
+def run_training(plan: RunPlan, say: Callable[[str], None], bars: ProgressBars | None) -> Outcome:
+    """Start the players and train. An error before the first step is raised.
+
+    Args:
+        say: Is given each line of progress.
+        bars: If given, they take the place of a line at each summary.
+    """
+    config = plan.config.model_copy(deep=True)  # gets all that is chosen, and is stored
+    if config.env_settings.seed < 0:
+        config.env_settings.seed = secrets.randbelow(1_000_000)
+    with ExitStack() as stack:
+        stack.enter_context(plan.folder.locked())
+        saved = read_checkpoint(plan.folder.checkpoint) if plan.resumes else {}
+        lessons = _lessons(config)
+        curriculum, done = Curriculum(lessons), 0
+        if saved:
+            curriculum.load_state(saved["curriculum"])
+            done = sum(own["steps"] for own in plan.folder.behaviors.values())
+        keywords = {"log_dir": plan.folder.logs} | env_keywords(config, plan.flags)
+        # From the first tick on: a game can read a parameter as it builds its scene.
+        keywords["parameters"] = curriculum.values()
+        # A resumed run should not play the same episodes again.
+        keywords["seed"] = seed = config.env_settings.seed + done
+        players = config.env_settings.num_envs
+        env = stack.enter_context(UnityAsyncEnv(plan.flags.build, players, **keywords))
+        stack.callback(torch.set_num_threads, torch.get_num_threads())
+        return _Training(plan, config, env, lessons, seed, stack, say, bars).run(saved)
+
+
+def finished_outcome(plan: RunPlan) -> Outcome:
+    """Return how a run that is complete had ended. No player starts."""
+    saved, behaviors = read_checkpoint(plan.folder.checkpoint), {}
+    for name, status in plan.folder.behaviors.items():
+        returns = saved.get("behaviors", {}).get(name, {}).get("returns")
+        model = plan.folder.model(name)
+        behaviors[name] = {
+            "steps": status["steps"],
+            "return": fmean(returns) if returns else None,
+            "elo": saved["self_play"]["sides"].get(name, {}).get("elo"),
+            "model": str(model) if model.exists() else None,
+        }
+    return Outcome(behaviors, saved["curriculum"]["numbers"], 0, None)
+
+
+class _Training:
+    def __init__(
+        self,
+        plan: RunPlan,
+        config: Config,
+        env: UnityAsyncEnv,
+        lessons: dict[str, list[Lesson]],
+        seed: int,
+        stack: ExitStack,
+        say: Callable[[str], None],
+        bars: ProgressBars | None,
+    ) -> None:
+        self._plan, self._env, self._say, self._bars = plan, env, say, bars
+        self._loop = TrainingLoop(env, lessons, as_unity=True, on_new_behavior=self._meet_late)
+        self._learners = RunLearners(plan, config, self._loop, seed)
+        self._progress, self._seen = self._learners.progress, self._learners.seen
+        self._writer = RunWriter(plan, config, self._loop, self._progress, self._seen, stack)
+        self._stop = StopRequest()
+
+    def run(self, saved: dict[str, Any]) -> Outcome:
+        self._begin(saved)
+        failure: Exception | None = None
+        with self._stop.listening():
+            try:
+                self._learn()
+            except KeyboardInterrupt:
+                self._say("Stopping. The models are being saved.")
+            except (UnityError, ValueError, OSError) as error:
+                failure = error
+            finally:
+                with self._stop.saving():
+                    failure = self._finish(failure)
+        behaviors = {name: self._status(name) for name in self._progress}
+        return Outcome(behaviors, self._loop.curriculum.numbers, self._stop.signal, failure)
+
+    def _begin(self, saved: dict[str, Any]) -> None:
+        """Make the learners. Only then is anything written."""
+        plan = self._plan
+        if saved:
+            self._learners.restore(saved)
+        followed = {
+            lesson.completion_criteria.behavior
+            for parameter in plan.config.environment_parameters.values()
+            for lesson in parameter.curriculum[:-1]
+            if lesson.completion_criteria
+        }
+        for name in sorted(followed - self._progress.keys()):
+            self._loop.await_behavior(name)
+        for name in list(self._env.action_spaces):
+            self._meet(name)
+        known = {split_key(name)[0] for name in self._progress}
+        for name in sorted(plan.config.behaviors.keys() - known - self._progress.keys()):
+            hint = did_you_mean(name, known)
+            plan.support.note(f"No agent of {name!r} has appeared so far.{hint}")
+        EnvInterface(self._env).listen_to_stats(self._add_stat)
+        self._writer.add_behaviors()
+        if not (saved or self._writer.keeps_old_run):
+            self._writer.save([])
+
+    def _meet(self, name: str) -> None:
+        self._learners.meet(name)
+        own = self._progress[name]
+        kind, learner = own.settings.trainer_type.upper(), own.learner
+        self._say(
+            f"{name!r} has had its {learner.steps:,} steps, and only plays."
+            if learner.is_done
+            else f"Training {name!r} with {kind}, from step {learner.steps:,} to "
+            f"{learner.max_steps:,}."
+        )
+        # Small networks gain nothing from more threads, and the players need their cores.
+        gains = any(is_heavy(each.learner.setup.spec) for each in self._progress.values())
+        torch.set_num_threads(max(1, min(4, (os.cpu_count() or 1) // 2)) if gains else 1)
+
+    def _meet_late(self, name: str) -> None:
+        with self._stop.saving():
+            self._meet(name)
+            self._writer.add_behaviors()
+
+    def _learn(self) -> None:
+        loop, stop, numbers = self._loop, self._stop, dict(self._loop.curriculum.numbers)
+        ticks = useful_ticks = 0
+        while not all(own.learner.is_done for own in self._progress.values()):
+            complete = loop.play()
+            stop.is_updating = True
+            if len(self._env.action_spaces) > len(self._seen):
+                for name in [name for name in self._env.action_spaces if name not in self._seen]:
+                    self._meet_late(name)
+            loop.learn(complete)
+            if loop.curriculum.numbers != numbers:
+                self._begin_lessons(numbers)
+            ticks += 1
+            if [name for name, each in complete.items() if self._progress[name].add(each)]:
+                useful_ticks = ticks
+                self._report_and_save()
+            elif ticks - useful_ticks > min(max(_LEAST_PATIENCE, useful_ticks), _MOST_PATIENCE):
+                waiting = [name for name, own in self._progress.items() if not own.learner.is_done]
+                raise ValueError(
+                    f"The run cannot finish: {waiting} still need steps, and have had none for "
+                    f"{ticks - useful_ticks:,} ticks. Keep their agents in the scene, or lower "
+                    "their max_steps."
+                )
+            stop.is_updating = False
+            if stop.signal:
+                raise KeyboardInterrupt
+
+    def _begin_lessons(self, numbers: dict[str, int]) -> None:
+        curriculum = self._loop.curriculum
+        for name, number in curriculum.numbers.items():
+            if number != numbers[name]:
+                title = self._plan.config.environment_parameters[name].curriculum[number].name
+                value = curriculum.values()[name]
+                self._say(f"{name!r} is now in lesson {title or number!r}, with the value {value}.")
+        numbers.update(curriculum.numbers)
+        for own in self._progress.values():
+            own.begin_lesson()
+
+    def _report_and_save(self) -> None:
+        for name, own in self._progress.items():
+            if own.is_summary_due:
+                steps = own.learner.steps
+                past = 0 if own.learner.is_done else steps % own.settings.summary_freq
+                self._summarize(name, steps - past)
+            if self._bars:
+                learner = own.learner
+                status = learner.steps, learner.max_steps, own.recent_return, self._elo(name)
+                self._bars.draw(name, *status)
+        with self._stop.saving():
+            self._writer.save_what_is_due()
+
+    def _summarize(self, name: str, steps: int) -> None:
+        own, self_play = self._progress[name], self._loop.self_play
+        since, values = own.learner.steps - own.summary_steps, own.take_summary()
+        for parameter, number in self._loop.curriculum.numbers.items():
+            values[one_line(f"Environment/Lesson Number/{parameter}")] = number
+        if name in self_play.sides:
+            values["Self-play/ELO"] = self._elo(name)
+            values["Self-play/Learning Team"] = self_play.learning_team
+        for tag, value in own.game_stats.take().items():
+            while tag in values:
+                self._plan.support.note(f"The game's statistic {tag!r} is logged as 'Game/{tag}'.")
+                tag = f"Game/{tag}"
+            values[tag] = value
+        self._writer.add_summary(name, steps, values)
+        if RETURN_TAG not in values:
+            self._say(f"{name!r}: {steps:,} steps, and no episode has ended in the last {since:,}")
+        elif not self._bars:
+            self._say(described(name, self._status(name) | {"steps": steps}))
+
+    def _finish(self, failure: Exception | None) -> Exception | None:
+        """Write the last summaries and checkpoints, and return the failure to report."""
+        progress, folder = self._progress, self._plan.folder
+        is_cut_short = not all(own.learner.is_done for own in progress.values())
+        try:
+            if self._writer.keeps_old_run and is_cut_short:
+                self._plan.support.note(
+                    f"This run learnt nothing, so the earlier one stays in {str(folder.path)!r}."
+                )
+                return failure
+            for name, own in progress.items():
+                if own.learner.steps > own.summary_steps:
+                    self._summarize(name, own.learner.steps)
+            self._writer.save(
+                [
+                    name
+                    for name, own in progress.items()
+                    if self._writer.keeps_old_run
+                    or own.learner.steps > folder.behaviors[name]["steps"]
+                    or not folder.model(name).exists()
+                ]
+            )
+        except (ValueError, OSError) as error:
+            return error
+        return failure
+
+    def _add_stat(self, key: str, value: float, method: StatsAggregationMethod) -> None:
+        for own in self._progress.values():  # Unity does not say which behavior it is about
+            if not own.learner.is_done:
+                own.game_stats.add(key, value, method)
+
+    def _elo(self, name: str) -> float | None:
+        side = self._loop.self_play.sides.get(name)
+        return side and side.elo
+
+    def _status(self, name: str) -> dict[str, Any]:
+        own, folder = self._progress[name], self._plan.folder
+        has_model = not self._writer.keeps_old_run and folder.model(name).exists()
+        return {
+            "steps": own.learner.steps,
+            "return": own.recent_return,
+            "elo": self._elo(name),
+            "model": str(folder.model(name)) if has_model else None,
+        }
+
+
+def described(name: str, status: dict[str, Any]) -> str:
+    """Return one line about how a behavior is doing."""
+    parts = [f"{status['steps']:,} steps"]
+    if status["return"] is not None:
+        parts.append(f"recent return {status['return']:.3g}")
+    if status["elo"] is not None:
+        parts.append(f"Elo {status['elo']:.0f}")
+    return f"{name!r}: {', '.join(parts)}"
+
+
+def _lessons(config: Config) -> dict[str, list[Lesson]]:
+    lessons: dict[str, list[Lesson]] = {}
+    for name, parameter in config.environment_parameters.items():
+        for lesson in parameter.curriculum:
+            is_last = lesson is parameter.curriculum[-1]
+            criteria = lesson.completion_criteria
+            given = {} if is_last or not criteria else criteria.known_keys()
+            own = Lesson(lesson.value.as_parameter(), name=lesson.name, **given)
+            lessons.setdefault(name, []).append(own)
+    return lessons
