@@ -6,7 +6,7 @@ sources=${UNITY_GYM_PLAYER_SOURCES:-../shared}
 
 export PIP_DISABLE_PIP_VERSION_CHECK=1 UNITY_GYM_NO_SKIPS=1 UNITY_GYM_ALLOWED_SKIPS=
 unset PYTHONDONTWRITEBYTECODE # hundreds of players start, and each would compile the package
-unset UNITY_GYM_REAL_PLAYER UNITY_GYM_LEGACY_PLAYER UNITY_GYM_SHARED_FILES VERSIONS
+unset UNITY_GYM_REAL_PLAYER UNITY_GYM_LEGACY_PLAYER UNITY_GYM_SHARED_FILES UNITY_GYM_RECORDINGS VERSIONS
 
 if [ -d "$sources/demos" ] || [ -d "$sources/onnx" ]; then
     UNITY_GYM_SHARED_FILES=$(cd "$sources" && pwd)
@@ -76,6 +76,12 @@ need_legacy_player() {
     if is_current "$kept/built-legacy" "$sources/legacy-player"; then return; fi
     sh "$sources/legacy-player/build.sh" "$UNITY_GYM_LEGACY_PLAYER"
     touch "$kept/built-legacy"
+}
+
+need_unitys_trainer() {
+    local folder=$kept/unitys-trainer installer=tools/install_unitys_trainer.sh
+    is_current "$folder/installed" "$installer" || rm -rf "$folder"
+    "$installer" "$folder"
 }
 
 # gRPC core 1.10, as in Unity's builds.
