@@ -23,6 +23,9 @@ behaviors:
       normalize: true
     max_steps: 500000
 """
+ALIASES = "default_settings:\n  a0: &a0 {b: 1}\n" + "".join(
+    f"  a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" for n in range(10)
+)
 
 
 @pytest.fixture
@@ -47,6 +50,12 @@ def planned(text, **flags):
         CLEAN + "    reward_signals:\n      extrinsic:\n",
         CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),
         CLEAN.encode("utf-16"),
+        CLEAN.replace("\n", "\r"),
+        (CLEAN + "# größer").encode("cp1252"),
+        ("# 設定\n" + CLEAN).encode("shift_jis"),
+        CLEAN.replace("  ", "\t").replace("\n", "\r\n"),
+        CLEAN.replace("  ", "\xa0 "),
+        CLEAN.replace(": ", ":\t").replace("\n", "\t# why\n\t\n\t# and why not\n"),
         CLEAN.replace("ppo", "!!python/object/apply:os.system [ppo]"),
         "behaviors: !!python/object/apply:collections.defaultdict\n"
         "  args: [!!python/name:os.abort '']\n"
@@ -81,7 +90,26 @@ def test_boilerplate_is_taken_without_a_word():
         (CLEAN.replace("  Walker", "\tWalker"), "line 2 .* spaces, not tabs"),
         (CLEAN.replace("    max_steps", "   max_steps"), "line 8 is not valid YAML"),
         (CLEAN.replace("rate: ", "rate:"), "Walker.hyperparameters: .* a space after its colon"),
-        ((CLEAN + "# größer").encode("cp1252"), "encoding UTF-8"),
+        (CLEAN.replace("Walker", "Läufer").encode("cp1252"), "encoding UTF-8"),
+        (CLEAN.replace("Walker", "'Läufer'").encode("cp1252"), "encoding UTF-8"),
+        (CLEAN.encode("utf-16-le"), "encoding UTF-8"),
+        (ALIASES, "over 1 MB when its aliases"),
+        (ALIASES.replace("[", "{<<: [").replace("]", "]}"), "over 1 MB when its aliases"),
+        ("behaviors: &a {A: *a}", "contain themselves"),
+        ("behaviors:\n" + "".join(f"  A{n}:\n" for n in range(1001)), "more than 1,000"),
+        (CLEAN + "env_settings: {num_envs: 10000}", "10,000 players"),
+        (CLEAN.replace("500000", "500.000"), "max_steps: .* without points or commas"),
+        (CLEAN.replace("500000", "1.000.000"), "max_steps: .* without points or commas"),
+        (CLEAN.replace("500000", "500,000"), "max_steps: .* without points or commas"),
+        ("behaviors: {A: {max_steps: 500,000}}", "A.000: There is no such key"),
+        ("behaviors: {A: {max_steps:9}}", "Did you mean 'max_steps'"),
+        (CLEAN.replace("500000", "0500000"), "max_steps: .* without a 0 in front"),
+        (CLEAN.replace("500000", "1:30"), "max_steps: .* without a colon"),
+        (CLEAN.replace("500000", "9" * 5000), "config.yaml' cannot be read"),
+        (CLEAN.replace("true", "!!bool perhaps"), "config.yaml' cannot be read"),
+        (CLEAN.replace("normalize", "hidden_units"), "hidden_units: .* not true or false"),
+        (CLEAN.replace("0.0003", "off"), "learning_rate: .* not true or false"),
+        ("default_settings: {max_steps: -1}\n" + CLEAN, r"values:\n  default_settings.max_steps"),
         ("# nothing\n", "has no settings"),
         ("#" * 2**21, "over 1 MB"),
         ("behaviors: " + "[" * 5000, "nested too deeply"),
@@ -243,3 +271,10 @@ def test_names_and_arguments_stay_as_they_are_written(word):
     text = f"env_settings:\n  env_args:\n  - {word}\ncheckpoint_settings:\n  run_id: {word}\n"
     plan = planned(CLEAN + text)
     assert (plan.config.env_settings.env_args, plan.folder.path.name) == ([word], word)
+
+
+def test_three_decimals_and_a_quoted_tab_stay_what_they_are():
+    text = CLEAN + "    reward_signals: {extrinsic: {strength: 2.500}}\n"
+    config = planned(text + "env_settings: {env_args: ['a\tb']}").config
+    assert config.behaviors["Walker"].reward_signals.extrinsic.strength == 2.5
+    assert config.env_settings.env_args == ["a\tb"]

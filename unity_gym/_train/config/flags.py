@@ -13,6 +13,7 @@ from unity_gym._train.config.parameter_keys import ParameterSettings, as_curricu
 from unity_gym.side_channels import EngineConfig, EngineConfigurationChannel
 
 _NO_LIMIT = 10**9
+_MOST_PLAYERS_PER_CORE = 32
 
 
 @dataclasses.dataclass(frozen=True)
@@ -63,6 +64,11 @@ def with_flags(config: Config, flags: Flags) -> Config:
     env.env_path = flags.build
     env.env_args = options.get("args", env.env_args)
     env.num_envs = flags.num_processes or (env.num_envs if flags.build else 1)
+    if env.num_envs > (most := _MOST_PLAYERS_PER_CORE * (os.cpu_count() or 1)):
+        raise ValueError(
+            f"num_envs would start {env.num_envs:,} players, and this machine takes {most:,} at "
+            f"most ({_MOST_PLAYERS_PER_CORE} for each core). For more agents, raise num_areas."
+        )
     env.num_areas = options.get("num_areas", env.num_areas)
     env.seed = options.get("seed", env.seed)
     engine.time_scale = options.get("time_scale", engine.time_scale)
