@@ -35,12 +35,13 @@ def test_the_table_has_versions_agents_sensors_and_actions(scripted):
 @pytest.mark.parametrize("kind", CLASSES)
 def test_a_games_names_stay_text(scripted, kind):
     name = "<script>alert(1)</script>\x1b[2J\n&"
-    scripted([[asks(0, [floats([0], "<b>")], key=name)]] * 4)
+    scripted([[asks(0, [floats([0], "[b]:cat:")], key=name)]] * 4)
     env = kind("scene")
     assert "\x1b" not in repr(env)
     assert len(repr(env).splitlines()) == 3
-    cells = [cell.text for cell in ElementTree.fromstring(env._repr_html_()).iter("td")]
-    assert cells[:4] == [r"<script>alert(1)</script>\x1b[2J\n&", "1", "1 continuous", "<b>"]
+    assert repr(env).splitlines()[2].startswith(r"<script>alert(1)</script>\x1b[2J\n&  1  ")
+    assert "  [b]:cat:  " in repr(env)
+    assert ElementTree.fromstring(env._repr_html_()).text == repr(env)
 
 
 @pytest.mark.parametrize("kind", CLASSES)

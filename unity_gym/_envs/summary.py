@@ -1,5 +1,6 @@
 """What a scene holds, as data and as a table in text or HTML."""
 
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from html import escape
@@ -9,8 +10,6 @@ from unity_gym._reporting import one_line
 from unity_gym._specs import ActionSpec, BehaviorSpec, all_sensors
 
 _HEADINGS = ("Behavior", "Agents", "Actions", "Sensor", "Kind", "Shape", "Type")
-# No colors, so that the notebook's own theme applies.
-_CELL = 'style="text-align: left; vertical-align: top"'
 
 
 @dataclass(frozen=True)
@@ -45,24 +44,19 @@ class Summary:
 
     def as_text(self) -> str:
         """Return aligned lines that are safe to print."""
-        rows = [list(map(one_line, row)) for row in (_HEADINGS, *self._rows())]
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
-        return "\n".join([one_line(self._caption()), *lines])
+        from rich.console import Console  # late, because importing an env must stay quick
+        from rich.table import Table
+
+        table = Table(*_HEADINGS, box=None, pad_edge=False)
+        for row in self._rows():
+            table.add_row(*map(one_line, row))
+        console = Console(width=sys.maxsize, markup=False, emoji=False)
+        lines = "".join(segment.text for segment in console.render(table)).splitlines()
+        return "\n".join([one_line(self._caption()), *map(str.rstrip, lines)])
 
     def as_html(self) -> str:
-        """Return a table in which the game's names stay text."""
-
-        def line(tag: str, cells: tuple[str, ...]) -> str:
-            return "".join(f"<{tag} {_CELL}>{escape(one_line(cell))}</{tag}>" for cell in cells)
-
-        body = "".join(f"<tr>{line('td', row)}</tr>" for row in self._rows())
-        # The classes keep MathJax from reading dollar signs in a name.
-        return (
-            '<div class="tex2jax_ignore mathjax_ignore">'
-            f"<p>{escape(one_line(self._caption()))}</p><table>"
-            f"<thead><tr>{line('th', _HEADINGS)}</tr></thead><tbody>{body}</tbody></table></div>"
-        )
+        """Return the same lines for a notebook, which scrolls them and does not wrap them."""
+        return f'<pre style="white-space: pre; overflow-x: auto">{escape(self.as_text())}</pre>'
 
     def _caption(self) -> str:
         facts = [f"protocol {self.protocol_version}"]
