@@ -43,11 +43,6 @@ def safe_file_name(name: str, longest: int | None = None) -> str:
     return re.sub(r'[<>:"/\\|?*\x00-\x1f\x7f]|^[. ]|[. ]$', "_", name[:longest]) or "_"
 
 
-def file_name_part(name: str) -> str:
-    """Return only the letters, digits and hyphens of a name, to put into a longer file name."""
-    return re.sub(r"[^\w-]+", "_", name)
-
-
 def write_atomic(path: str | os.PathLike[str], pieces: Iterable[bytes]) -> None:
     """Write the file whole or not at all, so that an old one survives any failure."""
     with open_atomic(path) as file:

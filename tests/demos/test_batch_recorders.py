@@ -99,8 +99,8 @@ def test_each_behavior_gets_a_file_beside_the_path(scripted, tmp_path, kind, opt
     recorder = record(kind, 2, tmp_path / "a.demo", **options)
     files = {file.name: demos.read(file) for file in tmp_path.iterdir()}
     assert {name: (demo.behavior_name, told(demo)[0][0]) for name, demo in files.items()} == {
-        "a-_Up.demo": (keys[0], [1, 2]),
-        "a-_up_.demo": (keys[1], [11, 12]),
+        "a-_._Up.demo": (keys[0], [1, 2]),
+        "a-_._up_.demo": (keys[1], [11, 12]),
     }
     with pytest.raises(ValueError, match="one behavior"):
         _ = recorder.demo

@@ -12,7 +12,7 @@ from PIL import Image
 
 from unity_gym import _schema as schema
 from unity_gym._checks import checked_choice
-from unity_gym._files import file_name_part, write_atomic
+from unity_gym._files import safe_file_name, write_atomic
 from unity_gym._specs import BehaviorSpec, SensorSpec
 from unity_gym.demos._checks import CheckedEpisode, checked
 from unity_gym.demos._container import delimited, head_and_tail
@@ -71,7 +71,7 @@ def write_each(
     if len(demos) > 1:
         taken: set[str] = set()
         for name in demos:
-            word = file_name_part(name)[:50]
+            word = safe_file_name(name, 50)
             while word.casefold() in taken:  # a file system may ignore case
                 word += "_"
             taken.add(word.casefold())
