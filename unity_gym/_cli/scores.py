@@ -8,7 +8,7 @@ import numpy as np
 from rich.table import Table
 
 from unity_gym._cli.terminal import json_number, plain_line
-from unity_gym._results.counted_episodes import Episode
+from unity_gym._results.counted_episodes import EpisodeScore
 
 _RETURNS = {
     "episodes": ("Episodes", "d"),
@@ -24,8 +24,8 @@ _RESULTS = {"wins": ("Wins", "d"), "draws": ("Draws", "d"), "losses": ("Losses",
 class Scores:
     """Each behavior's figures. For a match, they include wins, draws and losses."""
 
-    def __init__(self, episodes: Iterable[Episode], *, is_match: bool) -> None:
-        by_key: dict[str, list[Episode]] = {}
+    def __init__(self, episodes: Iterable[EpisodeScore], *, is_match: bool) -> None:
+        by_key: dict[str, list[EpisodeScore]] = {}
         for episode in episodes:
             by_key.setdefault(episode.key, []).append(episode)
         self._figures = {
@@ -56,7 +56,7 @@ class Scores:
         return table
 
 
-def _returns_of(episodes: list[Episode]) -> dict[str, float]:
+def _returns_of(episodes: list[EpisodeScore]) -> dict[str, float]:
     returns = np.array([episode.total_reward for episode in episodes])
     return {
         "episodes": len(episodes),
@@ -68,6 +68,6 @@ def _returns_of(episodes: list[Episode]) -> dict[str, float]:
     }
 
 
-def _results_of(episodes: list[Episode]) -> dict[str, float]:
+def _results_of(episodes: list[EpisodeScore]) -> dict[str, float]:
     results = Counter(episode.result for episode in episodes)
     return {"wins": results["win"], "draws": results["draw"], "losses": results["loss"]}

@@ -10,8 +10,8 @@ _GONE_TICKS = 1000  # Unity does not say whether a silent agent will return
 
 
 @dataclass
-class Episode:
-    """One agent's episode. Only one episode of each game has a `result`."""
+class EpisodeScore:
+    """The figures of one agent's episode. Only one episode of each game has a `result`."""
 
     key: str = ""
     total_reward: float = 0
@@ -24,8 +24,8 @@ class Episode:
 class _Agent:
     rank: int  # among its behavior's agents, so that a remainder is spread over the behaviors
     last_tick: int = 0
-    playing: Episode = field(default_factory=Episode)
-    finished: list[Episode] = field(default_factory=list)
+    playing: EpisodeScore = field(default_factory=EpisodeScore)
+    finished: list[EpisodeScore] = field(default_factory=list)
 
 
 class Shares:
@@ -52,7 +52,7 @@ class Shares:
         results = self._results(events.ends)
         for end in events.ends:
             agent = self._agent_seen(end.slot, end.behavior.key)
-            episode, agent.playing = agent.playing, Episode()
+            episode, agent.playing = agent.playing, EpisodeScore()
             episode.total_reward += end.reward
             episode.key, episode.truncated = end.behavior.key, end.truncated
             episode.result = results.get(end.slot)
@@ -72,7 +72,7 @@ class Shares:
         counted = sum(min(share, len(agent.finished)) for agent, share in shares.items())
         return counted, max(self._wanted, sum(shares.values()))
 
-    def episodes(self) -> list[Episode]:
+    def episodes(self) -> list[EpisodeScore]:
         """Return the episodes that count."""
         return [each for agent, share in self._shares().items() for each in agent.finished[:share]]
 
