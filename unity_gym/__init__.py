@@ -57,31 +57,25 @@ __all__ = [
     "side_channels",
 ]
 
-_MODULE_OF = {
-    **dict.fromkeys(("ActionSpec", "BehaviorSpec", "SensorSpec"), "_specs"),
-    **dict.fromkeys(("Actions", "Records", "Tick"), "_ticks"),
-    **dict.fromkeys(("AgentBatch", "EpisodeEnds", "PolicyBatch"), "_spaces.batches"),
-    **dict.fromkeys(("UnityAECEnv", "env"), "_envs.aec_env"),
-    **dict.fromkeys(("UnityParallelEnv", "parallel_env"), "_envs.parallel_env"),
-    "AgentIdentity": "_runner.collectors.agent_names",
-    "Simulation": "_envs.simulation",
-    "UnityAsyncEnv": "_envs.async_env",
-    "UnityEnv": "_envs.single_env",
-    "UnityGroupEnv": "_envs.group_env",
-    "UnityVectorEnv": "_envs.vector_env",
-    "register": "_envs.ids",
-}
+# Where those names are looked for, in order. The last two import PettingZoo, which is slow.
+_MODULES = (
+    *("_specs", "_ticks", "_spaces.batches", "_runner.collectors.agent_names", "_envs.simulation"),
+    *("_envs.single_env", "_envs.vector_env", "_envs.async_env", "_envs.group_env", "_envs.ids"),
+    *("_envs.parallel_env", "_envs.aec_env"),
+)
 
 _register_envs()
 
-if not TYPE_CHECKING:  # which would then accept any misspelled name
+if not TYPE_CHECKING:  # a type checker that saw this would accept any misspelled name
 
     def __getattr__(name: str) -> Any:
         """Import a name when it is first used. Each built-in player imports this package too."""
-        if name in _MODULE_OF:
-            return getattr(importlib.import_module(f"{__name__}.{_MODULE_OF[name]}"), name)
         if name.isidentifier() and name[0] != "_" and find_spec(f"{__name__}.{name}"):
             return importlib.import_module(f"{__name__}.{name}")
+        for path in _MODULES if name in __all__ else ():
+            if hasattr(module := importlib.import_module(f"{__name__}.{path}"), name):
+                globals()[name] = getattr(module, name)
+                return globals()[name]
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
