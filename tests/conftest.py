@@ -95,8 +95,7 @@ def scripted(monkeypatch):
 
     def install(ticks, keys=(), by_key=None, **actions):
         script = Script(ticks, {None: actions, **(by_key or {})}, keys)
-        for source in PlayerSource.__subclasses__():
-            monkeypatch.setattr(source, "open", lambda *args, **more: script.open(*args, **more))
+        monkeypatch.setattr(PlayerSource, "open", lambda *args, **more: script.open(*args, **more))
         return script
 
     return install

@@ -34,7 +34,7 @@ class DecisionBatch:
     """The slots of one behavior that request a decision in one tick."""
 
     behavior: BehaviorSpec
-    slots: list[int]  # shared between ticks: never changed
+    slots: list[int]  # several ticks share this list, so it must not be changed
     observations: Observations
     rewards: NDArray[np.float64]  # the group's included; 0 at an episode's start
     group_rewards: NDArray[np.float64]
@@ -192,7 +192,7 @@ class Episodes:
         slot = self._slot_of[agent_id]
         self._vacate(slot, records.behavior, records.group_ids.item(row))
         if self._playing.pop(agent_id, None) is None:
-            return None  # no action led here
+            return None  # the episode ended before its first decision
         reward, group_reward = records.rewards.item(row), records.group_rewards.item(row)
         if cut_row is not None:
             reward += records.rewards.item(cut_row)

@@ -8,7 +8,7 @@ from typing import Any, Generic, TypeVar
 from gymnasium.error import ResetNeeded
 
 from unity_gym._checks import checked_integer, optional_integer
-from unity_gym._connection.session import source_for
+from unity_gym._connection.session import PlayerSource
 from unity_gym._options import Build, EnvKeywords, Options
 from unity_gym._reporting import Warnings
 from unity_gym._runner.collectors.collector import Collector, PlayerAgents
@@ -48,7 +48,7 @@ class PlayerPool(Generic[_C]):
     def __init__(self, build: Build, keywords: EnvKeywords, players: int = 1) -> None:
         """Check the arguments. `opened` starts the players."""
         self.given_build = build
-        self.source = source_for(build)
+        self.source = PlayerSource(build)
         self.options = options = Options(keywords, self.source.default_timeout)
         self.size = checked_integer("num_processes", players, 1)
         if options.env.scene_reset == "relaunch" and not self.source.can_relaunch:

@@ -1,6 +1,6 @@
 """The player's process: finding a build, starting it, explaining its failures and ending it."""
 
-from unity_gym._connection.process.build_contents import BuildContents, read_contents
+from unity_gym._connection.process.build_contents import read_contents
 from unity_gym._connection.process.command_line import is_builtin
 from unity_gym._connection.process.deferred_signals import signals_deferred
 from unity_gym._connection.process.diagnosis import Stage
@@ -8,16 +8,3 @@ from unity_gym._connection.process.display import XVFB_ADVICE, can_show_graphics
 from unity_gym._connection.process.executable import build_path
 from unity_gym._connection.process.hints import RUN_IN_BACKGROUND
 from unity_gym._connection.process.player import Player
-
-__all__ = [
-    "RUN_IN_BACKGROUND",
-    "XVFB_ADVICE",
-    "BuildContents",
-    "Player",
-    "Stage",
-    "build_path",
-    "can_show_graphics",
-    "is_builtin",
-    "read_contents",
-    "signals_deferred",
-]

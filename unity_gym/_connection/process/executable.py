@@ -33,7 +33,7 @@ _NEVER_A_PLAYER = re.compile(r"^(\.|UnityCrashHandler)|\.(so(\.\d+)*|dylib|dll)$
 
 def build_path(build: str | os.PathLike[str]) -> Path:
     """Return the absolute path, or raise `LaunchError` if there can be none."""
-    if not os.fspath(build):  # which Path would take for the working directory
+    if not os.fspath(build):  # Path("") would mean the working directory
         raise LaunchError("The build's path is empty. Give its file, its folder or its .app.")
     try:
         return absolute_path(build)

@@ -11,17 +11,6 @@ from unity_gym._connection.protocol.old.json_codec import SocketCodec
 from unity_gym._connection.protocol.old.old_grpc_codec import OldGrpcCodec
 from unity_gym._connection.protocol.side_channel_manager import SideChannelManager
 
-__all__ = [
-    "GRPC_PATHS",
-    "Capabilities",
-    "Codec",
-    "GrpcCodec",
-    "InitConfig",
-    "SideChannelManager",
-    "codec_for",
-]
-
-
 GRPC_PATHS = (schema.EXCHANGE_PATH, schema.OLD_EXCHANGE_PATH)
 
 

@@ -16,7 +16,7 @@ from unity_gym.errors import ProtocolError
 
 _id, _mask, _observations = map(attrgetter, ("id", "action_mask", "observations"))
 _scalars = attrgetter("id", "reward", "group_reward", "group_id", "done", "max_step_reached")
-_ALLOWED = bytes([1]).ljust(256, b"\0")  # as a translation: Unity flags what is forbidden
+_ALLOWED = bytes([1]).ljust(256, b"\0")  # a table that inverts Unity's flags, where 1 forbids
 
 
 class ColumnReader:

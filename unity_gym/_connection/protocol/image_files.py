@@ -89,7 +89,7 @@ def decode_rgb_fast(files: Sequence[bytes], height: int, width: int) -> NDArray[
         return _rgb_by_pillow(files, height, width)
     try:
         return np.array([decode_png(file, (height, width), "rgb") for file in files])
-    except Exception as error:  # it has no class of its own
+    except Exception as error:  # the decoder has no error class of its own
         if raised_by_caller(error):
             raise
         return None
@@ -179,7 +179,7 @@ def read_pixels(file: bytes, height: int, width: int, count: int) -> NDArray[np.
         pixels = np.pad(pixels, ((0, 0), (0, 0), (0, count - 4)))
     if pixels.shape[:2] == (height, width):
         return pixels
-    # A grid declares its sides swapped, and the blanks of a stack follow the declaration.
+    # A grid sensor declares height and width swapped, and a stack's blank images have that shape.
     if pixels.any():
         raise BadImageError(wrong_size)
     return pixels.swapaxes(0, 1)

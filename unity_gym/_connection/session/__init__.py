@@ -3,6 +3,4 @@
 from unity_gym._connection.session.endpoints import PlayerLoss
 from unity_gym._connection.session.player_settings import PlayerSettings, player_seed
 from unity_gym._connection.session.session import Session
-from unity_gym._connection.session.sources import PlayerSource, source_for
-
-__all__ = ["PlayerLoss", "PlayerSettings", "PlayerSource", "Session", "player_seed", "source_for"]
+from unity_gym._connection.session.sources import PlayerSource

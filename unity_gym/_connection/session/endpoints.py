@@ -3,9 +3,10 @@
 import socket
 import sys
 import weakref
+from abc import ABC, abstractmethod
 from collections.abc import Collection
 from contextlib import ExitStack
-from typing import Protocol, TypeAlias
+from typing import TypeAlias
 
 from unity_gym._connection.process import RUN_IN_BACKGROUND, Player, Stage, signals_deferred
 from unity_gym._connection.protocol import GRPC_PATHS
@@ -18,52 +19,16 @@ PlayerLoss: TypeAlias = PlayerExitedError | PlayerTimeoutError  # what `max_rest
 _EDITOR_PORT, _OLD_EDITOR_PORT = 5004, 5005  # up to API-10, the Editor uses the second
 
 
-class PlayerEndpoint(Protocol):
-    """Our end of one running player. No method waits for the player."""
+class PlayerEndpoint(ABC):
+    """Listens until one player has connected. No method waits for the player.
+
+    It owns its resources until `close` or collection.
+
+    Attributes:
+        quit_seconds: How long the player may take to leave, after it has been asked to.
+    """
 
     quit_seconds: float
-    """How long the player may take to leave, after it has been asked to."""
-
-    @property
-    def path(self) -> str:
-        """The gRPC method that the player calls, or empty where there are no calls."""
-
-    def sockets(self) -> dict[socket.socket, int]:
-        """Return the sockets to wait for, each with its selector events."""
-
-    def has_request(self) -> bool:
-        """Whether `read` has something to return without any socket being ready."""
-
-    def read(self, ready: Collection[socket.socket]) -> memoryview | None:
-        """Serve the `ready` sockets. Return a whole request, or raise `DisconnectedError`."""
-
-    def send(self, message: bytes) -> None:
-        """Reply to the last request."""
-
-    def has_exited(self) -> bool:
-        """Whether the player's process is known to have ended."""
-
-    def has_quit(self) -> bool:
-        """Whether a player that was asked to quit needs no more time."""
-
-    def gave_up_error(self, stage: Stage) -> PlayerExitedError | None:
-        """Describe a starting player, if its log says that it will not play with us."""
-
-    def repeated_exception(self) -> str | None:
-        """Return a C# exception that keeps coming in the player's log. It reads the file."""
-
-    def exited_error(self, stage: Stage) -> PlayerExitedError:
-        """Describe a player that has left."""
-
-    def timeout_error(self, stage: Stage, seconds: float, hint: str) -> PlayerTimeoutError:
-        """Describe a player that has been silent for `seconds`."""
-
-    def close(self) -> None:
-        """End the player, if we started it, and release everything. Repeatable."""
-
-
-class _SocketEndpoint:
-    """Listens until one player has connected. It owns its resources until `close` or collection."""
 
     def __init__(self, options: Options, port: int | None) -> None:
         self._connection: Connection | None = None
@@ -77,15 +42,19 @@ class _SocketEndpoint:
 
     @property
     def path(self) -> str:
+        """The gRPC method that the player calls, or empty where there are no calls."""
         return self._connection.path if self._connection else ""
 
     def sockets(self) -> dict[socket.socket, int]:
+        """Return the sockets to wait for, each with its selector events."""
         return (self._connection or self._listener).sockets()
 
     def has_request(self) -> bool:
+        """Whether `read` has something to return without any socket being ready."""
         return self._connection is not None and self._connection.has_request
 
     def read(self, ready: Collection[socket.socket]) -> memoryview | None:
+        """Serve the `ready` sockets. Return a whole request, or raise `DisconnectedError`."""
         if not self._connection:
             with signals_deferred():
                 self._connection = self._listener.accept(ready)
@@ -96,13 +65,39 @@ class _SocketEndpoint:
         return self._connection.read()
 
     def send(self, message: bytes) -> None:
+        """Reply to the last request."""
         assert self._connection
         self._connection.send(message)
 
     def close(self) -> None:
+        """End the player, if we started it, and release everything. Repeatable."""
         if self._release.alive:
             with signals_deferred():
                 self._release()
+
+    def has_exited(self) -> bool:
+        """Whether the player's process is known to have ended."""
+        return False
+
+    def gave_up_error(self, stage: Stage) -> PlayerExitedError | None:
+        """Describe a starting player, if we have its log and that says it will not connect."""
+        return None
+
+    def repeated_exception(self) -> str | None:
+        """Return a C# exception that keeps coming in the player's log, if we have the log."""
+        return None
+
+    @abstractmethod
+    def has_quit(self) -> bool:
+        """Whether a player that was asked to quit needs no more time."""
+
+    @abstractmethod
+    def exited_error(self, stage: Stage) -> PlayerExitedError:
+        """Describe a player that has left."""
+
+    @abstractmethod
+    def timeout_error(self, stage: Stage, seconds: float, hint: str) -> PlayerTimeoutError:
+        """Describe a player that has been silent for `seconds`."""
 
     def _with_refusal(self, stage: Stage, hint: str) -> str:
         if stage is Stage.CONNECTING and self._listener.last_refusal:
@@ -110,7 +105,7 @@ class _SocketEndpoint:
         return hint
 
 
-class LaunchedEndpoint(_SocketEndpoint):
+class LaunchedEndpoint(PlayerEndpoint):
     """Our end of a player that we start, and so also stop."""
 
     quit_seconds = 5.0
@@ -154,7 +149,7 @@ class LaunchedEndpoint(_SocketEndpoint):
         return self._player.timeout_error(stage, seconds, self._with_refusal(stage, hint))
 
 
-class AttachedEndpoint(_SocketEndpoint):
+class AttachedEndpoint(PlayerEndpoint):
     """Our end of the Editor, or of a player that somebody else starts."""
 
     quit_seconds = 0.1  # only to read our last reply
@@ -175,15 +170,6 @@ class AttachedEndpoint(_SocketEndpoint):
             file=sys.stderr,
             flush=True,
         )
-
-    def has_exited(self) -> bool:
-        return False
-
-    def gave_up_error(self, stage: Stage) -> None:
-        return None  # We do not know where its log is.
-
-    def repeated_exception(self) -> None:
-        return None
 
     def has_quit(self) -> bool:
         return self._connection is None or self._connection.hang_up()

@@ -24,7 +24,7 @@ class OldCodec(Codec):
     _settings: LegacySettings
     _readers: dict[str, BrainReader]
     _splitter: DoneSplitter
-    _unanswered: dict[str, tuple[BehaviorSpec, NDArray[Any]]]  # with which rows request a decision
+    _unanswered: dict[str, tuple[BehaviorSpec, NDArray[Any]]]  # and which rows need actions
 
     def brains(self) -> dict[str, tuple[BehaviorSpec, int]]:
         """Return them in the player's order."""
