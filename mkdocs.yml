@@ -52,8 +52,6 @@ plugins:
             docstring_section_style: list
             filters:
               - "!^_"
-              # These methods are for the package's own extras.
-              - "!^(agent_count|agent_info|choose_actions|constructor_arguments|env_options|is_waiting_with|listen_to_stats)$"
             inherited_members: true  # the envs have most of their methods from private base classes
             members_order: source
             merge_init_into_class: true

@@ -10,12 +10,10 @@ import numpy as np
 from gymnasium import Space, spaces
 
 from unity_gym._checks import checked_integer, optional_integer
-from unity_gym._connection.session import player_seed
-from unity_gym._envs.base_env import random_chooser
+from unity_gym._envs.interface import AgentState, player_seed, random_chooser
 from unity_gym._envs.named_env import NamedEnv
 from unity_gym._envs.option_help import shows_options
 from unity_gym._options import EnvKeywords
-from unity_gym._runner.collectors.named_collector import AgentState
 from unity_gym._spaces import ObservationFormat
 from unity_gym.errors import SceneError
 
@@ -124,7 +122,7 @@ class UnityMultiAgentEnv(NamedEnv, MultiAgentEnv):
         """
         states = {state.name: state for state in self._step(action_dict)}
         known = [name for name in self.agents if name in states]
-        # RLlib's own rule, which counts no new agent.
+        # For RLlib, play is over once the agents that it knows have ended, whoever joins then.
         is_over = all(states[name].has_ended for name in known)
         deciding = [name for name, state in states.items() if state.deciding and not is_over]
         self.agents = list(dict.fromkeys(known + deciding))  # RLlib needs the ended agents too
@@ -151,7 +149,7 @@ class UnityMultiAgentEnv(NamedEnv, MultiAgentEnv):
         for step in range(steps):
             if step == 0 or not self._collector.live:
                 self._reset(None, None)
-            self._step(self.choose_actions(choose))
+            self._step(self._choose_actions(choose))
         self.pop_stats()
 
     def _name_slots(self, slots: int | None) -> None:
@@ -160,9 +158,9 @@ class UnityMultiAgentEnv(NamedEnv, MultiAgentEnv):
         self._formats: dict[str, ObservationFormat] = {}
         self.action_spaces: dict[Any, Space[Any]] = {}
         for prefix, example in {_prefix_of(name): name for name in met}.items():
-            names, own = [f"{prefix}_{slot}" for slot in range(slots)], self.agent_info(example)
+            names, own = [f"{prefix}_{slot}" for slot in range(slots)], self._agent_info(example)
             observations = own.spaces.observations
-            # Only here: the functions in `policies` keep the env's usual spaces.
+            # Only RLlib gets these spaces. The functions in `policies` keep the usual ones.
             if self._pool.options.env.flatten_observations is None:
                 observations = _for_stock_encoders(observations)
             self._formats |= dict.fromkeys(names, observations)
@@ -219,7 +217,7 @@ def _for_stock_encoders(observations: ObservationFormat) -> ObservationFormat:
     if any(sensor.dtype == np.uint8 for sensor in sensors):
         return ObservationFormat(sensors, as_floats=sensors) if len(sensors) == 1 else observations
     vector = ObservationFormat(sensors, flatten=True)
-    # Checkpoints hold this space, which has never had the bounds of a one-hot state.
+    # Stored checkpoints expect no bounds, even for a one-hot state.
     vector.space = spaces.Box(-np.inf, np.inf, vector.space.shape, np.float32)
     return vector
 

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 from typing_extensions import Self, Unpack
 
 from unity_gym._envs.base_env import row_of
+from unity_gym._envs.interface import EnvInterface
 from unity_gym._envs.option_help import shows_options
 from unity_gym._envs.vector_env import UnityVectorEnv
 from unity_gym._options import Build, EnvKeywords
@@ -58,9 +59,9 @@ class UnityTianshouEnv:
                 f"steps that did not happen in the game. Leave {others} out."
             )
         self.env = UnityVectorEnv(build, num_processes, **(defaults | options))
-        self._actions = self.env.agent_info().spaces.actions
+        self._action_spec = EnvInterface(self.env).agent_info().spaces.actions.spec
         space = self.env.single_action_space
-        is_masked = isinstance(space, spaces.Discrete) and self._actions.spec.branches
+        is_masked = isinstance(space, spaces.Discrete) and self._action_spec.branches
         self.observation_space = [self.env.single_observation_space] * len(self)
         self.action_space = [
             _MaskedDiscrete(self.env, row) if is_masked else space for row in range(len(self))
@@ -122,7 +123,8 @@ class UnityTianshouEnv:
             raise ValueError(f"There are {len(action)} actions for {len(rows)} rows.")
         if not np.array_equal(rows, np.arange(len(self))):
             given = dict(zip(rows.tolist(), action, strict=True))
-            no_ops = self.env.choose_actions(lambda own: no_op(self._actions.spec, own.batch.masks))
+            interface = EnvInterface(self.env)
+            no_ops = interface.choose_actions(lambda own: no_op(self._action_spec, own.batch.masks))
             action = [given.get(row, row_of(no_ops, row)) for row in range(len(self))]
         observations, rewards, terminated, truncated, info = self.env.step(action)
         self._latest, self._at_start = (observations, info), terminated | truncated

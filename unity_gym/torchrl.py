@@ -12,6 +12,7 @@ from pettingzoo import ParallelEnv
 
 from unity_gym._envs.aec_env import UnityAECEnv
 from unity_gym._envs.base_env import row_of, step_info
+from unity_gym._envs.interface import EnvInterface
 from unity_gym._envs.parallel_env import UnityParallelEnv
 from unity_gym._envs.single_env import UnityEnv
 from unity_gym._envs.vector_env import UnityVectorEnv
@@ -78,7 +79,7 @@ def wrap(
 
 
 def _single(env: UnityEnv, options: Mapping[str, Any]) -> EnvBase:
-    actions = env.agent_info(0).spaces.actions
+    actions = EnvInterface(env).agent_info().spaces.actions
     wrapped = GymWrapper(_ShapedMask(env), categorical_action_encoding=True, **options)
     if not actions.spec.branches:
         return wrapped
@@ -108,7 +109,7 @@ class _ShapedMask(Wrapper[Any, Any, Any, Any]):
 
     def __init__(self, env: UnityEnv) -> None:
         super().__init__(env)
-        self._actions = env.agent_info(0).spaces.actions
+        self._actions = EnvInterface(env).agent_info().spaces.actions
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
         observation, info = self.env.reset(seed=seed, options=options)
@@ -157,7 +158,8 @@ class _EveryAgent(ParallelEnv[str, Any, Any]):
         self._env, self._keeps_state = env, keeps_state
         self.metadata, self.agents = env.metadata, []
         self.possible_agents = list(env.possible_agents)
-        self._actions = {name: env.agent_info(name).spaces.actions for name in env.possible_agents}
+        info_of = EnvInterface(env).agent_info
+        self._actions = {name: info_of(name).spaces.actions for name in env.possible_agents}
         self._end_flags: dict[str, tuple[bool, bool]] = {}  # terminated and truncated
 
     def observation_space(self, agent: str) -> Space[Any]:
@@ -202,7 +204,7 @@ class _EveryAgent(ParallelEnv[str, Any, Any]):
                 'control, and with respawn="wait".'
             )
         if self._keeps_state:
-            self._state = env.state()  # while an AEC env still shows those that have ended
+            self._state = env.state()  # now, before an AEC env removes the agents that have ended
         for name, entry in entries.items():
             if entry.terminated or entry.truncated:
                 self._end_flags[name] = entry.terminated, entry.truncated
@@ -228,7 +230,7 @@ class _EveryAgent(ParallelEnv[str, Any, Any]):
         return _Entry(
             row_of(create_empty_array(self.observation_space(name)), 0),
             0.0,
-            # One that never came must end with the others, or TorchRL would keep stepping.
+            # An agent that never appeared must end with the others, or TorchRL would keep stepping.
             *self._end_flags.get(name, (not self.agents, False)),
             step_info(actions, "flat", actions.all_allowed_mask, 0.0, False, False),
         )

@@ -19,6 +19,7 @@ from unity_gym import (
     UnityParallelEnv,
     UnityVectorEnv,
 )
+from unity_gym._envs.interface import EnvInterface
 from unity_gym.errors import PlayerTimeoutError, SceneError
 from unity_gym.side_channels import OutgoingMessage, StatsSideChannel
 
@@ -117,7 +118,9 @@ def play(kind, steps=3, **options):
         for _ in range(steps):
             if kind is UnityAsyncEnv:
                 env.recv()
-            getattr(env, "send" if kind is UnityAsyncEnv else "step")(env.choose_actions(no_op))
+            getattr(env, "send" if kind is UnityAsyncEnv else "step")(
+                EnvInterface(env).choose_actions(no_op)
+            )
 
 
 def no_op(pending):
@@ -192,7 +195,7 @@ def test_what_the_caller_does_to_its_arrays_changes_nothing(scripted, kind):
     result = (env.async_reset if is_async else env.reset)()
     for _ in range(2):
         spoil(env.recv() if is_async else env.last() if kind is UnityAECEnv else result)
-        result = (env.send if is_async else env.step)(env.choose_actions(note))
+        result = (env.send if is_async else env.step)(EnvInterface(env).choose_actions(note))
     assert seen == [(5, [[False, True]]), (6, [[False, True]])]
 
 

@@ -18,7 +18,7 @@ from unity_gym import (
     UnityVectorEnv,
     notebook,
 )
-from unity_gym._runner.batches import raw_decisions
+from unity_gym._spaces.batches import SensorPolicy
 
 
 def wrapped_sb3_env(*args, **options):
@@ -253,9 +253,27 @@ def test_a_trainers_policy_plays_in_every_env_and_its_bare_model_is_refused(scri
 @pytest.mark.slow
 @pytest.mark.parametrize("kind", [UnityVectorEnv, UnityAsyncEnv, UnityGroupEnv])
 def test_each_row_has_its_own_decision_as_unity_sent_it(kind):
-    batches = []
+    shown, unwrapped = [], []
+
+    class Unwrapped(SensorPolicy):
+        __call__ = staticmethod(noting(unwrapped, [2, 2]))
+
     with kind("builtin:teams", 2, sensors="runners") as env:
-        notebook.watch(env, noting(batches, [2, 2]), max_steps=2)
-    assert [len(batch) for batch in batches] == [4] * 4
-    for batch in batches:
-        assert np.array_equal(raw_decisions(batch).observations()[0], batch.observations)
+        for policy in noting(shown, [2, 2]), Unwrapped():
+            notebook.watch(env, policy, seed=0, max_steps=2)
+    assert [len(batch) for batch in shown] == [4] * 4
+    for batch, expected in zip(unwrapped, shown, strict=True):
+        assert np.array_equal(batch.observations, expected.observations)
+        assert np.array_equal(batch.masks, expected.masks)
+
+
+def test_a_policy_that_reads_the_sensors_is_not_given_a_wrappers_observations(scripted):
+    scripted(two_steps, continuous=0, branches=(3,))
+    batches = []
+
+    class Unwrapped(SensorPolicy):
+        __call__ = staticmethod(noting(batches, 2))
+
+    env = gymnasium.wrappers.TransformObservation(UnityEnv("scene"), lambda seen: seen + 5, None)
+    notebook.watch(env, Unwrapped())
+    assert np.ravel(column(batches, "observations")).tolist() == [0, 1]

@@ -30,6 +30,7 @@ from tests.onnx.test_export import (
     untrained,
 )
 from tests.scripted import asks, floats, hello
+from unity_gym._envs.interface import EnvInterface
 from unity_gym.sb3 import UnityVecEnv
 
 
@@ -101,7 +102,7 @@ def test_every_env_tells_its_package_even_when_closed(kind, built_with, scripted
     scene(scripted)
     with getattr(unity_gym, kind)("scene") as env:
         agent = getattr(env, "possible_agents", [0 if kind == "UnityEnv" else "Agent"])[0]
-    assert env.agent_info(agent).package_version == "2.0.1"
+    assert EnvInterface(env).agent_info(agent).package_version == "2.0.1"
 
 
 @pytest.mark.parametrize("package", ["", "2", "latest", 2.0])

@@ -192,6 +192,46 @@ def test_a_batch_that_was_changed_or_made_by_hand_is_read_as_it_stands(is_plain,
     assert script.sent("Rival") == [[[6]]]
 
 
+@pytest.mark.parametrize("flatten", [False, True])
+def test_edits_in_place_are_obeyed(flatten, scripted, counter, unity_models, signatures):
+    options = {"flatten_observations": flatten, "flatten_branches": flatten}
+    scripted([[asks(0, 3)]])
+    with unity_gym.UnityAsyncEnv("scene", **options) as env:
+        env.async_reset()
+        batch = env.recv()["Agent"]
+    batch.observations *= 2
+    assert counter(batch).tolist() == [[6]]
+
+    sees, spec = needs(signatures["hybrid_recurrent.onnx"])
+    scripted([[asks(0, sees)]], **spec)
+    policy = OnnxPolicy(unity_models / "hybrid_recurrent.onnx")
+    with unity_gym.UnityAsyncEnv("scene", **options) as env:
+        env.async_reset()
+        batch = env.recv()["Agent"]
+    for choice in 0, 1:
+        allowed = np.hstack([np.arange(size) == choice for size in spec["branches"]])
+        batch.masks[:] = batch.spaces.actions.flat_masks(allowed[None])
+        assert (batch.spaces.actions.from_batch(policy(batch), 1).discrete == choice).all()
+
+
+def test_batches_can_be_answered_in_another_process_with_a_memory_for_each_env(scripted, counter):
+    scripted([[asks(0, 1), asks(1, 5)], [asks(0, 1), ends(1), asks(1, 5)], [asks(0)]])
+    envs, batches = [unity_gym.UnityAsyncEnv("scene") for _ in range(2)], []
+    for env in envs:
+        env.async_reset()
+    for env in envs * 2:
+        batches.append(pickle.dumps(env.recv()["Agent"]))
+        env.send({"Agent": [[0], [0]]})
+    script = (
+        "import pickle, sys; policy, batches = pickle.load(sys.stdin.buffer); "
+        "print([policy(pickle.loads(batch)).tolist() for batch in batches])"
+    )
+    data = pickle.dumps((counter, batches))
+    done = subprocess.run([sys.executable, "-c", script], input=data, capture_output=True)
+    assert done.returncode == 0, done.stderr
+    assert json.loads(done.stdout) == [[[1], [5]]] * 2 + [[[2], [5]]] * 2
+
+
 @pytest.mark.parametrize("by_env", [False, True])
 def test_it_answers_the_async_env(scripted, counter, by_env):
     scripted([[asks(0, 1), asks(1, 5)], [asks(0, 1), ends(1), asks(1, 5)], [asks(0)]])

@@ -33,7 +33,7 @@ from tests.onnx.test_export import (
     vec_env,
 )
 from tests.scripted import asks, ends, floats
-from unity_gym._runner.batches import raw_decisions
+from unity_gym._envs.interface import EnvInterface
 from unity_gym.sb3 import Trainer, UnityPolicy, UnityVecEnv, VecMaskObservation
 from unity_gym.sb3._backend.model_env import (
     ObservationConverter,
@@ -63,7 +63,7 @@ def episodes(scripted, kinds, actions):
 
 def trainers_model(env, algorithm, policy=None, *, normalize=None, joins=False, **options):
     """Return a model with the env that a Trainer gives it. No `policy` means "UnityPolicy"."""
-    info = env.agent_info("Agent")
+    info = EnvInterface(env).agent_info("Agent")
     behavior = info.spaces.behavior
     own = model_env(
         info._replace(spaces=sb3_spaces(behavior, None, joins)),
@@ -87,13 +87,15 @@ def assert_plays_as_predict(model, path, env):
     env.async_reset()
     for _ in range(TICKS - 1):
         batch = env.recv()["Agent"]
-        ((_, decisions),) = raw_decisions(batch).parts
+        ((*_, decisions),) = EnvInterface(env).pending()
         seen = convert(decisions.observations, actions.flat_masks(decisions.masks))
         seen = normalizer.normalize_obs(seen) if normalizer else seen
         assert batch.slots.tolist() == [0, 1, 2]
         predicted, state = model.predict(seen, state, batch.episode_starts, deterministic=True)
         expected, sent = actions.from_batch(predicted, AGENTS), policy.act(env)
-        actual = env.agent_info("Agent").spaces.actions.from_batch(sent["Agent"], AGENTS)
+        actual = (
+            EnvInterface(env).agent_info("Agent").spaces.actions.from_batch(sent["Agent"], AGENTS)
+        )
         assert_allclose(actual.continuous, expected.continuous, atol=1e-4)
         assert_array_equal(actual.discrete, expected.discrete)
         env.send(sent)

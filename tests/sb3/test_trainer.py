@@ -20,7 +20,7 @@ from tests.connection.protocol.handshake import noise, png
 from tests.sb3.training import TINY, Rollouts, log_of
 from tests.scripted import Tick, asks, ends, floats
 from unity_gym import UnityAsyncEnv, UnityVectorEnv
-from unity_gym._envs.base_env import random_chooser
+from unity_gym._envs.interface import EnvInterface, random_chooser
 from unity_gym.errors import UnityWarning
 from unity_gym.sb3 import Trainer, UnityVecEnv
 from unity_gym.side_channels._stats import STATS_ID
@@ -216,7 +216,7 @@ def test_a_second_learn_goes_on_without_a_reset_unless_the_env_was_used(trainer)
     own.learn(16)
     own.learn(16)
     assert "reset" not in trainer.script.sent()
-    own.env.send(own.env.choose_actions(random_chooser(0)))
+    own.env.send(EnvInterface(own.env).choose_actions(random_chooser(0)))
     own.env.recv()
     own.learn(16, rollouts := Rollouts())
     assert (trainer.script.sent().count("reset"), len(rollouts.buffers)) == (1, 1)

@@ -36,9 +36,9 @@ def test_observations_convert_back_to_the_sensors_values(sensors, rows):
 
 
 def test_observations_of_another_size_are_refused():
-    with pytest.raises(ValueError, match="of size 9, not 8"):
+    with pytest.raises(ValueError, match="not a batch of the space Box"):
         ObservationFormat(SENSORS[1:3], flatten=True).sensor_values(np.zeros((1, 8)))
-    with pytest.raises(ValueError, match="2 sensors, and got 1"):
+    with pytest.raises(ValueError, match="not a batch of the space Dict"):
         ObservationFormat(SENSORS[1:3]).sensor_values(np.zeros((1, 9)))
 
 

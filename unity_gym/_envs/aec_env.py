@@ -9,7 +9,7 @@ from pettingzoo import AECEnv
 from typing_extensions import Unpack
 
 from unity_gym._envs.base_env import Chooser
-from unity_gym._envs.named_env import PettingZooBase, PettingZooKeywords
+from unity_gym._envs.named_env import PettingZooEnv, PettingZooKeywords
 from unity_gym._envs.option_help import shows_options
 from unity_gym._options import Build, EnvKeywords
 from unity_gym._runner.collectors.named_collector import AgentState, checked_action
@@ -17,7 +17,7 @@ from unity_gym._runner.pool import ResetNeededError
 
 
 @shows_options(EnvKeywords)
-class UnityAECEnv(PettingZooBase, AECEnv[str, Any, Any], public=True):  # type: ignore[override]
+class UnityAECEnv(PettingZooEnv, AECEnv[str, Any, Any], public=True):  # type: ignore[override]
     """A PettingZoo AEC env, in which the agents that your code controls act one at a time.
 
     It runs one player. An agent gets a turn only when it requests a decision or its episode ends,
@@ -117,14 +117,13 @@ class UnityAECEnv(PettingZooBase, AECEnv[str, Any, Any], public=True):  # type: 
         state = self._states.get(agent) if self.agents else None
         return state and self._observation_of(state)
 
-    def choose_actions(self, choose: Chooser) -> Any:
-        """For unity_gym's own extras: return the argument of the next step, as `choose` decides."""
+    def _choose_actions(self, choose: Chooser, only: str | None = None) -> Any:
         self._pool.check_can_step()
-        return self._choose_by_name(choose, self.agent_selection).get(self.agent_selection)
+        return super()._choose_actions(choose, self.agent_selection).get(self.agent_selection)
 
     def _begin_cycle(self, states: list[AgentState]) -> None:
         self._states = {state.name: state for state in states}
-        # The ended come first here too, so that each is removed from the front of the list.
+        # Ended agents come first, as in `_turns`, so that removing one from the list is fast.
         self.agents = sorted(self._states, key=lambda name: not self._states[name].has_ended)
         self.rewards = {state.name: state.reward for state in states}
         # Rewards come only with a turn, so none is left over from an earlier cycle.

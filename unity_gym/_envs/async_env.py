@@ -22,12 +22,11 @@ from unity_gym._runner.policy_router import Answer, RowActions
 from unity_gym._runner.pool import PlayerPool, PoolState, ResetNeededError
 from unity_gym._spaces import BehaviorSpaces
 from unity_gym._spaces.batches import AgentBatch, EpisodeEnds
-from unity_gym._spaces.masked import refuse_masked_observations
 from unity_gym._specs import BehaviorSpec, check_behavior_names
 from unity_gym._ticks import ALL_ROWS, Actions, joined_actions
 
 _RECV_FIRST = "No agent waits for an action. Call recv() first."
-USE_POLICIES = object()  # for the extras: in `send`, leaves a behavior to its `policies`
+USE_POLICIES = object()  # as a behavior's actions in `send`: let the `policies` option choose
 
 
 @shows_options(EnvKeywords)
@@ -71,8 +70,8 @@ class UnityAsyncEnv(BaseEnv, public=True):
         **options: Unpack[EnvKeywords],
     ) -> None:
         check_options(UnityAsyncEnv.__init__, options, EnvKeywords)
-        self._pool = pool = PlayerPool[EventCollector](build, options, num_processes)
-        refuse_masked_observations(pool.options.env, self)
+        self._make_pool(build, options, num_processes)
+        pool = self._pool
         self.num_processes = pool.size
         self.min_players = optional_integer("min_players", min_players, 1, pool.size) or pool.size
         self.observation_spaces: dict[str, Space[Any]] = {}
@@ -80,7 +79,7 @@ class UnityAsyncEnv(BaseEnv, public=True):
         self._names: dict[Hashable, str] = {}  # by behavior key and layout
         self._spaces: dict[str, BehaviorSpaces] = {}
         self._no_ends: dict[str, EpisodeEnds] = {}
-        self._shown: dict[str, RawDecisions] = {}  # by the latest `recv`, where there are rows
+        self._shown: dict[str, RawDecisions] = {}  # the last `recv`'s batches that have rows
         self._shown_players: list[int] = []
         self._batches: dict[str, AgentBatch] = {}
         with pool.opened(EventCollector, joins_policies=True):
@@ -153,23 +152,20 @@ class UnityAsyncEnv(BaseEnv, public=True):
                 answers[player].append(RowActions(batch, ALL_ROWS, own))
         self._pool.send(answers)
 
-    def agent_info(self, agent: Any) -> AgentInfo:
-        """For unity_gym's own extras: return the spaces of a behavior, and its lowest team."""
+    def _agent_info(self, agent: Any = 0) -> AgentInfo:
         check_behavior_names([agent], self._spaces)
         spaces = self._spaces[agent]
         identity = AgentIdentity(spaces.behavior.name, spaces.behavior.team, 0, 0)
-        return AgentInfo(identity, spaces, 0, self._package_version)
+        return AgentInfo.of(self._pool, identity, spaces)
 
-    def agent_count(self, name: str) -> int:
-        """For unity_gym's own extras: return how many agents a behavior has had at one time."""
+    def _agent_count(self, name: str) -> int:
         return sum(
             self._names.get((state.behavior.key, state.behavior.layout)) == name
             for collector in self._pool.collectors
             for state in collector.agents.episodes.slots
         )
 
-    def choose_actions(self, choose: Chooser) -> dict[str, Any]:
-        """For unity_gym's own extras: return the argument of the next step, as `choose` decides."""
+    def _choose_actions(self, choose: Chooser) -> dict[str, Any]:
         self._check_call_order(PoolState.READY, _RECV_FIRST)
         collectors = self._pool.collectors
         return {
@@ -181,8 +177,7 @@ class UnityAsyncEnv(BaseEnv, public=True):
             for name, raw in self._shown.items()
         }
 
-    def is_waiting_with(self, batches: object) -> bool:
-        """For unity_gym's own extras: whether these are from the last `recv`, and unanswered."""
+    def _is_waiting_with(self, batches: object) -> bool:
         return self._pool.state is PoolState.READY and batches is self._batches
 
     def _has_policies_for(self, name: str) -> bool:

@@ -1,4 +1,4 @@
-"""What every env offers, whichever API it serves. The extras use nothing else."""
+"""What every env offers, whichever API it serves."""
 
 from abc import abstractmethod
 from collections.abc import Callable, Mapping
@@ -8,13 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unity_gym._envs.player_owner import PlayerOwner
-from unity_gym._options import EnvOptions
+from unity_gym._options import Build, EnvKeywords
 from unity_gym._runner.collectors.agent_names import AgentIdentity
 from unity_gym._runner.collectors.collector import PlayerAgents
 from unity_gym._runner.episodes import DecisionBatch
+from unity_gym._runner.pool import PlayerPool
 from unity_gym._spaces import ActionFormat, BehaviorSpaces, random_actions
 from unity_gym._ticks import Actions
-from unity_gym.side_channels._stats import StatsListener
 
 Agent: TypeAlias = int | str  # a row or a name; in `UnityAsyncEnv`, a behavior's name
 
@@ -26,6 +26,13 @@ class AgentInfo(NamedTuple):
     spaces: BehaviorSpaces
     player: int
     package_version: str  # of the build's ML-Agents package; empty where the player does not say
+
+    @classmethod
+    def of(
+        cls, pool: PlayerPool[Any], identity: AgentIdentity, spaces: BehaviorSpaces, player: int = 0
+    ) -> "AgentInfo":
+        """Return that of an agent in one of the pool's players."""
+        return cls(identity, spaces, player, pool.drivers[0].codec.package_version)
 
 
 class PendingDecisions(NamedTuple):
@@ -52,31 +59,24 @@ class BaseEnv(PlayerOwner):
     """The base of every env class."""
 
     _warns_of_delayed_parameters = True
-
-    def env_options(self) -> EnvOptions:
-        """For unity_gym's own extras: return the env's options."""
-        return self._pool.options.env
-
-    def constructor_arguments(self) -> tuple[tuple[Any, ...], dict[str, Any]]:
-        """For unity_gym's own extras: return what the env was made with."""
-        return self._arguments
-
-    def listen_to_stats(self, listener: StatsListener | None) -> None:
-        """For unity_gym's own extras: pass on each statistic as it comes, beside `pop_stats`."""
-        for driver in self._pool.drivers:
-            driver.settings.channels.stats_listener = listener
-
-    @property
-    def _package_version(self) -> str:
-        return self._pool.drivers[0].codec.package_version
+    _can_mask_observations = False  # whether it takes mask_format="observation"
 
     @abstractmethod
-    def agent_info(self, agent: Any) -> AgentInfo:
-        """For unity_gym's own extras: return the identity and the spaces of a row or a name."""
+    def _agent_info(self, agent: Any = 0) -> AgentInfo:
+        """See `EnvInterface.agent_info`."""
 
     @abstractmethod
-    def choose_actions(self, choose: Chooser) -> Any:
-        """For unity_gym's own extras: return the argument of the next step, as `choose` decides."""
+    def _choose_actions(self, choose: Chooser) -> Any:
+        """See `EnvInterface.choose_actions`."""
+
+    def _make_pool(self, build: Build, options: EnvKeywords, num_processes: int = 1) -> None:
+        """Check the options, and set `_pool`. No player starts yet."""
+        self._pool = PlayerPool(build, options, num_processes)
+        if self._pool.options.env.mask_format == "observation" and not self._can_mask_observations:
+            raise ValueError(
+                f"{type(self).__name__} does not put masks in its observations. Leave mask_format "
+                "out, or use UnityEnv, UnityVectorEnv, UnityParallelEnv or UnityAECEnv."
+            )
 
 
 def random_chooser(seed: int | None) -> Chooser:

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from functools import partial
-from numbers import Integral
 from typing import Any, Literal
 
 import numpy as np
@@ -12,28 +11,25 @@ from numpy.typing import NDArray
 from typing_extensions import Unpack
 
 from unity_gym._checks import checked_choice, optional_integer
-from unity_gym._envs.base_env import AgentInfo, Chooser, PendingDecisions
-from unity_gym._envs.gymnasium_vector_env import StepResult, VectorBase
+from unity_gym._envs.base_env import AgentInfo, Chooser
+from unity_gym._envs.gymnasium_vector_env import GymnasiumVectorEnv, StepResult
 from unity_gym._envs.option_help import shows_options
 from unity_gym._envs.player_owner import check_options
-from unity_gym._envs.rendering import FrameRecorder
-from unity_gym._envs.row_env import restarted_rows
+from unity_gym._envs.rows import Rows, checked_index
 from unity_gym._options import Build, EnvKeywords
-from unity_gym._runner.batches import unique_groups, unique_slots
 from unity_gym._runner.collectors.agent_names import AgentIdentity
 from unity_gym._runner.collectors.group_collector import GroupCollector
 from unity_gym._runner.collectors.group_step import GroupEnd, GroupStep
-from unity_gym._runner.collectors.row_collector import check_equal_spaces
+from unity_gym._runner.collectors.row_step import joined_steps
 from unity_gym._runner.policy_router import Answer, RowActions
 from unity_gym._runner.pool import PlayerPool
-from unity_gym._spaces import batched_space, no_op, stacked_space
-from unity_gym._spaces.masked import refuse_masked_observations
+from unity_gym._spaces import stacked_space
 from unity_gym._spaces.numbers import as_numbers
 from unity_gym._ticks import Observations, all_true, joined_rows
 
 
 @shows_options(EnvKeywords)
-class UnityGroupEnv(VectorBase, public=True):
+class UnityGroupEnv(GymnasiumVectorEnv, public=True):
     """A Gymnasium vector env with one row for each group of agents.
 
     A group is a `SimpleMultiAgentGroup` in Unity: one team in one arena. A row's observation is
@@ -79,21 +75,20 @@ class UnityGroupEnv(VectorBase, public=True):
             repeats_idle=checked_choice("idle", idle, "error", "repeat") == "repeat",
             max_members=optional_integer("max_members", max_members, 1) or 0,
         )
-        self._pool = PlayerPool(build, options, num_processes)
-        refuse_masked_observations(self._pool.options.env, self)
-        pool = self._pool
-        with pool.opened(make_collector, joins_policies=True):
-            first, *_ = collectors = pool.collectors
-            check_equal_spaces([collector.behavior for collector in collectors])
-            self._spaces = first.agents.spaces_of(first.behavior)
+        self._make_pool(build, options, num_processes)
+        self._rows = Rows(self._pool, make_collector, joins_policies=True)
+        self._spaces, collectors = self._rows.spaces, self._pool.collectors
         self.max_members: int = max(collector.groups.width for collector in collectors)
         for collector in collectors:
             collector.widen(self.max_members)
-        self._sizes = [len(collector.groups.rows) for collector in collectors]
-        *self._first_rows, self.num_envs = np.cumsum([0, *self._sizes]).tolist()
-        self._set_spaces()
-        self._frames = FrameRecorder(first.behavior.sensors, pool.options.player.render_mode)
-        self._set_metadata(AutoresetMode.SAME_STEP)
+        self.agent_observation_space = self._spaces.observations.space
+        self.agent_action_space = self._spaces.actions.space
+        observations = spaces.Dict(
+            agents=stacked_space(self.agent_observation_space, self.max_members),
+            alive=spaces.Box(0, 1, (self.max_members,), np.bool_),
+        )
+        actions = stacked_space(self.agent_action_space, self.max_members)
+        self._set_up(observations, actions, AutoresetMode.SAME_STEP)
         self._masks = np.tile(self._spaces.actions.all_allowed_mask, (*self._shape, 1))
 
     def step(self, actions: Any) -> StepResult:
@@ -127,10 +122,10 @@ class UnityGroupEnv(VectorBase, public=True):
         collectors = self._pool.collectors
         requests = [(p, each) for p, own in enumerate(collectors) for each in own.requests]
         places = [
-            each.places + self._first_rows[p] * self.max_members if p else each.places
+            each.places + self._rows.of_player[p].start * self.max_members if p else each.places
             for p, each in requests
         ]
-        # Only those that count are checked: a policy may well give NaN for an absent member.
+        # Check only the deciding members' actions, since a policy may give NaN for an absent one.
         deciding = _picked(actions, self.action_space, joined_rows(places))
         checked, first = self._spaces.actions.from_batch(deciding, sum(map(len, places))), 0
         answers: dict[int, Answer] = {player: [] for player in range(len(collectors))}
@@ -150,7 +145,7 @@ class UnityGroupEnv(VectorBase, public=True):
         observations, info = self._to_output(step)
         terminated, truncated = self._end_flags(step.ends)
         if step.ends:
-            info.update(self._finals(step, terminated | truncated))
+            info.update(self._finals_of(step, terminated | truncated))
         rewards = step.group_rewards + step.agent_rewards.sum(axis=1)
         return observations, rewards, terminated, truncated, info
 
@@ -176,63 +171,30 @@ class UnityGroupEnv(VectorBase, public=True):
         Raises:
             ValueError: There is no such row or column.
         """
-        return self.agent_info((row, member)).identity
+        return self._agent_info((row, member)).identity
 
-    def agent_info(self, agent: Any = 0) -> AgentInfo:
-        """For unity_gym's own extras: return the identity and the spaces of a (row, member)."""
+    def _agent_info(self, agent: Any = 0) -> AgentInfo:
         index, column = agent if isinstance(agent, tuple) else (agent, 0)
-        for name, value, size in zip(("row", "member"), (index, column), self._shape, strict=True):
-            if not (isinstance(value, Integral) and 0 <= int(value) < size):
-                raise ValueError(f"There is no {name} {value!r}. The {name}s are 0 to {size - 1}.")
-        player, players = (
-            int(np.searchsorted(self._first_rows, index, "right")) - 1,
-            self._pool.size,
-        )
-        row = self._pool.collectors[player].groups.rows[index - self._first_rows[player]]
-        behavior, slot = row.behavior, -1
-        if column < len(row.members):
-            member = row.members[column]
-            behavior, slot = member.behavior, unique_slots(member.slot, player, players)
-        group = int(unique_groups(row.group, player, players))
-        identity = AgentIdentity(behavior.name, behavior.team, group, slot)
-        return AgentInfo(identity, self._spaces, player, self._package_version)
+        player, own_row = self._rows.locate(index)
+        row = self._pool.collectors[player].groups.rows[own_row]
+        if checked_index("member", column, self.max_members) >= len(row.members):
+            return self._rows.info(player, row.behavior, row.group, None)
+        member = row.members[column]
+        return self._rows.info(player, member.behavior, row.group, member.slot)
 
-    def choose_actions(self, choose: Chooser) -> Any:
-        """For unity_gym's own extras: return the argument of the next step, as `choose` decides."""
-        self._pool.check_can_step()
-        spec, size = self._spaces.actions.spec, self.num_envs * self.max_members
-        actions = no_op(spec, np.ones((size, sum(spec.branches)), np.bool_))
-        for collector, first_row in zip(self._pool.collectors, self._first_rows, strict=True):
-            for batch, picks, own_places in collector.requests:
-                own = batch if isinstance(picks, slice) else batch.take(list(picks))
-                chosen = choose(PendingDecisions.of(collector.agents, own))
-                places = first_row * self.max_members + own_places
-                actions.continuous[places], actions.discrete[places] = (
-                    chosen.continuous,
-                    chosen.discrete,
-                )
-        return _unflattened(self._spaces.actions.to_batch(actions), self._shape)
+    def _choose_actions(self, choose: Chooser) -> Any:
+        return _unflattened(self._rows.choose_actions(choose, self.max_members), self._shape)
 
     @property
     def _shape(self) -> tuple[int, int]:
         return self.num_envs, self.max_members
 
-    def _set_spaces(self) -> None:
-        self.agent_observation_space = self._spaces.observations.space
-        self.agent_action_space = self._spaces.actions.space
-        self.single_observation_space = spaces.Dict(
-            agents=stacked_space(self.agent_observation_space, self.max_members),
-            alive=spaces.Box(0, 1, (self.max_members,), np.bool_),
-        )
-        self.single_action_space = stacked_space(self.agent_action_space, self.max_members)
-        self.observation_space = batched_space(self.single_observation_space, self.num_envs)
-        self.action_space = batched_space(self.single_action_space, self.num_envs)
-
     def _first_output(self) -> tuple[Any, dict[str, Any]]:
         return self._to_output(self._receive())
 
     def _receive(self) -> GroupStep:
-        step = GroupStep.joined(list(self._pool.receive().values()))
+        steps: list[GroupStep] = list(self._pool.receive().values())
+        step = joined_steps(steps)  # which copies even one, since its collector reuses it
         masks = step.masks.reshape(step.alive.size, step.masks.shape[2])
         self._masks = _unflattened(self._spaces.actions.flat_masks(masks), self._shape)
         return step
@@ -240,8 +202,8 @@ class UnityGroupEnv(VectorBase, public=True):
     def _to_output(self, step: GroupStep) -> tuple[Any, dict[str, Any]]:
         if self.render_mode == "rgb_array":
             first_alive = np.arange(self.num_envs), step.alive.argmax(axis=1)
-            self._frames.show(tuple(sensor[first_alive] for sensor in step.observations))
-        info = self._info(step, self._masks, all_true(self.num_envs))
+            self._rows.frames.show(tuple(sensor[first_alive] for sensor in step.observations))
+        info = self._info_of(step, self._masks, all_true(self.num_envs))
         return self._observation(step.observations, step.alive), info
 
     def _observation(self, sensors: Observations, alive: NDArray[np.bool_]) -> dict[str, Any]:
@@ -249,33 +211,20 @@ class UnityGroupEnv(VectorBase, public=True):
         agents = self._spaces.observations.batch(flat, alive.size)
         return {"agents": _unflattened(agents, alive.shape), "alive": alive}
 
-    def _info(
+    def _info_of(
         self, step: GroupStep, masks: NDArray[np.bool_], present: NDArray[np.bool_]
     ) -> dict[str, Any]:
-        info: dict[str, Any] = {
-            "group_reward": step.group_rewards,
-            "agent_rewards": step.agent_rewards,
-            "agent_starts": step.starts,
-            "deciding": step.deciding,
-            "restarted": restarted_rows(self._pool, self._sizes),
-        }
-        if self._spaces.actions.spec.branches:
-            info["action_mask"] = masks.astype(np.int8)
-        return info | {f"_{key}": present.copy() for key in info}
+        rewards = {"group_reward": step.group_rewards, "agent_rewards": step.agent_rewards}
+        return self._info(
+            masks, present, **rewards, agent_starts=step.starts, deciding=step.deciding
+        )
 
-    def _finals(self, step: GroupStep, ended: NDArray[np.bool_]) -> dict[str, Any]:
-        observations = np.empty(self.num_envs, object)  # all None
-        for row, end in step.ends.items():
-            observations[row] = self._final_observation(end)
+    def _finals_of(self, step: GroupStep, ended: NDArray[np.bool_]) -> dict[str, Any]:
+        finals = {row: self._final_observation(end) for row, end in step.ends.items()}
         nobody = np.zeros(self._shape, np.bool_)
         rewards = step.agent_rewards * ended[:, None], step.group_rewards * ended
         last = GroupStep((), nobody, nobody, nobody, nobody.copy(), *rewards)
-        return {
-            "final_obs": observations,
-            "_final_obs": ended.copy(),
-            "final_info": self._info(last, all_true(self._masks.shape), ended),
-            "_final_info": ended,
-        }
+        return self._finals(finals, self._info_of(last, all_true(self._masks.shape), ended), ended)
 
     def _final_observation(self, end: GroupEnd) -> dict[str, Any]:
         alive = np.zeros(self.max_members, np.bool_)
@@ -294,7 +243,7 @@ def _picked(actions: Any, space: spaces.Space[Any], places: NDArray[np.intp]) ->
     """Return the actions at some places (row * members + column), as a batch."""
     if isinstance(space, spaces.Dict):
         if not isinstance(actions, Mapping) or actions.keys() != space.keys():
-            return actions  # for the check of all actions to refuse
+            return actions  # `from_batch` refuses these, with its own message
         return {key: _picked(actions[key], part, places) for key, part in space.items()}
     array = as_numbers(actions, "actions")
     if array.shape != space.shape:

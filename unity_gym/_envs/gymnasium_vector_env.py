@@ -5,19 +5,22 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from gymnasium import Space
 from gymnasium.vector import AutoresetMode, VectorEnv
 from numpy.typing import NDArray
 
 from unity_gym._envs.base_env import BaseEnv
-from unity_gym._envs.rendering import RENDER_FPS, FrameRecorder
+from unity_gym._envs.rendering import RENDER_FPS
+from unity_gym._envs.rows import Rows
 from unity_gym._runner.collectors.group_step import GroupEnd
 from unity_gym._runner.episodes import EpisodeEnd
+from unity_gym._spaces import batched_space
 
 StepResult = tuple[Any, NDArray[np.float64], NDArray[np.bool_], NDArray[np.bool_], dict[str, Any]]
 
 
-class VectorBase(BaseEnv, VectorEnv[Any, Any, Any]):
-    """Resets, rendering and closing, as Gymnasium defines them."""
+class GymnasiumVectorEnv(BaseEnv, VectorEnv[Any, Any, Any]):
+    """Spaces, resets, infos, rendering and closing, as Gymnasium's vector API defines them."""
 
     autoreset_mode: AutoresetMode
     render_mode: str | None
@@ -26,7 +29,7 @@ class VectorBase(BaseEnv, VectorEnv[Any, Any, Any]):
         "render_fps": RENDER_FPS,
         "autoreset_mode": AutoresetMode.SAME_STEP,
     }
-    _frames: FrameRecorder
+    _rows: Rows[Any]
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -61,7 +64,7 @@ class VectorBase(BaseEnv, VectorEnv[Any, Any, Any]):
         Raises:
             SceneError: The mode is `"rgb_array"`, but the agents have no camera sensor.
         """
-        frames = self._frames.render()
+        frames = self._rows.frames.render()
         return None if frames is None else tuple(frames)
 
     def close(self, **kwargs: Any) -> None:
@@ -74,7 +77,7 @@ class VectorBase(BaseEnv, VectorEnv[Any, Any, Any]):
         self.closed = True
 
     def __del__(self) -> None:
-        """Leave it to the players' own finalizers. Gymnasium 1.2 would close a half-made env."""
+        """Do nothing: players have finalizers, and Gymnasium 1.2 would close a half-made env."""
 
     @abstractmethod
     def _first_output(self) -> tuple[Any, dict[str, Any]]:
@@ -89,7 +92,35 @@ class VectorBase(BaseEnv, VectorEnv[Any, Any, Any]):
             (truncated if end.truncated else terminated)[row] = True
         return terminated, truncated
 
-    def _set_metadata(self, mode: AutoresetMode) -> None:
+    def _info(
+        self, masks: NDArray[np.bool_], present: NDArray[np.bool_], **arrays: NDArray[Any]
+    ) -> dict[str, Any]:
+        """Return an info with `arrays`. Under `_key`, Gymnasium wants the rows that have `key`."""
+        arrays["restarted"] = self._rows.restarted()
+        if self._rows.spaces.actions.spec.branches:
+            arrays["action_mask"] = masks.astype(np.int8)
+        return arrays | {f"_{key}": present.copy() for key in arrays}
+
+    def _finals(
+        self, observations: Mapping[int, Any], info: dict[str, Any], ended: NDArray[np.bool_]
+    ) -> dict[str, Any]:
+        """Return the part of an info that has the final observations, given by row."""
+        finals = np.empty(self.num_envs, object)  # all None
+        for row, observation in observations.items():
+            finals[row] = observation
+        return {
+            "final_obs": finals,
+            "_final_obs": ended.copy(),
+            "final_info": info,
+            "_final_info": ended,
+        }
+
+    def _set_up(self, observations: Space[Any], actions: Space[Any], mode: AutoresetMode) -> None:
+        """Set Gymnasium's attributes, from the spaces of one row."""
+        self.num_envs = self._rows.count
+        self.single_observation_space, self.single_action_space = observations, actions
+        self.observation_space = batched_space(observations, self.num_envs)
+        self.action_space = batched_space(actions, self.num_envs)
         self.autoreset_mode = mode  # where Gymnasium's own vector envs keep it, and TorchRL looks
         self.render_mode = self._pool.options.player.render_mode
-        self.metadata = {**self._frames.metadata(), "autoreset_mode": mode}
+        self.metadata = {**self._rows.frames.metadata(), "autoreset_mode": mode}

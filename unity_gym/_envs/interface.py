@@ -1,7 +1,12 @@
-"""What the extras and the learners may use of an env, beyond its public API."""
+"""What the extras and the learners may use of an env, beyond its public API.
+
+They take the runner's and the connection's names from here too, so this is a list of all of those.
+"""
 
 from typing import Any
 
+from unity_gym._connection.protocol.generations import NEWEST, is_before_package_3
+from unity_gym._connection.session import player_seed
 from unity_gym._envs.async_env import USE_POLICIES, UnityAsyncEnv
 from unity_gym._envs.base_env import (
     Agent,
@@ -12,20 +17,37 @@ from unity_gym._envs.base_env import (
     random_chooser,
 )
 from unity_gym._options import EnvOptions
-from unity_gym._runner.episodes import DecisionBatch
+from unity_gym._runner.collectors.agent_names import AgentIdentity
+from unity_gym._runner.collectors.named_collector import AgentState
+from unity_gym._runner.collectors.row_step import Step
+from unity_gym._runner.episodes import DecisionBatch, EpisodeEnd, Episodes
+from unity_gym._spaces import no_op
+from unity_gym._spaces.batches import unique_slots
+from unity_gym._ticks import Actions
 from unity_gym.side_channels._stats import StatsListener
 
 __all__ = [
+    "AGENT_INFO_METHOD",
+    "NEWEST",
     "USE_POLICIES",
     "Agent",
+    "AgentIdentity",
     "AgentInfo",
+    "AgentState",
     "BaseEnv",
     "Chooser",
     "DecisionBatch",
     "EnvInterface",
+    "EpisodeEnd",
+    "Episodes",
     "PendingDecisions",
+    "Step",
+    "is_before_package_3",
+    "player_seed",
     "random_chooser",
 ]
+
+AGENT_INFO_METHOD = "_agent_info"  # for an env in another process, whose methods are called by name
 
 
 class EnvInterface:
@@ -50,16 +72,42 @@ class EnvInterface:
         """The positional and the keyword arguments that the env was made with."""
         return self.env._arguments
 
+    @property
+    def agents(self) -> list[Any]:
+        """Arguments for `agent_info` that cover all the spaces that the env has so far."""
+        if isinstance(self.env, UnityAsyncEnv):
+            return list(self.env.action_spaces)
+        return list(getattr(self.env, "possible_agents", [0]))
+
     def agent_info(self, agent: Any = 0) -> AgentInfo:
         """Return the identity and the spaces of a row, a (row, member) or a name.
 
         In `UnityAsyncEnv` the name is a behavior's, and the identity is that of its lowest team.
         """
-        return self.env.agent_info(agent)
+        return self.env._agent_info(agent)
 
     def choose_actions(self, choose: Chooser) -> Any:
         """Return the argument of the next `step` or `send`, as `choose` decides. Send nothing."""
-        return self.env.choose_actions(choose)
+        return self.env._choose_actions(choose)
+
+    def pending(self) -> list[PendingDecisions]:
+        """Return the decisions that wait for an action, as Unity sent them."""
+        found = []
+
+        def note(pending: PendingDecisions) -> Actions:
+            found.append(pending)
+            return no_op(pending.batch.behavior.actions, pending.batch.masks)
+
+        self.choose_actions(note)
+        return found
+
+    def pending_by_slot(self) -> dict[int, DecisionBatch]:
+        """Return the same, as one row for each agent, by its slot in the env."""
+        return {
+            unique_slots(slot, player, self.env._pool.size): batch.take([row])
+            for player, _, batch in self.pending()
+            for row, slot in enumerate(batch.slots)
+        }
 
     def listen_to_stats(self, listener: StatsListener | None) -> None:
         """Pass on each statistic as it comes. `pop_stats` still returns it too."""
@@ -68,11 +116,11 @@ class EnvInterface:
 
     def agent_count(self, name: str) -> int:
         """Return how many agents a behavior of a `UnityAsyncEnv` has had at one time."""
-        return self._async_env.agent_count(name)
+        return self._async_env._agent_count(name)
 
     def is_waiting_with(self, batches: object) -> bool:
         """Whether `batches` are from the last `recv`, and have not been answered."""
-        return self._async_env.is_waiting_with(batches)
+        return self._async_env._is_waiting_with(batches)
 
     def has_policies_for(self, name: str) -> bool:
         """Whether `policies` has an entry for every agent in this batch of the last `recv`."""

@@ -27,7 +27,7 @@ from unity_gym._runner.collectors.agent_names import AgentIdentity
 from unity_gym._runner.collectors.named_collector import AgentState, NamedCollector
 from unity_gym._runner.pool import PlayerPool, PoolState, ResetNeededError
 from unity_gym._spaces import BehaviorSpaces, StateFormat
-from unity_gym._spaces.masked import PETTINGZOO_KEYS, MaskedObservations, refuse_masked_observations
+from unity_gym._spaces.masked import PETTINGZOO_KEYS, MaskedObservations
 from unity_gym.errors import SceneError
 
 _NO_STATE = (
@@ -49,7 +49,6 @@ class NamedEnv(BaseEnv):
 
     _pool: PlayerPool[NamedCollector]
     metadata: dict[str, Any]
-    _can_mask_observations = False
 
     def __init__(
         self,
@@ -61,9 +60,7 @@ class NamedEnv(BaseEnv):
         **options: Unpack[EnvKeywords],
     ) -> None:
         check_options(NamedEnv.__init__, options, EnvKeywords)
-        self._pool = PlayerPool(build, options)
-        if not self._can_mask_observations:
-            refuse_masked_observations(self._pool.options.env, self)
+        self._make_pool(build, options)
         make_collector = partial(
             NamedCollector,
             rejoins=checked_choice("respawn", respawn, "wait", "join") == "join",
@@ -111,16 +108,11 @@ class NamedEnv(BaseEnv):
         """
         return self._frames.render()
 
-    def agent_info(self, agent: Any) -> AgentInfo:
-        """For unity_gym's own extras: return the identity and the spaces of a name."""
-        identity, spaces = self._names.identity_of(agent), self._names.spaces_of(agent)
-        return AgentInfo(identity, spaces, 0, self._package_version)
+    def _agent_info(self, agent: Any = 0) -> AgentInfo:
+        names = self._names
+        return AgentInfo.of(self._pool, names.identity_of(agent), names.spaces_of(agent))
 
-    def choose_actions(self, choose: Chooser) -> Any:
-        """For unity_gym's own extras: return the argument of the next step, as `choose` decides."""
-        return self._choose_by_name(choose)
-
-    def _choose_by_name(self, choose: Chooser, only: str | None = None) -> dict[str, Any]:
+    def _choose_actions(self, choose: Chooser, only: str | None = None) -> Any:
         self._pool.check_can_step()
         actions: dict[str, Any] = {}
         live = self._collector.live
@@ -171,8 +163,8 @@ class NamedEnv(BaseEnv):
         }
 
 
-class PettingZooBase(NamedEnv):
-    """What PettingZoo adds. In RLlib, `observation_space` and `action_space` are not methods."""
+class PettingZooEnv(NamedEnv):
+    """The spaces and the state of both PettingZoo envs. RLlib defines spaces otherwise."""
 
     _can_mask_observations = True
     _state_format: StateFormat | None = None  # made on first use, since cameras make it large
@@ -214,7 +206,7 @@ class PettingZooBase(NamedEnv):
         """
         return self._names.spaces_of(agent).actions.space
 
-    # Cached properties can be assigned, as subclasses do that have spaces of their own.
+    # These are cached properties, so that a subclass with its own spaces can assign them.
     @cached_property
     def observation_spaces(self) -> dict[str, Space[Any]]:
         """The observation space of each of `possible_agents`. It grows with that list."""
@@ -274,7 +266,7 @@ class PettingZooBase(NamedEnv):
 
     @cached_property
     def _masked_by_id(self) -> dict[int, MaskedObservations]:
-        return {}  # the pool keeps each behavior's spaces, so their ids last
+        return {}  # an id is never reused, because the pool keeps each behavior's spaces alive
 
     def _masked(self, own: BehaviorSpaces) -> MaskedObservations:
         if id(own) not in self._masked_by_id:

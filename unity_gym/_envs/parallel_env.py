@@ -6,7 +6,7 @@ from typing import Any
 from pettingzoo import ParallelEnv
 from typing_extensions import Unpack
 
-from unity_gym._envs.named_env import PettingZooBase, PettingZooKeywords
+from unity_gym._envs.named_env import PettingZooEnv, PettingZooKeywords
 from unity_gym._envs.option_help import shows_options
 from unity_gym._options import Build, EnvKeywords
 from unity_gym._runner.collectors.named_collector import AgentState
@@ -15,7 +15,7 @@ _Infos = dict[str, dict[str, Any]]
 
 
 @shows_options(EnvKeywords)
-class UnityParallelEnv(PettingZooBase, ParallelEnv[str, Any, Any], public=True):  # type: ignore[override]
+class UnityParallelEnv(PettingZooEnv, ParallelEnv[str, Any, Any], public=True):  # type: ignore[override]
     """A PettingZoo parallel env with a name for each agent that your code controls.
 
     It runs one player. A step ends when at least one live agent requests a decision. A live agent

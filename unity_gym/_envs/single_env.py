@@ -8,21 +8,20 @@ import numpy as np
 from numpy.typing import NDArray
 from typing_extensions import Unpack
 
-from unity_gym._envs.base_env import Chooser, row_of, step_info
+from unity_gym._envs.base_env import AgentInfo, BaseEnv, Chooser, row_of, step_info
 from unity_gym._envs.option_help import shows_options
 from unity_gym._envs.player_owner import check_options
 from unity_gym._envs.rendering import RENDER_FPS
-from unity_gym._envs.row_env import RowEnv
+from unity_gym._envs.rows import AgentRows
 from unity_gym._options import Build, EnvKeywords
-from unity_gym._runner.collectors.row_collector import RowCollector
 from unity_gym._runner.collectors.row_step import Step
 from unity_gym._runner.collectors.single_collector import SingleCollector
-from unity_gym._runner.pool import PlayerPool, ResetNeededError
+from unity_gym._runner.pool import ResetNeededError
 from unity_gym._spaces.masked import TIANSHOU_KEYS, MaskedObservations
 
 
 @shows_options(EnvKeywords)
-class UnityEnv(RowEnv, gymnasium.Env[Any, Any], public=True):
+class UnityEnv(BaseEnv, gymnasium.Env[Any, Any], public=True):
     """A Gymnasium env for a scene in which your code controls one agent.
 
     The constructor starts the player, because the spaces come from the game. Call `close()` when
@@ -43,22 +42,25 @@ class UnityEnv(RowEnv, gymnasium.Env[Any, Any], public=True):
     """
 
     metadata = {"render_modes": ["human", "rgb_array"], "render_fps": RENDER_FPS}  # noqa: RUF012
+    _can_mask_observations = True
 
     def __init__(self, build: Build, **options: Unpack[EnvKeywords]) -> None:
         check_options(UnityEnv.__init__, options, EnvKeywords)
-        pool = PlayerPool[RowCollector](build, options)
+        self._make_pool(build, options)
+        pool = self._pool
         if (pool.options.env.expected_agents or 1) > 1:
             raise ValueError(
                 "UnityEnv has one agent, so expected_agents cannot be above 1. Use UnityVectorEnv "
                 "for more agents."
             )
-        self._open(pool, partial(SingleCollector, build=pool.source.build))
+        self._rows = AgentRows(pool, partial(SingleCollector, build=pool.source.build))
+        self._spaces = self._rows.spaces
         self._has_ended = False
         self._masked = MaskedObservations(self._spaces, pool.options.env, TIANSHOU_KEYS)
         self.observation_space = self._masked.space
         self.action_space = self._spaces.actions.space
         self.render_mode = pool.options.player.render_mode
-        self.metadata = self._frames.metadata()
+        self.metadata = self._rows.frames.metadata()
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -76,7 +78,8 @@ class UnityEnv(RowEnv, gymnasium.Env[Any, Any], public=True):
         Raises:
             UnityError: The player crashed, stopped answering or sent a bad message.
         """
-        step = self._reset(seed, options)
+        self._pool.reset(seed, options)
+        step = self._rows.receive()
         super().reset(seed=None if seed is None else int(seed))
         return self._to_output(step)
 
@@ -99,9 +102,9 @@ class UnityEnv(RowEnv, gymnasium.Env[Any, Any], public=True):
         self._pool.check_can_step()
         if self._has_ended:
             raise ResetNeededError("The episode has ended. Call reset() before step().")
-        self._send(self._spaces.actions.from_single(action))
-        self._has_ended = True  # until it is known not to have
-        step = self._receive()
+        self._rows.send(self._spaces.actions.from_single(action))
+        self._has_ended = True  # so that a step that is interrupted needs a reset
+        step = self._rows.receive()
         observation, info = self._to_output(step)
         truncated = bool(step.ends) and step.ends[0].truncated
         return observation, step.rewards.item(), self._has_ended and not truncated, truncated, info
@@ -112,7 +115,7 @@ class UnityEnv(RowEnv, gymnasium.Env[Any, Any], public=True):
         Returns:
             One flat array, which is true where a discrete choice is allowed.
         """
-        return np.array(self._masks[0])
+        return np.array(self._rows.masks[0])
 
     def render(self) -> Any:
         """Return the latest image of the agent's camera sensor.
@@ -123,17 +126,19 @@ class UnityEnv(RowEnv, gymnasium.Env[Any, Any], public=True):
         Raises:
             SceneError: The mode is `"rgb_array"`, but the agent has no camera sensor.
         """
-        return self._frames.render()
+        return self._rows.frames.render()
 
-    def choose_actions(self, choose: Chooser) -> Any:
-        """For unity_gym's own extras: return the argument of the next step, as `choose` decides."""
-        return row_of(super().choose_actions(choose), 0)
+    def _agent_info(self, agent: Any = 0) -> AgentInfo:
+        return self._rows.agent_info(agent)
+
+    def _choose_actions(self, choose: Chooser) -> Any:
+        return row_of(self._rows.choose_actions(choose), 0)
 
     def _to_output(self, step: Step) -> tuple[Any, dict[str, Any]]:
         self._has_ended = bool(step.ends)
         observation = tuple([sensor[0] for sensor in step.observations])
-        self._frames.show(observation)
-        mask = self._masks[0]
+        self._rows.frames.show(observation)
+        mask = self._rows.masks[0]
         info = step_info(
             self._spaces.actions,
             self._pool.options.env.mask_format,

@@ -1,6 +1,5 @@
 """The Gymnasium vector env."""
 
-from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -9,21 +8,20 @@ from numpy.typing import NDArray
 from typing_extensions import Unpack
 
 from unity_gym._checks import checked_choice
-from unity_gym._envs.gymnasium_vector_env import StepResult, VectorBase
+from unity_gym._envs.base_env import AgentInfo, Chooser
+from unity_gym._envs.gymnasium_vector_env import GymnasiumVectorEnv, StepResult
 from unity_gym._envs.option_help import shows_options
 from unity_gym._envs.player_owner import check_options
-from unity_gym._envs.row_env import BatchedRowEnv
+from unity_gym._envs.rows import AgentRows, row_collector
 from unity_gym._options import Build, EnvKeywords
-from unity_gym._runner.collectors.row_collector import RowCollector
+from unity_gym._runner.collectors.agent_names import AgentIdentity
 from unity_gym._runner.collectors.row_step import Step
-from unity_gym._runner.pool import PlayerPool
-from unity_gym._spaces import batched_space
 from unity_gym._spaces.masked import TIANSHOU_KEYS, MaskedObservations
 from unity_gym._ticks import all_true
 
 
 @shows_options(EnvKeywords)
-class UnityVectorEnv(BatchedRowEnv, VectorBase, public=True):
+class UnityVectorEnv(GymnasiumVectorEnv, public=True):
     """A Gymnasium vector env with one row for each agent that your code controls.
 
     The constructor starts the players and counts their agents. The agents must have the same
@@ -49,6 +47,9 @@ class UnityVectorEnv(BatchedRowEnv, VectorBase, public=True):
         SceneError: The agents have different spaces, or do not request decisions at the same time.
     """
 
+    _rows: AgentRows
+    _can_mask_observations = True
+
     def __init__(
         self,
         build: Build,
@@ -62,19 +63,12 @@ class UnityVectorEnv(BatchedRowEnv, VectorBase, public=True):
         mode = AutoresetMode(autoreset_mode)
         checked_choice("autoreset_mode", mode, AutoresetMode.SAME_STEP, AutoresetMode.NEXT_STEP)
         self._next_step = mode is AutoresetMode.NEXT_STEP
-        repeats = checked_choice("idle", idle, "error", "repeat") == "repeat"
-        self._open(
-            PlayerPool(build, options, num_processes),
-            partial(RowCollector, repeats_idle=repeats, next_step=self._next_step),
-        )
-        self.num_envs = self._size
-        self._masked = MaskedObservations(self._spaces, self.env_options(), TIANSHOU_KEYS)
-        self.single_observation_space = self._masked.space
-        self.single_action_space = self._spaces.actions.space
-        self.observation_space = batched_space(self.single_observation_space, self.num_envs)
-        self.action_space = batched_space(self.single_action_space, self.num_envs)
-        self._set_metadata(mode)
-        self._every_row = np.ones(self.num_envs, bool)
+        make_collector = row_collector(idle, next_step=self._next_step)
+        self._make_pool(build, options, num_processes)
+        self._rows = AgentRows(self._pool, make_collector)
+        self._spaces = self._rows.spaces
+        self._masked = MaskedObservations(self._spaces, self._pool.options.env, TIANSHOU_KEYS)
+        self._set_up(self._masked.space, self._spaces.actions.space, mode)
 
     def step(self, actions: Any) -> StepResult:
         """Send an action for each row, and wait until the agents request their next decisions.
@@ -95,6 +89,19 @@ class UnityVectorEnv(BatchedRowEnv, VectorBase, public=True):
         self.step_async(actions)
         return self.step_wait()
 
+    def step_async(self, actions: Any) -> None:
+        """Send the actions and return at once, so that your code can work while the game runs.
+
+        Call `step_wait` for the result.
+
+        Args:
+            actions: An action for each row.
+
+        Raises:
+            ValueError: An action is invalid, or `reset()` or `step_wait()` must be called first.
+        """
+        self._rows.send_batch(actions)
+
     def step_wait(self) -> StepResult:
         """Wait for the step that `step_async` started.
 
@@ -104,48 +111,55 @@ class UnityVectorEnv(BatchedRowEnv, VectorBase, public=True):
         Raises:
             ValueError: `step_async` was not called first.
         """
-        step = self._receive()
+        step = self._rows.receive()
         observations, info = self._to_output(step)
         terminated, truncated = self._end_flags(step.ends)
         if step.ends and not self._next_step:
-            info.update(self._finals(step, terminated | truncated))
+            info.update(self._finals_of(step, terminated | truncated))
         return observations, step.rewards, terminated, truncated, info
 
+    def action_masks(self) -> NDArray[np.bool_]:
+        """Return the current action masks.
+
+        Returns:
+            A flat row for each agent, which is true where a discrete choice is allowed.
+        """
+        return self._rows.masks.copy()
+
+    def describe(self, row: int) -> AgentIdentity:
+        """Tell which agent is in a row.
+
+        Args:
+            row: A number from 0 to `num_envs - 1`.
+
+        Returns:
+            The agent's behavior, team, group and slot. The group and the slot are unique across
+            players, as in a `PolicyBatch`.
+
+        Raises:
+            ValueError: There is no such row.
+        """
+        return self._rows.agent_info(row).identity
+
+    def _agent_info(self, agent: Any = 0) -> AgentInfo:
+        return self._rows.agent_info(agent)
+
+    def _choose_actions(self, choose: Chooser) -> Any:
+        return self._rows.choose_actions(choose)
+
     def _first_output(self) -> tuple[Any, dict[str, Any]]:
-        return self._to_output(self._receive())
+        return self._to_output(self._rows.receive())
 
     def _to_output(self, step: Step) -> tuple[Any, dict[str, Any]]:
-        info = self._info(self._masks, step.group_rewards, step.deciding, self._every_row.copy())
-        return self._masked.join(self._observations(step), self._masks), info
+        masks, every_row = self._rows.masks, all_true(self.num_envs)
+        info = self._info(masks, every_row, group_reward=step.group_rewards, deciding=step.deciding)
+        return self._masked.join(self._rows.observations(step), masks), info
 
-    def _info(
-        self,
-        masks: NDArray[np.bool_],
-        group_rewards: NDArray[np.float64],
-        deciding: NDArray[np.bool_],
-        present: NDArray[np.bool_],
-    ) -> dict[str, Any]:
-        info: dict[str, Any] = {
-            "group_reward": group_rewards,
-            "_group_reward": present,
-            "deciding": deciding,
-            "_deciding": present.copy(),
-            "restarted": self._restarted(),
-            "_restarted": present.copy(),
+    def _finals_of(self, step: Step, ended: NDArray[np.bool_]) -> dict[str, Any]:
+        single, mask = self._spaces.observations.single, self._spaces.actions.all_allowed_mask
+        finals = {
+            row: self._masked.join(single(e.observation), mask) for row, e in step.ends.items()
         }
-        if self._spaces.actions.spec.branches:
-            info["action_mask"], info["_action_mask"] = masks.astype(np.int8), present.copy()
-        return info
-
-    def _finals(self, step: Step, ended: NDArray[np.bool_]) -> dict[str, Any]:
-        observations = np.empty(self.num_envs, object)  # all None
-        for row, end in step.ends.items():
-            final = self._spaces.observations.single(end.observation)
-            observations[row] = self._masked.join(final, self._spaces.actions.all_allowed_mask)
-        masks, nobody = all_true(self._masks.shape), np.zeros(self.num_envs, np.bool_)
-        return {
-            "final_obs": observations,
-            "_final_obs": ended.copy(),
-            "final_info": self._info(masks, step.group_rewards * ended, nobody, ended.copy()),
-            "_final_info": ended,
-        }
+        masks, nobody = all_true(self._rows.masks.shape), np.zeros(self.num_envs, np.bool_)
+        info = self._info(masks, ended, group_reward=step.group_rewards * ended, deciding=nobody)
+        return self._finals(finals, info, ended)

@@ -42,7 +42,6 @@ class PolicyBatch:
     teams: NDArray[np.int64] = field(default_factory=_unknown, kw_only=True)
     groups: NDArray[np.int64] = field(default_factory=_unknown, kw_only=True)
     spaces: BehaviorSpaces | None = field(default=None, kw_only=True, repr=False)
-    _raw: Any = field(default=None, init=False, repr=False)
 
     def __post_init__(self) -> None:
         for name in ("players", "teams", "groups"):
@@ -110,3 +109,17 @@ class AgentBatch(PolicyBatch):
     reported_group_rewards: NDArray[np.float64] = field(
         default_factory=lambda: np.zeros(0), kw_only=True
     )
+
+
+class SensorPolicy:
+    """Marks a policy that reads Unity's sensors, and so must not get a wrapper's observations."""
+
+
+def unique_slots(slots: Any, owners: Any, players: int) -> Any:
+    """Return slots that differ between `players`, from each player's own and its index."""
+    return slots * players + owners if players > 1 else slots
+
+
+def unique_groups(groups: Any, owners: Any, players: int) -> Any:
+    """Return the same for Unity's group ids, where 0 stays 0."""
+    return (groups * np.int64(players) + owners) * (groups != 0) if players > 1 else groups

@@ -37,12 +37,3 @@ class MaskedObservations:
         if self._keys is None:
             return observation
         return {self._keys.observation: observation, self._keys.mask: flat_mask.astype(np.int8)}
-
-
-def refuse_masked_observations(options: EnvOptions, env: object) -> None:
-    """Raise `ValueError` if `env`, which has no such observations, has that option."""
-    if options.mask_format == "observation":
-        raise ValueError(
-            f"{type(env).__name__} does not put masks in its observations. Leave mask_format out, "
-            "or use UnityEnv, UnityVectorEnv, UnityParallelEnv or UnityAECEnv."
-        )

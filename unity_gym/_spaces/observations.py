@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Collection, Mapping, Sequence
-from itertools import accumulate, pairwise
 from typing import Any, cast
 
 import numpy as np
@@ -75,12 +74,12 @@ class ObservationFormat:
         """
         if isinstance(observations, Mapping):
             arrays = self._in_order(observations)
-        elif self.is_flat and np.ndim(observations) == 2 and not self._is_as_decoded:
-            arrays = self._split(np.asarray(observations))
+        elif self.is_flat and np.shape(observations)[1:] == self.space.shape:
+            arrays = split_flat(self.sensors, np.asarray(observations))
         else:
             arrays = [np.asarray(observations)]
         if len(arrays) != len(self.sensors):
-            raise ValueError(f"Expected {len(self.sensors)} sensors, and got {len(arrays)}.")
+            raise ValueError(f"These observations are not a batch of the space {self.space}.")
         return tuple(
             _pixels(array) if scaled and array.dtype != np.uint8 else array
             for array, scaled in zip(arrays, self._scaled, strict=True)
@@ -93,17 +92,6 @@ class ObservationFormat:
         return [
             np.asarray(by_key[s.key]) if s.key in by_key else np.zeros((rows, *s.shape), s.dtype)
             for s in self.sensors
-        ]
-
-    def _split(self, flat: NDArray[Any]) -> list[NDArray[Any]]:
-        bounds = [0, *accumulate(map(_flat_size, self.sensors))]
-        if flat.shape[1] != bounds[-1]:
-            if [flat.shape[1:]] == [sensor.shape for sensor in self.sensors]:
-                return [flat]  # one sensor's discrete states, not flattened
-            raise ValueError(f"Expected observations of size {bounds[-1]}, not {flat.shape[1]}.")
-        return [
-            _unflattened(flat[:, start:end], sensor)
-            for sensor, (start, end) in zip(self.sensors, pairwise(bounds), strict=True)
         ]
 
     def _convert(self, observations: Observations, batch_shape: tuple[int, ...]) -> Any:
@@ -145,16 +133,23 @@ def _states(sensor: SensorSpec) -> spaces.Space[Any]:
 def _flat(array: NDArray[Any], sensor: SensorSpec, batch_shape: tuple[int, ...]) -> NDArray[Any]:
     if sensor.states:  # one-hot
         array = np.equal.outer(array, np.arange(sensor.states)).astype(np.float32)
-    return array.reshape(*batch_shape, _flat_size(sensor))
+    return array.reshape(*batch_shape, flat_size(sensor))
 
 
-def _unflattened(columns: NDArray[Any], sensor: SensorSpec) -> NDArray[Any]:
-    if sensor.states:
-        return np.asarray(columns.reshape(len(columns), *sensor.shape, sensor.states).argmax(-1))
-    return columns.reshape(len(columns), *sensor.shape)
+def split_flat(sensors: Sequence[SensorSpec], flat: NDArray[Any]) -> list[NDArray[Any]]:
+    """Return each sensor's part of one flat observation, or of a batch. Pixels stay floats."""
+    arrays, start = [], 0
+    for sensor in sensors:
+        part = flat[..., start : (start := start + flat_size(sensor))]
+        shape = (*flat.shape[:-1], *sensor.shape)
+        arrays.append(
+            part.reshape(*shape, sensor.states).argmax(-1) if sensor.states else part.reshape(shape)
+        )
+    return arrays
 
 
-def _flat_size(sensor: SensorSpec) -> int:
+def flat_size(sensor: SensorSpec) -> int:
+    """Return how many floats a sensor has in a flat observation."""
     return math.prod(sensor.shape) * (sensor.states or 1)
 
 

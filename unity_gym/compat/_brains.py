@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from unity_gym._runner.episodes import EpisodeEnd, Episodes
+from unity_gym._envs.interface import EpisodeEnd, Episodes
 from unity_gym._specs import BehaviorSpec
 from unity_gym._ticks import Observations, Tick
 

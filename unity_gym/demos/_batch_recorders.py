@@ -10,29 +10,18 @@ from typing_extensions import Self
 
 from unity_gym._envs.async_env import UnityAsyncEnv
 from unity_gym._envs.base_env import row_of
+from unity_gym._envs.interface import EnvInterface
 from unity_gym._envs.vector_env import UnityVectorEnv
-from unity_gym._runner.batches import AgentBatch, final_observations, raw_decisions
+from unity_gym._spaces import BehaviorSpaces
+from unity_gym._spaces.batches import AgentBatch, EpisodeEnds
 from unity_gym._specs import BehaviorSpec
-from unity_gym.demos._conversion import branch_masks, sensor_values
-from unity_gym.demos._demo import Alignment, Demo, action_lag
-from unity_gym.demos._episode_log import EpisodeLog, Outcome, demo_of
-from unity_gym.demos._writing import write_each
+from unity_gym.demos._base_recorder import BaseRecorder, outcome_of
+from unity_gym.demos._demo import Alignment, Demo
+from unity_gym.demos._episode_log import Outcome
 
 
-class _BatchRecorder:
+class _BatchRecorder(BaseRecorder):
     """The part that both recorders share. Any other attribute comes from the env."""
-
-    env: Any
-
-    def _begin(self, agents: list[Any], path: str | os.PathLike[str] | None, to: Alignment) -> None:
-        infos = [self.env.agent_info(agent) for agent in agents]
-        self._path, self._alignment = path, to
-        self._log = EpisodeLog(infos[0].package_version)
-        self._empty = demo_of(infos[0].spaces.behavior, [], infos[0].package_version)
-        # These checks raise now, and not in `close` after all the episodes have been played.
-        action_lag(to)
-        for info in infos:
-            self._log.check(info.spaces.behavior)
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or name == "env":
@@ -64,15 +53,6 @@ class _BatchRecorder:
             )
         return next(iter(demos.values()), self._empty)
 
-    def close(self, **kwargs: Any) -> None:
-        """Write the files and close the env. If writing fails, `demos` still holds everything."""
-        try:
-            if self._path is not None:
-                write_each(self._path, self.demos, self._alignment)
-                self._path = None
-        finally:
-            self.env.close()
-
 
 class VectorRecorder(_BatchRecorder, VectorWrapper):
     """Records each agent of a `UnityVectorEnv`. `Recorder(env)` returns one for such an env.
@@ -103,8 +83,7 @@ class VectorRecorder(_BatchRecorder, VectorWrapper):
                 "outside the Recorder."
             )
         super().__init__(env)
-        self._begin([0], path, alignment)
-        self._spaces = env.agent_info().spaces
+        self._begin(path, alignment)
         self._deciding: list[int] = []
 
     def reset(
@@ -156,7 +135,7 @@ class VectorRecorder(_BatchRecorder, VectorWrapper):
         is_next_step = self.env.autoreset_mode is AutoresetMode.NEXT_STEP
         for row in np.flatnonzero(terminated | truncated).tolist():
             final = row_of(observations, row) if is_next_step else info["final_obs"][row]
-            outcome = self._outcome(final, rewards[row], info["group_reward"][row])
+            outcome = outcome_of(self._spaces, final, rewards[row], info["group_reward"][row])
             if truncated[row] and info["restarted"][row] and self._is_repeat(row, outcome):
                 self._log.cut(row)
             else:
@@ -166,24 +145,13 @@ class VectorRecorder(_BatchRecorder, VectorWrapper):
 
     def _add_decisions(self, observations: Any, rewards: Any, info: dict[str, Any]) -> None:
         self._deciding = np.flatnonzero(info["deciding"]).tolist()
-        masks = self.env.action_masks()
+        spaces = self._spaces
+        masks = spaces.actions.branch_masks(self.env.action_masks())
         for row in self._deciding:
             name, team, *_ = self.env.describe(row)
-            self._log.add_decision(
-                row,
-                self._behavior(name, team),
-                self._outcome(row_of(observations, row), rewards[row], info["group_reward"][row]),
-                branch_masks(masks[row], self._spaces.actions),
-            )
-
-    def _behavior(self, name: str, team: int) -> BehaviorSpec:
-        """Rows share their spaces, but may differ in behavior and team."""
-        first = self._spaces.behavior
-        is_first = (name, team) == (first.name, first.team)
-        return first if is_first else replace(first, key=f"{name}?team={team}")
-
-    def _outcome(self, observation: Any, reward: float, group_reward: float) -> Outcome:
-        return Outcome(sensor_values(observation, self._spaces.observations), reward, group_reward)
+            seen = row_of(observations, row)
+            outcome = outcome_of(spaces, seen, rewards[row], info["group_reward"][row])
+            self._log.add_decision(row, _behavior(spaces, name, team), outcome, masks[row])
 
     def _is_repeat(self, row: int, end: Outcome) -> bool:
         """Whether the env made up this end from the last observation, after a player was lost."""
@@ -215,7 +183,7 @@ class AsyncRecorder(_BatchRecorder):
         alignment: Alignment = "recorder",
     ) -> None:
         self.env = self.unwrapped = env
-        self._begin(list(env.action_spaces), path, alignment)
+        self._begin(path, alignment)
         self._deciding: dict[str, list[int]] = {}
 
     def async_reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
@@ -236,9 +204,9 @@ class AsyncRecorder(_BatchRecorder):
         """
         batches: dict[str, AgentBatch] = self.env.recv()
         for name, batch in batches.items():  # ends first, since a slot can change its behavior
-            self._add_ends(name, batch)
-        for batch in batches.values():
-            self._add_decisions(batch)
+            self._add_ends(batch.ended, self._spaces_of(name))
+        for name, batch in batches.items():
+            self._add_decisions(batch, self._spaces_of(name))
         self._deciding = {name: b.slots.tolist() for name, b in batches.items() if len(b)}
         return batches
 
@@ -250,23 +218,35 @@ class AsyncRecorder(_BatchRecorder):
         """
         self.env.send(actions)
         for name, slots in self._deciding.items():
-            sent = self.env.agent_info(name).spaces.actions.from_batch(actions[name], len(slots))
+            sent = self._spaces_of(name).actions.from_batch(actions[name], len(slots))
             self._log.add_actions(slots, sent)
 
-    def _add_ends(self, name: str, batch: AgentBatch) -> None:
-        ends = batch.ended
-        finals = final_observations(ends, self.env.agent_info(name).spaces.behavior)
+    def _spaces_of(self, name: str) -> BehaviorSpaces:
+        return EnvInterface(self.env).agent_info(name).spaces
+
+    def _add_ends(self, ends: EpisodeEnds, spaces: BehaviorSpaces) -> None:
         for row, slot in enumerate(ends.slots.tolist()):
             if ends.restarted[row]:
                 self._log.cut(slot)
             else:
-                seen = tuple(sensor[row] for sensor in finals)
-                outcome = Outcome(seen, ends.rewards[row], ends.group_rewards[row])
-                self._log.add_end(slot, outcome, bool(ends.truncated[row]))
+                self._log.add_end(slot, _outcome(spaces, ends, row), bool(ends.truncated[row]))
 
-    def _add_decisions(self, batch: AgentBatch) -> None:
-        raw = raw_decisions(batch)
-        assert raw
-        slots = iter(batch.slots.tolist())
-        for _, own in raw.parts:
-            self._log.add_decisions([next(slots) for _ in own.slots], own)
+    def _add_decisions(self, batch: AgentBatch, spaces: BehaviorSpaces) -> None:
+        masks = spaces.actions.branch_masks(batch.masks)
+        for row, slot in enumerate(batch.slots.tolist()):
+            if batch.episode_starts[row]:
+                self._log.cut(slot)
+            behavior = _behavior(spaces, spaces.behavior.name, batch.teams.item(row))
+            self._log.add_decision(slot, behavior, _outcome(spaces, batch, row), masks[row])
+
+
+def _outcome(spaces: BehaviorSpaces, batch: AgentBatch | EpisodeEnds, row: int) -> Outcome:
+    seen = row_of(batch.observations, row)
+    return outcome_of(spaces, seen, batch.rewards[row], batch.group_rewards[row])
+
+
+def _behavior(spaces: BehaviorSpaces, name: str, team: int) -> BehaviorSpec:
+    """Agents that share their spaces may still differ in behavior and team."""
+    first = spaces.behavior
+    is_first = (name, team) == (first.name, first.team)
+    return first if is_first else replace(first, key=f"{name}?team={team}")

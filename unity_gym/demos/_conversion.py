@@ -1,15 +1,13 @@
 """Converts between a demo's spaces and Unity's sensors and actions."""
 
-import math
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
-from numpy.typing import NDArray
 
-from unity_gym._spaces import ActionFormat, ObservationFormat
+from unity_gym._spaces import ActionFormat
 from unity_gym._specs import ActionSpec, SensorSpec, sensor_keys
-from unity_gym._ticks import Actions, Observations
+from unity_gym._ticks import Actions
 
 
 def sensors_of(space: spaces.Space[Any]) -> tuple[SensorSpec, ...]:
@@ -61,26 +59,3 @@ def out_of_range_warning(actions: Actions, spec: ActionSpec) -> str | None:
         f"has choices outside its branches, whose sizes are {list(spec.branches)}. They are kept "
         "as they are."
     )
-
-
-def sensor_values(observation: Any, env_format: ObservationFormat) -> Observations:
-    """Return a copy of what each sensor saw, from one agent's observation in a Gymnasium env."""
-    sensors = env_format.sensors
-    if not env_format.is_flat:
-        parts = [observation] if len(sensors) == 1 else [observation[s.key] for s in sensors]
-        return tuple(np.array(part) for part in parts)
-    ends = np.cumsum([math.prod(sensor.shape) for sensor in sensors], dtype=int)
-    # Rounding undoes the division by 255 exactly, for each of the 256 values.
-    return tuple(
-        (np.rint(part * 255) if s.dtype == np.uint8 else part).astype(s.dtype).reshape(s.shape)
-        for s, part in zip(sensors, np.split(observation, ends), strict=False)
-    )
-
-
-def branch_masks(flat: NDArray[np.bool_], env_format: ActionFormat) -> NDArray[np.bool_]:
-    """Return Unity's branches side by side, from one agent's flat mask in an env."""
-    if not env_format.joins_branches:
-        return flat
-    joint = flat.reshape(env_format.spec.branches)
-    axes = set(range(joint.ndim))
-    return np.concatenate([joint.any(axis=tuple(axes - {axis})) for axis in sorted(axes)])

@@ -8,6 +8,7 @@ from typing import Any
 import gymnasium
 from gymnasium.envs.registration import EnvSpec
 
+from unity_gym._envs.interface import EnvInterface
 from unity_gym._envs.single_env import UnityEnv
 from unity_gym._files import expanded_path
 
@@ -22,7 +23,7 @@ def spec_of(env: gymnasium.Env[Any, Any]) -> EnvSpec:
     if (spec := env.spec) is None:
         if type(unity) is not UnityEnv:
             raise ValueError(f"Register {type(unity).__name__}, and make it with gymnasium.make.")
-        args, keywords = unity.constructor_arguments()
+        args, keywords = EnvInterface(unity).arguments
         given = dict(zip(["build"], args, strict=False)) | keywords
         spec = replace(gymnasium.spec("Unity-v0"), kwargs=given)
     return replace(

@@ -8,8 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from unity_gym._connection.protocol.generations import is_before_package_3
-from unity_gym._runner.episodes import DecisionBatch
+from unity_gym._envs.interface import DecisionBatch, is_before_package_3
 from unity_gym._spaces import ActionFormat, ObservationFormat
 from unity_gym._specs import BehaviorSpec
 from unity_gym._ticks import Actions, Observations
@@ -17,7 +16,7 @@ from unity_gym.demos._conversion import sensors_of
 from unity_gym.demos._demo import Demo, Episode, ImageOrder
 
 
-class RecordedStep(NamedTuple):
+class _RecordedStep(NamedTuple):
     """A decision's mask, its action in Unity's form, and the reward that followed."""
 
     mask: NDArray[np.bool_]
@@ -40,18 +39,28 @@ class _OpenEpisode:
     behavior: BehaviorSpec
     seen: list[Observations]
     mask: NDArray[np.bool_]
-    steps: list[RecordedStep] = field(default_factory=list)
+    steps: list[_RecordedStep] = field(default_factory=list)
     action: tuple[NDArray[np.float32], NDArray[np.int32]] | None = None  # until its outcome comes
 
     def complete_step(self, outcome: Outcome) -> None:
         if self.action:
             rewards = float(outcome.reward), float(outcome.group_reward)
-            self.steps.append(RecordedStep(self.mask, *self.action, *rewards))
+            self.steps.append(_RecordedStep(self.mask, *self.action, *rewards))
             self.seen.append(_copied(outcome.observation))
             self.action = None
 
     def episode(self, terminated: bool = False, truncated: bool = False) -> Episode:
-        return episode_of(self.behavior, self.seen, self.steps, terminated, truncated)
+        masks, continuous, discrete, rewards, group = map(np.array, zip(*self.steps, strict=True))
+        sensors = tuple(np.stack(sensor) for sensor in zip(*self.seen, strict=True))
+        return Episode(
+            ObservationFormat(self.behavior.sensors).batch(sensors, len(self.seen)),
+            ActionFormat(self.behavior.actions).to_batch(Actions(continuous, discrete)),
+            rewards,
+            terminated,
+            truncated,
+            masks if self.behavior.actions.branches else None,
+            group,
+        )
 
 
 class EpisodeLog:
@@ -141,27 +150,6 @@ class EpisodeLog:
     def _finish(self, slot: int, terminated: bool, truncated: bool) -> None:
         if (playing := self._playing.pop(slot, None)) and playing.steps:
             self._finished.append((slot, playing.behavior, playing.episode(terminated, truncated)))
-
-
-def episode_of(
-    behavior: BehaviorSpec,
-    seen: Sequence[Observations],
-    steps: Sequence[RecordedStep],
-    terminated: bool,
-    truncated: bool,
-) -> Episode:
-    """Return the episode of n steps and n + 1 observations."""
-    masks, continuous, discrete, rewards, group = map(np.array, zip(*steps, strict=True))
-    sensors = tuple(np.stack(sensor) for sensor in zip(*seen, strict=True))
-    return Episode(
-        ObservationFormat(behavior.sensors).batch(sensors, len(seen)),
-        ActionFormat(behavior.actions).to_batch(Actions(continuous, discrete)),
-        rewards,
-        terminated,
-        truncated,
-        masks if behavior.actions.branches else None,
-        group,
-    )
 
 
 def demo_of(behavior: BehaviorSpec, episodes: list[Episode], package_version: str) -> Demo:

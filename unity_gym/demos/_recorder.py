@@ -8,22 +8,17 @@ from typing import Any, SupportsFloat
 import gymnasium
 
 from unity_gym._envs.async_env import UnityAsyncEnv
-from unity_gym._envs.base_env import BaseEnv
+from unity_gym._envs.interface import BaseEnv, EnvInterface
 from unity_gym._envs.single_env import UnityEnv
 from unity_gym._envs.vector_env import UnityVectorEnv
-from unity_gym._spaces import ObservationFormat
-from unity_gym._ticks import Observations
+from unity_gym.demos._base_recorder import BaseRecorder, outcome_of
 from unity_gym.demos._batch_recorders import AsyncRecorder, VectorRecorder
-from unity_gym.demos._conversion import branch_masks, sensor_values, sensors_of
-from unity_gym.demos._demo import Alignment, Demo, Episode, action_lag
+from unity_gym.demos._demo import Alignment, Demo
 from unity_gym.demos._env_spec import spec_of
-from unity_gym.demos._episode_log import RecordedStep, demo_of, episode_of
-from unity_gym.demos._writing import write
-
-_Step = RecordedStep  # released pickles name this, and the attributes of `Recorder`
+from unity_gym.demos._episode_log import Outcome
 
 
-class Recorder(gymnasium.Wrapper[Any, Any, Any, Any]):
+class Recorder(BaseRecorder, gymnasium.Wrapper[Any, Any, Any, Any]):
     """A wrapper that records an env's episodes as a demonstration.
 
     It records the sensors and actions in Unity's own form, whatever flatten options the env has.
@@ -48,7 +43,7 @@ class Recorder(gymnasium.Wrapper[Any, Any, Any, Any]):
     def __new__(cls, env: Any = None, *args: Any, **keywords: Any) -> Any:
         """Return the recorder for this kind of env."""
         unity = getattr(env, "unwrapped", env)
-        if isinstance(unity, BaseEnv) and unity.env_options().mask_format == "observation":
+        if isinstance(unity, BaseEnv) and EnvInterface(unity).options.mask_format == "observation":
             raise ValueError(
                 'Recorder does not support mask_format="observation", because a demonstration '
                 "stores masks apart from observations. Leave mask_format out."
@@ -76,20 +71,13 @@ class Recorder(gymnasium.Wrapper[Any, Any, Any, Any]):
         ):
             raise ValueError(f"A wrapper in {env} changes the spaces. Put it outside the Recorder.")
         super().__init__(env)
-        self._unity, self._format = unity, unity.agent_info().spaces
-        self._path, self._alignment = path, alignment
-        # These two raise now, and not in `close` after all the episodes have been played.
-        action_lag(alignment)
-        sensors_of(ObservationFormat(self._format.behavior.sensors).space)
-        self._episodes: list[Episode] = []
-        self._seen: list[Observations] = []
-        self._steps: list[RecordedStep] = []
+        self._unity = unity
+        self._begin(path, alignment)
 
     @property
     def demo(self) -> Demo:
         """The episodes recorded so far, including the current one."""
-        episodes = self._episodes + ([self._episode()] if self._steps else [])
-        demo = demo_of(self._format.behavior, episodes, self._unity.agent_info().package_version)
+        demo = next(iter(self._log.demos().values()), replace(self._empty, episodes=[]))
         with suppress(ValueError):  # an env that no spec describes can still be recorded
             spec = spec_of(self.env)
             options = {k: v for k, v in spec.kwargs.items() if not k.startswith("flatten_")}
@@ -109,8 +97,8 @@ class Recorder(gymnasium.Wrapper[Any, Any, Any, Any]):
             The env's observation and info.
         """
         observation, info = self.env.reset(seed=seed, options=options)
-        self._finish()
-        self._seen = [sensor_values(observation, self._format.observations)]
+        self._log.cut_all()
+        self._add_decision(outcome_of(self._spaces, observation, 0.0, 0.0))
         return observation, info
 
     def step(self, action: Any) -> tuple[Any, SupportsFloat, bool, bool, dict[str, Any]]:
@@ -125,38 +113,17 @@ class Recorder(gymnasium.Wrapper[Any, Any, Any, Any]):
         Raises:
             gymnasium.error.ResetNeeded: No episode is running. Call `reset` first.
         """
-        if not self._seen:
+        if self._log.last_seen(0) is None:
             raise gymnasium.error.ResetNeeded("Call the Recorder's reset() before step().")
-        mask = branch_masks(self._unity.action_masks(), self._format.actions)
         observation, reward, terminated, truncated, info = self.env.step(action)
-        sent = self._format.actions.from_single(action)
-        self._seen.append(sensor_values(observation, self._format.observations))
-        self._steps.append(
-            RecordedStep(
-                mask,
-                sent.continuous[0].copy(),
-                sent.discrete[0],
-                float(reward),
-                info["group_reward"],
-            )
-        )
+        self._log.add_actions([0], self._spaces.actions.from_single(action))
+        outcome = outcome_of(self._spaces, observation, reward, info["group_reward"])
         if terminated or truncated:
-            self._finish(bool(terminated), bool(truncated and not terminated))
+            self._log.add_end(0, outcome, truncated=not terminated)
+        else:
+            self._add_decision(outcome)
         return observation, reward, terminated, truncated, info
 
-    def close(self) -> None:
-        """Write the file and close the env. If writing fails, `demo` still holds everything."""
-        try:
-            if self._path is not None and (demo := self.demo).episodes:
-                write(self._path, demo, self._alignment)
-                self._path = None
-        finally:
-            self.env.close()
-
-    def _finish(self, terminated: bool = False, truncated: bool = False) -> None:
-        if self._steps:
-            self._episodes.append(self._episode(terminated, truncated))
-        self._seen, self._steps = [], []
-
-    def _episode(self, terminated: bool = False, truncated: bool = False) -> Episode:
-        return episode_of(self._format.behavior, self._seen, self._steps, terminated, truncated)
+    def _add_decision(self, outcome: Outcome) -> None:
+        (mask,) = self._spaces.actions.branch_masks(self._unity.action_masks()[None])
+        self._log.add_decision(0, self._spaces.behavior, outcome, mask)

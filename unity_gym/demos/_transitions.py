@@ -8,8 +8,7 @@ import numpy as np
 from gymnasium import Space
 from numpy.typing import NDArray
 
-from unity_gym._envs.async_env import UnityAsyncEnv
-from unity_gym._envs.base_env import AgentInfo, BaseEnv
+from unity_gym._envs.interface import AgentInfo, BaseEnv, EnvInterface
 from unity_gym._spaces import BehaviorSpaces
 from unity_gym._ticks import joined_actions
 from unity_gym.demos._checks import CheckedEpisode
@@ -103,11 +102,9 @@ def spaces_of(env: Any, agent: int | str | None) -> BehaviorSpaces:
                 f"A wrapper changes the env's {name}. Pass env.unwrapped, and change the "
                 "transitions in the same way."
             )
-    if agent is not None:
-        return unity.agent_info(agent).spaces
-    is_async = isinstance(unity, UnityAsyncEnv)
-    agents = list(getattr(unity, "action_spaces" if is_async else "possible_agents", [0]))
-    spaces = [unity.agent_info(each).spaces for each in agents]
+    interface = EnvInterface(unity)
+    agents = interface.agents if agent is None else [agent]
+    spaces = [interface.agent_info(each).spaces for each in agents]
     if len({id(each) for each in spaces}) != 1:
         raise ValueError(f"The env has several behaviors. Pass one of {agents} as agent.")
     return spaces[0]

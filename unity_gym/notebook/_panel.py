@@ -143,13 +143,9 @@ class Panel:
         """Return a value that changes when the env is reset, or its agents see something new."""
         try:
             return [
-                (
-                    player,
-                    resets,
-                    batch.slots,
-                    [a.tobytes() for a in (*batch.observations, batch.masks)],
-                )
-                for player, resets, batch in self._adapter.pending()
+                (player, resets, own.slots, [a.tobytes() for a in (*own.observations, own.masks)])
+                for interface in self._adapter.interfaces
+                for player, resets, own in interface.pending()
             ]
         except ResetNeeded:
             return None

@@ -1,6 +1,5 @@
 """Takes an observation apart into its sensors, whatever flattening or a wrapper made of it."""
 
-import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -9,6 +8,7 @@ from numpy.typing import NDArray
 
 from unity_gym._spaces import BehaviorSpaces
 from unity_gym._spaces.masked import PETTINGZOO_KEYS, TIANSHOU_KEYS
+from unity_gym._spaces.observations import flat_size, split_flat
 from unity_gym._specs import SensorSpec
 
 Reading = tuple[SensorSpec, NDArray[Any]]
@@ -23,18 +23,10 @@ def readings(spaces: BehaviorSpaces, observation: Any) -> list[Reading]:
             if observation.keys() == set(keys) != by_key.keys():
                 return readings(spaces, observation[keys.observation])
         return [_reading(by_key.get(key), key, part) for key, part in observation.items()]
-    sizes = [math.prod(sensor.shape) * (sensor.states or 1) for sensor in sensors]
-    if np.shape(observation) == (sum(sizes),):
-        parts = np.split(np.asarray(observation), np.cumsum(sizes, dtype=int))[:-1]
-        return [_unflattened(sensor, part) for sensor, part in zip(sensors, parts, strict=True)]
+    if np.shape(observation) == (sum(map(flat_size, sensors)),):
+        return list(zip(sensors, split_flat(sensors, np.asarray(observation)), strict=True))
     only = sensors[0] if len(sensors) == 1 else None
     return [_reading(only, only.key if only else "observation", observation)]
-
-
-def _unflattened(sensor: SensorSpec, flat: NDArray[Any]) -> Reading:
-    if sensor.states:
-        return sensor, flat.reshape(*sensor.shape, -1).argmax(axis=-1)
-    return sensor, flat.reshape(sensor.shape)
 
 
 def _reading(sensor: SensorSpec | None, key: str, values: Any) -> Reading:

@@ -10,7 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unity_gym._envs.base_env import Agent
-from unity_gym._runner.batches import PolicyBatch, RawDecisions
+from unity_gym._spaces import BehaviorSpaces
+from unity_gym._spaces.batches import PolicyBatch, SensorPolicy
+from unity_gym._spaces.memories import AgentMemories
 from unity_gym._specs import for_behavior, split_key
 from unity_gym.notebook._adapters.adapter import EnvAdapter, Results
 from unity_gym.notebook._controls import Controls, flat_mask
@@ -32,14 +34,13 @@ class Policies:
         self._adapter, self._policy = adapter, policy
         self._random = np.random.default_rng(seed)
         self._in_episode: set[Agent] = set()
-        self._recurrent_states: dict[Agent, tuple[NDArray[Any], ...]] = {}
+        self._states: dict[str, _RecurrentStates] = defaultdict(_RecurrentStates)  # by behavior key
         self._seen_keys: set[str] = set()
         self._keys_without_entry: set[str] = set()
 
     def end_episode(self, agent: Agent) -> None:
-        """Forget what the models remember about an agent."""
+        """Mark the agent's next decision as an episode's first."""
         self._in_episode.discard(agent)
-        self._recurrent_states.pop(agent, None)
 
     def choose(self, results: Results, skipped: Agent | None = None) -> dict[Agent, Any]:
         """Return an action for each agent that requests a decision, except `skipped`."""
@@ -82,8 +83,10 @@ class Policies:
             controls = Controls(action_space, spaces.actions)
             return [controls.random(result.mask, self._random) for result in team.values()]
         batch = self._batch(team)
+        if isinstance(policy, SensorPolicy):
+            batch = self._without_wrappers(batch, spaces)
         is_model = hasattr(policy, "predict")
-        actions = self._predict(policy, batch, list(team)) if is_model else policy(batch)
+        actions = self._predict(policy, batch, self._states[key]) if is_model else policy(batch)
         try:
             return action_rows(action_space, actions, len(team))
         except ValueError as error:
@@ -93,7 +96,7 @@ class Policies:
         infos = [self._adapter.info(agent) for agent in team]
         space = self._adapter.spaces(next(iter(team)))[0]
         starts = [agent not in self._in_episode for agent in team]
-        batch = PolicyBatch(
+        return PolicyBatch(
             stacked(space, [result.observation for result in team.values()]),
             np.stack([flat_mask(result.mask) for result in team.values()]),
             np.array([info.identity.slot for info in infos], np.int64),
@@ -101,30 +104,32 @@ class Policies:
             players=np.array([info.player for info in infos], np.int64),
             teams=np.array([info.identity.team for info in infos], np.int64),
             groups=np.array([info.identity.group for info in infos], np.int64),
+            spaces=infos[0].spaces,
         )
-        # `Trainer.policy` and `OnnxPolicy` read the decisions as Unity sent them.
-        pending = self._adapter.pending_by_slot()
-        if pending.keys() >= set(batch.slots.tolist()):
-            parts = [
-                (info.player, replace(pending[info.identity.slot], starts=[0] * is_start))
-                for info, is_start in zip(infos, starts, strict=True)
-            ]
-            object.__setattr__(batch, "_raw", RawDecisions(parts, infos[0].spaces))
-        return batch
 
-    def _predict(self, model: Any, batch: PolicyBatch, agents: list[Agent]) -> Any:
+    def _without_wrappers(self, batch: PolicyBatch, spaces: BehaviorSpaces) -> PolicyBatch:
+        """Return the batch with the observations and masks of the unwrapped env."""
+        pending = self._adapter.pending_by_slot()
+        if not pending.keys() >= set(batch.slots.tolist()):
+            return batch
+        rows = [pending[slot] for slot in batch.slots.tolist()]
+        sensors = tuple(map(np.concatenate, zip(*[row.observations for row in rows], strict=True)))
+        masks = spaces.actions.flat_masks(np.concatenate([row.masks for row in rows]))
+        return replace(
+            batch, observations=spaces.observations.batch(sensors, len(rows)), masks=masks
+        )
+
+    def _predict(self, model: Any, batch: PolicyBatch, states: "_RecurrentStates") -> Any:
         self._check_inputs(model, batch)
         takes_masks = "action_masks" in inspect.signature(model.predict).parameters
         actions, state = model.predict(
             batch.observations,
-            state=self._recurrent_state(agents),
+            state=states.recall(batch),
             episode_start=batch.episode_starts,
             deterministic=True,
             **({"action_masks": batch.masks} if takes_masks else {}),
         )
-        if state is not None:
-            for row, agent in enumerate(agents):
-                self._recurrent_states[agent] = tuple(part[:, row] for part in state)
+        states.store(batch, state or ())
         return actions
 
     def _check_inputs(self, model: Any, batch: PolicyBatch) -> None:
@@ -140,11 +145,22 @@ class Policies:
                 "and this env does not give those. Pass trainer.policy() instead of the model."
             )
 
-    def _recurrent_state(self, agents: list[Agent]) -> tuple[NDArray[Any], ...] | None:
-        """Return the agents' states as Stable-Baselines3 has them: (layers, agents, size) each."""
-        states = [self._recurrent_states.get(agent) for agent in agents]
-        if (example := next(filter(None, states), None)) is None:
+
+class _RecurrentStates:
+    """A model's states, as Stable-Baselines3 has them: arrays of (layers, agents, size)."""
+
+    def __init__(self) -> None:
+        self._parts: list[tuple[int, AgentMemories]] = []  # each with its number of layers
+
+    def recall(self, batch: PolicyBatch) -> tuple[NDArray[np.float32], ...] | None:
+        if not self._parts or batch.episode_starts.all():
             return None
-        zeros = tuple(map(np.zeros_like, example))
-        parts = zip(*(state or zeros for state in states), strict=True)
-        return tuple(np.stack(part, axis=1) for part in parts)
+        return tuple(
+            np.stack(np.split(memories.recall(batch.slots, batch.episode_starts), layers, axis=1))
+            for layers, memories in self._parts
+        )
+
+    def store(self, batch: PolicyBatch, state: tuple[NDArray[Any], ...]) -> None:
+        self._parts = self._parts or [(len(s), AgentMemories(s[:, 0].size)) for s in state]
+        for (_, memories), part in zip(self._parts, state, strict=False):
+            memories.store(batch.slots, np.hstack(list(part)))

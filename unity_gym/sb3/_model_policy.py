@@ -3,13 +3,13 @@
 from typing import Any
 
 from unity_gym._spaces import no_op
-from unity_gym._spaces.batches import PolicyBatch
+from unity_gym._spaces.batches import PolicyBatch, SensorPolicy
 from unity_gym._spaces.memories import AgentMemories
 from unity_gym._ticks import Actions
 from unity_gym.sb3._backend.actor import Actor
 
 
-class ModelPolicy:
+class ModelPolicy(SensorPolicy):
     """Converts and normalizes as in training, and keeps each slot's memory."""
 
     def __init__(self, actor: Actor, deterministic: bool) -> None:

@@ -15,7 +15,9 @@ from unity_gym._specs import BehaviorSpec, SensorSpec, observes_nothing
 from unity_gym.errors import SceneError
 
 MASK_KEY, OBSERVATION_KEY = "action_mask", "observation"
-_SMALLEST_IMAGE = 36  # the side below which the default CNN crashes
+# The shortest side of which a CNN's convolutions leave something. The stock CNN's limit decides
+# what the spaces call an image. Stored models depend on both numbers.
+SMALLEST_SIDE = {"stock CNN": 36, "UnityPolicy": 20}
 
 
 def sb3_spaces(
@@ -53,7 +55,7 @@ def warn_of_float_cameras(behavior: BehaviorSpec, options: EnvOptions, warnings:
 
 def _is_image(sensor: SensorSpec) -> bool:
     shape = sensor.shape
-    return len(shape) == 3 and min(shape[:2]) >= _SMALLEST_IMAGE and shape[2] > 0
+    return len(shape) == 3 and min(shape[:2]) >= SMALLEST_SIDE["stock CNN"] and shape[2] > 0
 
 
 def require_observations(behavior: BehaviorSpec) -> None:

@@ -2,34 +2,27 @@
 
 import time
 from collections.abc import Sequence
-from functools import partial
 from typing import Any, Literal
 
-import gymnasium
 import numpy as np
 from numpy.typing import NDArray
-from stable_baselines3.common.monitor import Monitor
-from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices
 from typing_extensions import Unpack
 
-from unity_gym._checks import checked_choice
 from unity_gym._envs.base_env import step_info
+from unity_gym._envs.interface import AgentIdentity, AgentInfo, BaseEnv, Chooser, Step
 from unity_gym._envs.option_help import shows_options
 from unity_gym._envs.player_owner import check_options
-from unity_gym._envs.row_env import BatchedRowEnv
+from unity_gym._envs.rows import AgentRows, row_collector
 from unity_gym._options import Build, EnvKeywords, EnvOptions
-from unity_gym._runner.collectors.row_collector import RowCollector
-from unity_gym._runner.collectors.row_step import Step
-from unity_gym._runner.pool import PlayerPool
 from unity_gym._spaces import BehaviorSpaces
-from unity_gym._spaces.masked import refuse_masked_observations
 from unity_gym._specs import BehaviorSpec
 from unity_gym.errors import SceneError
+from unity_gym.sb3._backend.one_env import OneEnvVecEnv
 from unity_gym.sb3._spaces import require_observations, sb3_spaces, warn_of_float_cameras
 
 
 @shows_options(EnvKeywords)
-class UnityVecEnv(BatchedRowEnv, VecEnv):
+class UnityVecEnv(BaseEnv, OneEnvVecEnv):
     """A Stable-Baselines3 VecEnv with one row for each controlled agent.
 
     Use it when all agents request decisions at the same time. For any other scene, use `Trainer`.
@@ -61,18 +54,19 @@ class UnityVecEnv(BatchedRowEnv, VecEnv):
         **options: Unpack[EnvKeywords],
     ) -> None:
         check_options(UnityVecEnv.__init__, options, EnvKeywords)
-        repeats = checked_choice("idle", idle, "error", "repeat") == "repeat"
-        pool = PlayerPool[RowCollector](build, options, num_processes)
-        refuse_masked_observations(pool.options.env, self)
-        self._open(pool, partial(RowCollector, repeats_idle=repeats), _spaces_for)
+        make_collector = row_collector(idle)
+        self._make_pool(build, options, num_processes)
+        pool = self._pool
+        self._rows = rows = AgentRows(pool, make_collector, make_spaces=_spaces_for)
+        self._spaces = rows.spaces
         try:
             require_observations(self._spaces.behavior)
         except SceneError:
             self.close()
             raise
         self.render_mode = pool.options.player.render_mode
-        super().__init__(self._size, self._spaces.observations.space, self._spaces.actions.space)
-        self.metadata = self._frames.metadata()
+        super().__init__(rows.count, self._spaces.observations.space, self._spaces.actions.space)
+        self.metadata = self._rows.frames.metadata()
         self._returns = np.zeros(self.num_envs)
         self._lengths = np.zeros(self.num_envs, np.int64)
         self._between_episodes = np.zeros(self.num_envs, np.bool_)
@@ -85,12 +79,14 @@ class UnityVecEnv(BatchedRowEnv, VecEnv):
         Returns:
             The first observation of every row.
         """
-        seed, options = self._seeds[0], self._options[0]
-        self._reset_seeds()
-        self._reset_options()
-        observations, self.reset_infos = self._to_output(self._reset(seed, options))
+        self._pool.reset(*self._pop_seed_and_options())
+        observations, self.reset_infos = self._to_output(self._rows.receive())
         self._returns[:] = self._lengths[:] = self._between_episodes[:] = 0
         return observations
+
+    def step_async(self, actions: Any) -> None:
+        """Send an action for each row, and return at once. Call `step_wait` for the result."""
+        self._rows.send_batch(actions)
 
     def step_wait(self) -> tuple[Any, NDArray[Any], NDArray[Any], list[dict[str, Any]]]:
         """Wait until every agent requests its next decision.
@@ -99,7 +95,7 @@ class UnityVecEnv(BatchedRowEnv, VecEnv):
             The observations, rewards, dones and infos. Where an episode has ended, the observation
             is the first of the next episode, and `info["terminal_observation"]` is the last.
         """
-        step = self._receive()
+        step = self._rows.receive()
         if not step.deciding.all():
             self._pool.warnings.once(
                 "filler",
@@ -111,59 +107,46 @@ class UnityVecEnv(BatchedRowEnv, VecEnv):
         self._returns += step.rewards
         dones = np.zeros(self.num_envs, np.bool_)
         dones[list(step.ends)] = True
-        # An idle row's repeats are no steps of its episode, and nor is a first observation.
+        # The length counts neither an idle row's repeats nor an episode's first observation.
         self._lengths += dones | (step.deciding & ~self._between_episodes)
         self._between_episodes = (self._between_episodes | dones) & ~step.deciding
         for info in infos:
             info["TimeLimit.truncated"] = False
         for row, end in step.ends.items():
             flags = infos[row]["deciding"], infos[row]["restarted"]
-            self.reset_infos[row] = self._info(self._masks[row], 0.0, *flags)
+            self.reset_infos[row] = self._info(self._rows.masks[row], 0.0, *flags)
             infos[row]["TimeLimit.truncated"] = end.truncated
             infos[row]["terminal_observation"] = self._spaces.observations.single(end.observation)
             infos[row]["episode"] = self._finish_episode(row)
         return observations, step.rewards.astype(np.float32), dones, infos
 
+    def action_masks(self) -> NDArray[np.bool_]:
+        """Return a flat row for each agent, which is true where a discrete choice is allowed."""
+        return self._rows.masks.copy()
+
+    def describe(self, row: int) -> AgentIdentity:
+        """Tell which agent is in a row, as `UnityVectorEnv.describe` does."""
+        return self._rows.agent_info(row).identity
+
     def get_images(self) -> Sequence[NDArray[np.uint8] | None]:
         """Return each row's camera frame with `render_mode="rgb_array"`."""
-        frames = self._frames.render()
+        frames = self._rows.frames.render()
         return [None] * self.num_envs if frames is None else list(frames)
 
     def render(self, mode: str | None = None) -> NDArray[Any] | None:
         """Return the frames of all rows as one picture, or None with `render_mode="human"`."""
         return None if self.render_mode == "human" else super().render(mode)
 
-    def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
-        """Return this env's attribute once for each index: rows are not envs of their own."""
-        return [getattr(self, attr_name) for _ in self._get_indices(indices)]
+    def _agent_info(self, agent: Any = 0) -> AgentInfo:
+        return self._rows.agent_info(agent)
 
-    def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
-        """Set an attribute of this env, whatever the indices."""
-        setattr(self, attr_name, value)
-
-    def env_method(
-        self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any
-    ) -> list[Any]:
-        """Call a method of this env once, and return its result for each index.
-
-        For `"action_masks"` that is the index's own row.
-        """
-        result = getattr(self, method_name)(*args, **kwargs)
-        by_row = method_name == "action_masks"
-        return [result[row] if by_row else result for row in self._get_indices(indices)]
-
-    def env_is_wrapped(
-        self,
-        wrapper_class: type[gymnasium.Wrapper[Any, Any, Any, Any]],
-        indices: VecEnvIndices = None,
-    ) -> list[bool]:
-        """Return True for `Monitor`, since this env reports episodes itself, and else False."""
-        return [wrapper_class is Monitor for _ in self._get_indices(indices)]
+    def _choose_actions(self, choose: Chooser) -> Any:
+        return self._rows.choose_actions(choose)
 
     def _to_output(self, step: Step) -> tuple[Any, list[dict[str, Any]]]:
-        columns = step.group_rewards, step.deciding, self._restarted()
-        infos = list(map(self._info, self._masks, *(column.tolist() for column in columns)))
-        return self._observations(step), infos
+        columns = step.group_rewards, step.deciding, self._rows.restarted()
+        infos = list(map(self._info, self._rows.masks, *(column.tolist() for column in columns)))
+        return self._rows.observations(step), infos
 
     def _info(
         self, mask: NDArray[np.bool_], group_reward: float, deciding: bool, restarted: bool

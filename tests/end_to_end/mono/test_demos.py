@@ -9,6 +9,7 @@ from gymnasium.utils.env_checker import data_equivalence
 from tests.cli.commands import reported
 from unity_gym import UnityAsyncEnv, UnityVectorEnv, demos
 from unity_gym._envs.base_env import random_chooser, row_of
+from unity_gym._envs.interface import EnvInterface
 
 VECTOR = "VectorSensor_size5"  # the agent's number, its episode, its actions so far, and their sum
 
@@ -39,7 +40,7 @@ def test_cameras_and_hybrid_actions_in_a_vector_env(real_player, tmp_path, flatt
     with demos.Recorder(env, tmp_path / "a.demo") as recorder:
         seen, _ = recorder.reset()
         for _ in range(13):
-            masks, actions = env.action_masks(), env.choose_actions(choose)
+            masks, actions = env.action_masks(), EnvInterface(env).choose_actions(choose)
             following, rewards, terminated, truncated, info = recorder.step(actions)
             for row, is_over in enumerate(terminated | truncated):
                 after = info["final_obs"][row] if is_over else row_of(following, row)
@@ -74,7 +75,7 @@ def test_agents_that_come_and_go_in_an_async_env(real_player, tmp_path, scene):
                 batches = recorder.recv()
                 for batch in batches.values():
                     complete(batch.ended, batch.ended.terminated)
-                actions = env.choose_actions(choose)
+                actions = EnvInterface(env).choose_actions(choose)
                 for name, batch in batches.items():
                     complete(batch, np.zeros(len(batch), bool))
                     for row, slot in enumerate(batch.slots.tolist()):

@@ -62,6 +62,11 @@ class GroupCollector(Collector[GroupStep]):
         self._placements: dict[str, _Placement] = {}  # of each behavior's latest batch
         self._unsettled: set[GroupRow] = set()  # whose counters need even reports of no reward
 
+    @property
+    def row_count(self) -> int:
+        """How many rows this player has."""
+        return len(self.groups.rows)
+
     def widen(self, members: int) -> None:
         """Give every row room for this many members, as another player's rows have."""
         self.groups.width = members

@@ -1,6 +1,5 @@
 """The result of a step or reset, with a row for each group and a column for each member."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -48,39 +47,6 @@ class GroupStep:
             np.zeros(shape, np.bool_),
             np.zeros(shape),
             np.zeros(rows),
-        )
-
-    @classmethod
-    def joined(cls, steps: Sequence["GroupStep"]) -> "GroupStep":
-        """Return the rows of several players, one after another, in new arrays."""
-        if len(steps) == 1:
-            return steps[0].copy()
-        ends, first_row = {}, 0
-        for step in steps:
-            ends.update({first_row + row: end for row, end in step.ends.items()})
-            first_row += len(step.alive)
-        return cls(
-            tuple(map(np.concatenate, zip(*[step.observations for step in steps], strict=True))),
-            np.concatenate([step.masks for step in steps]),
-            np.concatenate([step.alive for step in steps]),
-            np.concatenate([step.deciding for step in steps]),
-            np.concatenate([step.starts for step in steps]),
-            np.concatenate([step.agent_rewards for step in steps]),
-            np.concatenate([step.group_rewards for step in steps]),
-            ends,
-        )
-
-    def copy(self) -> "GroupStep":
-        """Return the same step in new arrays."""
-        return GroupStep(
-            tuple([sensor.copy() for sensor in self.observations]),
-            self.masks.copy(),
-            self.alive.copy(),
-            self.deciding.copy(),
-            self.starts.copy(),
-            self.agent_rewards.copy(),
-            self.group_rewards.copy(),
-            dict(self.ends),
         )
 
     def widen(self, members: int) -> None:

@@ -59,6 +59,11 @@ class RowCollector(Collector[Step]):
         self._last: Step | None = None  # what each row last saw, where that can be needed again
         self._ticks, self._longest_period = 0, _DEFAULT_DECISION_PERIOD
 
+    @property
+    def row_count(self) -> int:
+        """How many rows this player has."""
+        return len(self.slots)
+
     def state_of(self, row: int) -> SlotState:
         """Return who holds a row's slot."""
         assert self._episodes

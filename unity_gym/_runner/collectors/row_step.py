@@ -1,11 +1,13 @@
 """The result of a step or reset, for a fixed number of rows."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from unity_gym._runner.collectors.group_step import GroupStep
 from unity_gym._runner.episodes import DecisionBatch, EpisodeEnd
 from unity_gym._specs import BehaviorSpec
 from unity_gym._ticks import Index, Observations, all_true
@@ -47,26 +49,24 @@ class Step:
             all_true(len(batch.slots)),
         )
 
-    @classmethod
-    def joined(cls, steps: Sequence["Step"]) -> "Step":
-        """Return the rows of several players, one after another."""
-        if len(steps) == 1:
-            return steps[0]
-        ends, first_row = {}, 0
-        for step in steps:
-            ends.update({first_row + row: end for row, end in step.ends.items()})
-            first_row += len(step.rewards)
-        return cls(
-            tuple(map(np.concatenate, zip(*(step.observations for step in steps), strict=True))),
-            np.concatenate([step.masks for step in steps]),
-            np.concatenate([step.rewards for step in steps]),
-            np.concatenate([step.group_rewards for step in steps]),
-            np.concatenate([step.deciding for step in steps]),
-            ends,
-        )
-
     def copy_view(self, source: "DecisionBatch | Step", picks: Index, rows: Index) -> None:
         """Give `rows` what the agents `picks` of `source` see: their observations and masks."""
         for sensor, values in zip(self.observations, source.observations, strict=True):
             sensor[rows] = values[picks]
         self.masks[rows] = source.masks[picks]
+
+
+_S = TypeVar("_S", Step, GroupStep)
+
+
+def joined_steps(steps: Sequence[_S]) -> _S:
+    """Return the rows of several players, one player after another, in new arrays."""
+    names = [each.name for each in fields(steps[0]) if each.name not in ("observations", "ends")]
+    arrays: dict[str, Any] = {n: np.concatenate([getattr(s, n) for s in steps]) for n in names}
+    sensors = zip(*[step.observations for step in steps], strict=True)
+    joined = type(steps[0])(tuple(map(np.concatenate, sensors)), **arrays)
+    first_row = 0
+    for step in steps:
+        joined.ends.update({first_row + row: end for row, end in step.ends.items()})
+        first_row += len(step.masks)
+    return joined

@@ -8,8 +8,8 @@ from contextlib import contextmanager
 import numpy as np
 
 from unity_gym import errors
-from unity_gym._connection.protocol.generations import NEWEST
 from unity_gym._envs.direct_simulation import DirectSimulation
+from unity_gym._envs.interface import NEWEST
 from unity_gym._options import Build
 from unity_gym._spaces.numbers import checked_choices, checked_floats
 from unity_gym._ticks import Actions, Tick

@@ -6,11 +6,7 @@ from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
-from unity_gym._envs.base_env import Agent, AgentInfo, BaseEnv, PendingDecisions
-from unity_gym._runner.batches import unique_slots
-from unity_gym._runner.episodes import DecisionBatch
-from unity_gym._spaces import no_op
-from unity_gym._ticks import Actions
+from unity_gym._envs.interface import Agent, AgentInfo, BaseEnv, DecisionBatch, EnvInterface
 
 
 @dataclass(frozen=True)
@@ -36,6 +32,7 @@ class EnvAdapter(ABC):
 
     def __init__(self, env: Any, core: BaseEnv) -> None:
         self.env, self.core = env, core
+        self.interfaces = [EnvInterface(core)]  # one for each env of ours that is inside
 
     @abstractmethod
     def reset(self, seed: int | None) -> Results:
@@ -55,7 +52,7 @@ class EnvAdapter(ABC):
 
     def info(self, agent: Agent) -> AgentInfo:
         """Return what our own env knows of the agent."""
-        return self.core.agent_info(agent)
+        return self.interfaces[0].agent_info(agent)
 
     def checked(self, agent: Agent | None) -> Agent | None:
         """Return the agent that the caller means, or None for whichever comes first."""
@@ -77,38 +74,13 @@ class EnvAdapter(ABC):
         """Return those of all agents that the env knows."""
         return set(map(self.behavior_key, range(self._size)))
 
-    def pending(self) -> list[PendingDecisions]:
-        """Return the decisions that wait for an action, as Unity sent them."""
-        return pending_in(self.core)
-
     def pending_by_slot(self) -> dict[int, DecisionBatch]:
-        """Return the same, with one row under the slot that `info` gives for each agent."""
-        players = self._players
-        return {
-            unique_slots(slot, player, players): batch.take([row])
-            for player, _, batch in self.pending()
-            for row, slot in enumerate(batch.slots)
-        }
+        """Return each deciding agent's row as Unity sent it, by the slot that `info` gives."""
+        return self.interfaces[0].pending_by_slot()
 
     @property
     def _size(self) -> int:
         return getattr(self.env, "num_envs", 1)
-
-    @property
-    def _players(self) -> int:
-        return self.info(self._size - 1).player + 1
-
-
-def pending_in(core: BaseEnv) -> list[PendingDecisions]:
-    """Return the decisions that wait for an action in one of our envs."""
-    found = []
-
-    def note(pending: PendingDecisions) -> Actions:
-        found.append(pending)
-        return no_op(pending.batch.behavior.actions, pending.batch.masks)
-
-    core.choose_actions(note)  # which sends nothing
-    return found
 
 
 def result_of(

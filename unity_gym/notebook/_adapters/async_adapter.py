@@ -6,7 +6,7 @@ from numbers import Integral
 from typing import Any
 
 from unity_gym._envs.base_env import Agent, AgentInfo, BaseEnv, row_of
-from unity_gym._runner.batches import AgentBatch
+from unity_gym._spaces.batches import AgentBatch
 from unity_gym.notebook._adapters.adapter import AgentResult, EnvAdapter, Results, end_of
 from unity_gym.notebook._shapes import stacked
 
@@ -39,18 +39,14 @@ class AsyncAdapter(EnvAdapter):
 
     def info(self, agent: Agent) -> AgentInfo:
         name, batch, row = self._decisions[agent]
-        info = self.core.agent_info(name)
+        info = super().info(name)
         team, group = batch.teams.item(row), batch.groups.item(row)
         identity = info.identity._replace(team=team, group=group, slot=int(agent))
         return info._replace(identity=identity, player=batch.players.item(row))
 
     def behavior_keys(self) -> set[str]:
-        by_name = (self.core.agent_info(name).spaces for name in self.env.action_spaces)
+        by_name = (self.interfaces[0].agent_info(name).spaces for name in self.env.action_spaces)
         return {*map(self.behavior_key, self._decisions), *(each.behavior.key for each in by_name)}
-
-    @property
-    def _players(self) -> int:
-        return int(self.env.num_processes)
 
     def checked(self, agent: Agent | None) -> Agent | None:
         if agent is not None and not (isinstance(agent, Integral) and int(agent) >= 0):

@@ -34,7 +34,7 @@ class GroupAdapter(EnvAdapter):
         return self.core.agent_observation_space, self.core.agent_action_space
 
     def info(self, agent: Agent) -> AgentInfo:
-        return self.core.agent_info(divmod(int(agent), self.core.max_members))
+        return self.interfaces[0].agent_info(divmod(int(agent), self.core.max_members))
 
     def select(self, agent: Agent | None, observation: Any, mask: Any) -> tuple[Agent, Any, Any]:
         place = divmod(int(agent or 0), self.core.max_members)

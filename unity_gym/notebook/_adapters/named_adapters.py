@@ -36,10 +36,6 @@ class ParallelAdapter(EnvAdapter):
     def behavior_keys(self) -> set[str]:
         return set(map(self.behavior_key, self.env.possible_agents))
 
-    @property
-    def _players(self) -> int:
-        return 1
-
     def select(self, agent: Agent | None, observation: Any, mask: Any) -> tuple[Agent, Any, Any]:
         known = self.env.possible_agents
         if isinstance(observation, Mapping) and all(name in known for name in observation):

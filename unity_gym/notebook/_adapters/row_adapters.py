@@ -1,21 +1,14 @@
 """Adapters for the envs whose agents are rows: Gymnasium's and Stable-Baselines3's."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from unity_gym._envs.base_env import Agent, AgentInfo, PendingDecisions, row_of
-from unity_gym._runner.batches import unique_groups
-from unity_gym.notebook._adapters.adapter import (
-    AgentResult,
-    EnvAdapter,
-    Results,
-    end_of,
-    pending_in,
-    result_of,
-)
+from unity_gym._envs.base_env import row_of
+from unity_gym._envs.interface import Agent, AgentInfo, BaseEnv, DecisionBatch, EnvInterface
+from unity_gym._spaces.batches import unique_groups
+from unity_gym.notebook._adapters.adapter import AgentResult, EnvAdapter, Results, end_of, result_of
 from unity_gym.notebook._shapes import fits, stacked
 
 
@@ -99,15 +92,16 @@ class Sb3Adapter(VectorAdapter):
 class DummyVecAdapter(Sb3Adapter):
     """Each row is a `UnityEnv`, which knows nothing of the other rows."""
 
+    def __init__(self, env: Any, core: BaseEnv) -> None:
+        super().__init__(env, core)
+        self.interfaces = list(map(EnvInterface, env.unwrapped.envs))
+
     def info(self, agent: Agent) -> AgentInfo:
-        row, envs = int(agent), self.env.unwrapped.envs
-        info: AgentInfo = envs[row].unwrapped.agent_info(0)
-        group = int(unique_groups(info.identity.group, row, len(envs)))
+        row = int(agent)
+        info = self.interfaces[row].agent_info()
+        group = int(unique_groups(info.identity.group, row, len(self.interfaces)))
         return info._replace(identity=info.identity._replace(group=group, slot=row), player=row)
 
-    def pending(self) -> list[PendingDecisions]:
-        return [
-            pending._replace(player=row, batch=replace(pending.batch, slots=[0]))
-            for row, env in enumerate(self.env.unwrapped.envs)
-            for pending in pending_in(env.unwrapped)
-        ]
+    def pending_by_slot(self) -> dict[int, DecisionBatch]:
+        rows = enumerate(self.interfaces)
+        return {row: pending.batch for row, each in rows for pending in each.pending()}

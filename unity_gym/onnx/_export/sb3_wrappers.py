@@ -6,28 +6,34 @@ from itertools import product
 from typing import Any
 
 import gymnasium
-import numpy as np
 from gymnasium import spaces
-from numpy.typing import NDArray
 from stable_baselines3.common import vec_env
 from stable_baselines3.common.preprocessing import is_image_space
 
 from unity_gym._envs.async_env import UnityAsyncEnv
-from unity_gym._envs.base_env import AgentInfo
-from unity_gym._envs.row_env import RowEnv
+from unity_gym._envs.interface import AGENT_INFO_METHOD, AgentInfo, EnvInterface
+from unity_gym._envs.single_env import UnityEnv
 from unity_gym._envs.summary import actions_in_words
+from unity_gym._envs.vector_env import UnityVectorEnv
 from unity_gym._spaces import BehaviorSpaces
 from unity_gym.onnx._export.inputs import check_sensors
-from unity_gym.sb3._backend.model_env import ModelEnv, archived_normalizer, by_key, model_env
+from unity_gym.sb3._backend.model_env import (
+    ModelEnv,
+    archived_normalizer,
+    by_key,
+    model_env,
+    wrappers_of,
+)
 from unity_gym.sb3._backend.unity_policy import UnityPolicy
-from unity_gym.sb3._spaces import MASK_KEY, VecMaskObservation, sb3_spaces, with_masks
+from unity_gym.sb3._spaces import MASK_KEY, VecMaskObservation, sb3_spaces
+from unity_gym.sb3._vec_env import UnityVecEnv
 
 # Wrappers that leave observations and actions as they are. By name, for SubprocVecEnv.
 _PASSTHROUGH_WRAPPERS = {
     *("VecMonitor", "VecCheckNan", "VecVideoRecorder", "Monitor", "ActionMasker", "TimeLimit"),
     *("OrderEnforcing", "PassiveEnvChecker", "RecordEpisodeStatistics", "RecordVideo"),
 }
-_ObservationWrapper = vec_env.VecNormalize | vec_env.VecTransposeImage | VecMaskObservation
+_OBSERVATION_WRAPPERS = vec_env.VecNormalize, vec_env.VecTransposeImage, VecMaskObservation
 
 
 @dataclass(frozen=True)
@@ -36,23 +42,12 @@ class Preprocessing:
 
     env_spaces: BehaviorSpaces
     package_version: str
-    wrappers: list[_ObservationWrapper]
+    wrappers: list[Any]
 
     @property
     def has_masks(self) -> bool:
         """Whether the masks are a part of the observation."""
         return any(isinstance(wrapper, VecMaskObservation) for wrapper in self.wrappers)
-
-    def apply(self, observations: Any, flat_masks: NDArray[np.bool_]) -> Any:
-        """Return a batch of the env's observations as the model received them."""
-        for wrapper in self.wrappers:
-            if isinstance(wrapper, VecMaskObservation):
-                observations = with_masks(observations, flat_masks)
-            elif isinstance(wrapper, vec_env.VecNormalize):
-                observations = wrapper.normalize_obs(observations)
-            else:
-                observations = wrapper.transpose_observations(observations)
-        return observations
 
 
 def preprocessing_of(model: Any, env: Any) -> Preprocessing:
@@ -92,15 +87,13 @@ def preprocessing_of(model: Any, env: Any) -> Preprocessing:
     return preprocessing
 
 
-def _unwrapped(env: Any) -> tuple[AgentInfo, list[_ObservationWrapper]]:
-    wrappers: list[_ObservationWrapper] = []
-    while isinstance(env, vec_env.VecEnvWrapper):
-        if type(env) in (vec_env.VecNormalize, vec_env.VecTransposeImage, VecMaskObservation):
-            wrappers.insert(0, env)  # type: ignore[arg-type]
-        else:
-            _check_passthrough(type(env).__name__)
-        env = env.venv
-    return _info_of(env), wrappers
+def _unwrapped(env: Any) -> tuple[AgentInfo, list[Any]]:
+    wrappers = wrappers_of(env)
+    for wrapper in reversed(wrappers):
+        if type(wrapper) not in _OBSERVATION_WRAPPERS:
+            _check_passthrough(type(wrapper).__name__)
+    info = _info_of(wrappers[0].venv if wrappers else env)
+    return info, [wrapper for wrapper in wrappers if type(wrapper) in _OBSERVATION_WRAPPERS]
 
 
 def _trainer_env(model: Any, info: AgentInfo) -> vec_env.VecEnv:
@@ -111,9 +104,9 @@ def _trainer_env(model: Any, info: AgentInfo) -> vec_env.VecEnv:
 
 def _fitting_behavior(model: Any, env: UnityAsyncEnv) -> AgentInfo:
     fitting: dict[str, AgentInfo] = {}
-    # The model's spaces tell what was flattened.
+    # Try each combination of the flatten options, since the model does not record them.
     for name, *flatten in product(env.observation_spaces, (False, True), (False, True)):
-        info = env.agent_info(name)
+        info = EnvInterface(env).agent_info(name)
         if flatten[1] and not isinstance(model.action_space, spaces.Discrete):
             continue
         info = info._replace(spaces=sb3_spaces(info.spaces.behavior, *flatten))
@@ -145,15 +138,17 @@ def _info_of(env: Any) -> AgentInfo:
                 "A closed SubprocVecEnv no longer knows its envs. Export before close(), or pass "
                 "env= with the same options and wrappers."
             )
-        if env.has_attr("agent_info"):
+        if env.has_attr(AGENT_INFO_METHOD):
             for nesting in env.env_method("__str__"):  # as "<Monitor<UnityEnv instance>>"
                 for name in re.findall(r"<(\w+)", nesting.partition("<UnityEnv")[0]):
                     _check_passthrough(name)
-            return _checked(env.env_method("agent_info", indices=0)[0], env)
+            return _checked(env.env_method(AGENT_INFO_METHOD, indices=0)[0], env)
     while isinstance(env, gymnasium.Wrapper):
         _check_passthrough(type(env).__name__)
         env = env.env
-    return _checked(env.agent_info() if isinstance(env, RowEnv | ModelEnv) else None, env)
+    if isinstance(env, UnityEnv | UnityVectorEnv | UnityVecEnv):
+        return _checked(EnvInterface(env).agent_info(), env)
+    return _checked(env.agent_info() if isinstance(env, ModelEnv) else None, env)
 
 
 def _checked(info: object, env: object) -> AgentInfo:
@@ -216,7 +211,7 @@ def _fits(model: Any, observation_space: spaces.Space[Any], env_spaces: Behavior
         }
 
     actions, policy = env_spaces.actions, model.policy
-    # A Box does not show where its scores are.
+    # Two hybrid behaviors can have the same Box with different branches.
     is_box = isinstance(policy, UnityPolicy) and policy.layout.continuous
     if is_box and policy.layout.branches != actions.spec.branches:
         return False

@@ -9,22 +9,15 @@ import torch
 from numpy.typing import ArrayLike, NDArray
 from torch import nn
 
-from unity_gym._envs.async_env import UnityAsyncEnv
-from unity_gym._envs.base_env import AgentInfo, BaseEnv
-from unity_gym._envs.named_env import NamedEnv
+from unity_gym._envs.interface import AgentInfo, BaseEnv, EnvInterface
 from unity_gym._spaces import ActionFormat, BehaviorSpaces
 from unity_gym.onnx._export.graph import Graph
 from unity_gym.onnx._export.inputs import add_inputs, check_sensors, checked_package, model_file
 from unity_gym.onnx._export.layers import apply, to_numpy
 from unity_gym.onnx._export.lstm import Memory
 from unity_gym.onnx._export.outputs import Head, add_actions, with_noise
-from unity_gym.onnx._export.trials import (
-    Differences,
-    random_masks,
-    random_observations,
-    trial_sizes,
-)
-from unity_gym.onnx._runtime.model import Model, input_name
+from unity_gym.onnx._export.trials import Differences, trials
+from unity_gym.onnx._runtime.model import Model
 
 
 def module_bytes(module: nn.Module, env: Any, package: str | None, std: ArrayLike | None) -> bytes:
@@ -54,12 +47,8 @@ def _info_of(env: Any) -> AgentInfo:
             "closed. If the env has wrappers, move their work into the module and pass "
             "env.unwrapped, because Unity does not run wrappers."
         )
-    agents: list[Any] = [0]
-    if isinstance(env, NamedEnv):
-        agents = list(env.possible_agents)
-    elif isinstance(env, UnityAsyncEnv):
-        agents = list(env.observation_spaces)
-    infos = [env.agent_info(agent) for agent in agents]
+    interface = EnvInterface(env)
+    infos = list(map(interface.agent_info, interface.agents))
     if len({info.spaces.behavior.layout for info in infos}) != 1:
         raise ValueError(
             "The env's agents have different spaces. Make the env with behavior=, to choose the "
@@ -126,22 +115,16 @@ def _is_valid_std(values: NDArray[Any]) -> bool:
 
 
 def _check(exported: Model, module: nn.Module, spaces: BehaviorSpaces) -> None:
-    actions, sensors, random = spaces.actions, spaces.behavior.sensors, np.random.default_rng(0)
-    spec, names, differences = actions.spec, list(map(input_name, sensors)), Differences()
-    steps, rows = trial_sizes(exported.memory_size)
-    state, memories = None, np.zeros((rows, 1, exported.memory_size), np.float32)
-    for _ in range(steps):
-        raw = tuple(random_observations(sensor, rows, random) for sensor in sensors)
-        masks = random_masks(spec, rows, random)
-        outputs, state = _run(module, spaces.observations.batch(raw, rows), state)
-        actual, memories = exported.decide(names, raw, masks, memories, True, spec)
+    actions, spec, differences, state = spaces.actions, spaces.actions.spec, Differences(), None
+    for observations, masks, actual, memories in trials(exported, spaces):
+        outputs, state = _run(module, observations, state)
         means, logits = np.split(to_numpy(outputs), [spec.continuous], axis=1)
         differences.add_gap(actual.continuous - means.clip(-1, 1))
         if spec.branches:
-            expected = _choices(actions, np.where(actions.flat_masks(masks), logits, -np.inf))
+            expected = _choices(actions, np.where(masks, logits, -np.inf))
             differences.choices += int((actual.discrete != expected).any(axis=1).sum())
         if exported.memory_size:
-            differences.add_gap(memories[:, 0] - to_numpy(torch.cat(state, 1)))
+            differences.add_gap(memories - to_numpy(torch.cat(state, 1)))
     differences.check(type(module).__name__, "the module")
 
 

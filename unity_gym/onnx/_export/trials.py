@@ -1,12 +1,16 @@
 """Compares an exported model with the original, on random observations and masks."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from unity_gym._spaces import BehaviorSpaces
 from unity_gym._specs import ActionSpec, SensorSpec
+from unity_gym._ticks import Actions, all_true
+from unity_gym.onnx._runtime.model import Model, input_name
 
 _TRIALS = 200
 _STEPS_WITH_MEMORY = 5
@@ -36,13 +40,32 @@ class Differences:
             )
 
 
-def trial_sizes(memory_size: int) -> tuple[int, int]:
-    """Return the number of steps to compare, and the rows of each."""
-    steps = _STEPS_WITH_MEMORY if memory_size else 1
-    return steps, _TRIALS // steps
+class Trial(NamedTuple):
+    """Random inputs in the env's spaces, with the exported model's actions and next memories."""
+
+    observations: Any
+    flat_masks: NDArray[np.bool_]
+    actions: Actions
+    memories: NDArray[np.float32]
 
 
-def random_masks(spec: ActionSpec, rows: int, random: np.random.Generator) -> NDArray[np.bool_]:
+def trials(exported: Model, spaces: BehaviorSpaces, *, masked: bool = True) -> Iterator[Trial]:
+    """Run the exported model on random batches. With a memory, they are steps of one episode."""
+    spec, sensors, random = spaces.actions.spec, spaces.behavior.sensors, np.random.default_rng(0)
+    steps = _STEPS_WITH_MEMORY if exported.memory_size else 1
+    rows, names = _TRIALS // steps, list(map(input_name, sensors))
+    memories = np.zeros((rows, 1, exported.memory_size), np.float32)
+    for _ in range(steps):
+        raw = tuple(_random_observations(sensor, rows, random) for sensor in sensors)
+        masks = (
+            _random_masks(spec, rows, random) if masked else all_true((rows, sum(spec.branches)))
+        )
+        actions, memories = exported.decide(names, raw, masks, memories, True, spec)
+        observations = spaces.observations.batch(raw, rows)
+        yield Trial(observations, spaces.actions.flat_masks(masks), actions, memories[:, 0])
+
+
+def _random_masks(spec: ActionSpec, rows: int, random: np.random.Generator) -> NDArray[np.bool_]:
     """Return masks that allow about half of each branch."""
     masks = np.empty((rows, sum(spec.branches)), np.bool_)
     for branch in spec.branch_slices:
@@ -51,7 +74,9 @@ def random_masks(spec: ActionSpec, rows: int, random: np.random.Generator) -> ND
     return masks
 
 
-def random_observations(sensor: SensorSpec, rows: int, random: np.random.Generator) -> NDArray[Any]:
+def _random_observations(
+    sensor: SensorSpec, rows: int, random: np.random.Generator
+) -> NDArray[Any]:
     """Return a batch of a sensor's values."""
     if sensor.dtype == np.uint8:
         return random.integers(256, size=(rows, *sensor.shape), dtype=np.uint8)

@@ -1,31 +1,26 @@
 """An ONNX model as a policy, with each agent's memory."""
 
 import os
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Mapping
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
 import onnxruntime
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from unity_gym._envs.base_env import BaseEnv, Chooser
+from unity_gym._envs.interface import BaseEnv, Chooser, EnvInterface, PendingDecisions
 from unity_gym._files import absolute_path
-from unity_gym._runner.batches import PolicyBatch, raw_decisions
-from unity_gym._runner.episodes import DecisionBatch
 from unity_gym._spaces import ActionFormat, no_op
-from unity_gym._specs import ActionSpec
-from unity_gym._ticks import Actions, Observations, joined_actions
+from unity_gym._spaces.batches import PolicyBatch, SensorPolicy
+from unity_gym._spaces.memories import AgentMemories
+from unity_gym._specs import BehaviorSpec
+from unity_gym._ticks import Actions, Observations
 from unity_gym.onnx._runtime.model import Model, input_name
 
 
-class _Memory(NamedTuple):
-    values: NDArray[np.float32]
-    reset_count: int
-
-
-class OnnxPolicy:
+class OnnxPolicy(SensorPolicy):
     """A policy that runs an ML-Agents `.onnx` model. It does not need torch.
 
     The model can come from Unity's trainer (model format 2 or 3) or from `export`. To let it play
@@ -50,16 +45,19 @@ class OnnxPolicy:
         self._deterministic = deterministic
         self._model = Model.read(self._path)
         self._model.check_playable()
-        # Keyed by the env or player that the slots belong to, so that envs can share one policy.
-        self._memories: WeakKeyDictionary[object, dict[Hashable, _Memory]] = WeakKeyDictionary()
+        # Envs can share a policy, and each has its own slots. For batches, the key is the env's id.
+        self._batch_memories: dict[int, AgentMemories] = {}
+        # For `act`, it is the env and then the player, whose reset count comes with its memories.
+        self._env_memories: WeakKeyDictionary[object, dict[int, tuple[int, AgentMemories]]] = (
+            WeakKeyDictionary()
+        )
 
     def __call__(self, batch: PolicyBatch) -> Any:
         """Choose an action for each agent in a batch.
 
         Args:
-            batch: A batch from an env. To change one, use `dataclasses.replace`, because edits
-                in place are not seen. In a batch that you make or change, observations and masks
-                must be like those of an env without flatten options.
+            batch: A batch from an env, which you may have edited. In a batch that you make,
+                observations and masks must be like those of an env without flatten options.
 
         Returns:
             The actions in the env's action space, with one row for each agent.
@@ -67,28 +65,21 @@ class OnnxPolicy:
         Raises:
             ValueError: The model does not fit the agents' sensors or actions.
         """
-        if raw := raw_decisions(batch):
-            if not len(batch):
-                return raw.spaces.actions.to_batch(no_op(raw.spaces.actions.spec, raw.masks()))
-            decided = [
-                self._decide(part, raw.spaces.actions, player, 0) for player, part in raw.parts
-            ]
-            return raw.spaces.actions.to_batch(joined_actions(decided))
-        if self._model.version == 2:
-            raise ValueError(
-                f"{self._model.label} has model format 2, which does not describe its sensors or "
-                "its branches one by one. Pass it a batch from an env, without changes."
-            )
-        seen, names = batch.observations, list(self._model.sensor_shapes)
-        sensors = tuple(map(np.asarray, seen.values() if isinstance(seen, Mapping) else [seen]))
-        if len(sensors) != len(names):
-            raise ValueError(
-                f"{self._model.label} takes {len(names)} sensors, and the batch has {len(sensors)}."
-            )
-        slots, masks = np.asarray(batch.slots).tolist(), np.asarray(batch.masks)
-        spec = self._model.actions
-        actions = self._run(names, sensors, masks, spec, self, slots, batch.episode_starts)
-        return ActionFormat(spec).to_batch(actions)
+        spaces, seen = getattr(batch, "spaces", None), batch.observations
+        if spaces:
+            behavior, form = spaces.behavior, spaces.actions
+            sensors = spaces.observations.sensor_values(seen)
+        else:
+            behavior, form = None, ActionFormat(self._model.actions)
+            sensors = tuple(map(np.asarray, seen.values() if isinstance(seen, Mapping) else [seen]))
+        masks = form.branch_masks(batch.masks)
+        if not len(batch.slots):
+            return form.to_batch(no_op(form.spec, masks))
+        new = AgentMemories(self._model.memory_size)
+        memories = self._batch_memories.setdefault(spaces.env_id if spaces else 0, new)
+        return form.to_batch(
+            self._decide(behavior, sensors, masks, memories, batch.slots, batch.episode_starts)
+        )
 
     def act(self, env: Any) -> Any:
         """Choose an action for each agent that has requested a decision.
@@ -110,7 +101,7 @@ class OnnxPolicy:
         env = getattr(env, "unwrapped", env)
         if not isinstance(env, BaseEnv):
             raise TypeError(f"act takes one of unity_gym's envs, not a {type(env).__name__}.")
-        return env.choose_actions(self._chooser(env))
+        return EnvInterface(env).choose_actions(self._chooser(env))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return partial(type(self), self._path, deterministic=self._deterministic), ()
@@ -119,39 +110,48 @@ class OnnxPolicy:
         return f"OnnxPolicy({self._model.label}, deterministic={self._deterministic})"
 
     def _chooser(self, owner: object) -> Chooser:
-        return lambda each: self._decide(each.batch, owner, each.player, each.reset_count)
+        return partial(self._choose, self._env_memories.setdefault(owner, {}))
+
+    def _choose(
+        self, by_player: dict[int, tuple[int, AgentMemories]], pending: PendingDecisions
+    ) -> Actions:
+        player, reset_count, batch = pending
+        if player not in by_player or by_player[player][0] != reset_count:
+            by_player[player] = reset_count, AgentMemories(self._model.memory_size)
+        memories, starts = by_player[player][1], np.isin(range(len(batch.slots)), batch.starts)
+        return self._decide(
+            batch.behavior, batch.observations, batch.masks, memories, batch.slots, starts
+        )
 
     def _decide(
-        self, decisions: DecisionBatch, owner: object, player: int, reset_count: int
-    ) -> Actions:
-        self._model.check_fits(decisions.behavior)
-        names = [input_name(sensor) for sensor in decisions.behavior.sensors]
-        slots = [(player, slot) for slot in decisions.slots]
-        starts = np.isin(range(len(slots)), decisions.starts)
-        sensors, masks, spec = decisions.observations, decisions.masks, decisions.behavior.actions
-        return self._run(names, sensors, masks, spec, owner, slots, starts, reset_count)
-
-    def _run(
         self,
-        names: Sequence[str],
+        behavior: BehaviorSpec | None,
         sensors: Observations,
         masks: NDArray[np.bool_],
-        spec: ActionSpec,
-        owner: object,
-        slots: Sequence[Hashable],
-        starts: NDArray[np.bool_],
-        reset_count: int = 0,
+        memories: AgentMemories,
+        slots: ArrayLike,
+        starts: ArrayLike,
     ) -> Actions:
-        kept = self._memories.setdefault(owner, {})
-        memories = np.zeros((len(slots), 1, self._model.memory_size), np.float32)
-        for row, slot in enumerate(slots):
-            if slot in kept and not starts[row] and kept[slot].reset_count == reset_count:
-                memories[row] = kept[slot].values
-        actions, memories = self._model.decide(
-            names, sensors, masks, memories, self._deterministic, spec
-        )
-        if self._model.memory_size:
-            kept.update(zip(slots, [_Memory(own, reset_count) for own in memories], strict=True))
+        """Run the model, and keep its memories. A batch that the caller made has no behavior."""
+        model = self._model
+        if behavior:
+            model.check_fits(behavior)
+            names, spec = list(map(input_name, behavior.sensors)), behavior.actions
+        elif model.version == 2:
+            raise ValueError(
+                f"{model.label} has model format 2, which does not describe its sensors or its "
+                "branches one by one. Pass it a batch from an env."
+            )
+        else:
+            names, spec = list(model.sensor_shapes), model.actions
+        if len(sensors) != len(names):
+            raise ValueError(
+                f"{model.label} takes {len(names)} sensors, and the batch has {len(sensors)}."
+            )
+        before = memories.recall(slots, starts)[:, None]
+        actions, after = model.decide(names, sensors, masks, before, self._deterministic, spec)
+        if model.memory_size:
+            memories.store(slots, after.reshape(len(before), -1))
         return actions
 
 

@@ -9,9 +9,7 @@ from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
 from torch import Tensor, nn
 
 from unity_gym.sb3._backend.model_env import by_key
-from unity_gym.sb3._spaces import MASK_KEY, OBSERVATION_KEY
-
-_SMALLEST_IMAGE = 20  # the side below which the two convolutions leave nothing
+from unity_gym.sb3._spaces import MASK_KEY, OBSERVATION_KEY, SMALLEST_SIDE
 
 
 class SensorExtractor(BaseFeaturesExtractor):
@@ -75,7 +73,7 @@ def _encoder(space: Any, cnn_output_dim: int) -> tuple[nn.Module, int]:
     # Stable-Baselines3 moves the channels of uint8 images only.
     is_moved = is_image_space(space) and is_image_space_channels_first(space)
     channels, *sides = space.shape if is_moved else (space.shape[2], *space.shape[:2])
-    if min(sides) < _SMALLEST_IMAGE:
+    if min(sides) < SMALLEST_SIDE["UnityPolicy"]:
         return nn.Flatten(), _size(space)
     height, width = (((side - 8) // 4 + 1 - 4) // 2 + 1 for side in sides)
     cnn = nn.Sequential(

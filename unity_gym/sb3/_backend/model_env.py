@@ -1,7 +1,7 @@
 """The env that a `Trainer`'s model is given. It has the spaces and the wrappers, and no steps."""
 
 import copy
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, NoReturn
 
 import numpy as np
@@ -10,12 +10,13 @@ from numpy.typing import NDArray
 from stable_baselines3.common.preprocessing import is_image_space, is_image_space_channels_first
 from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper, VecNormalize, VecTransposeImage
 
-from unity_gym._envs.base_env import AgentInfo
+from unity_gym._envs.interface import AgentInfo
 from unity_gym._ticks import Observations
+from unity_gym.sb3._backend.one_env import OneEnvVecEnv
 from unity_gym.sb3._spaces import MASK_KEY, VecMaskObservation, with_masks
 
 
-class ModelEnv(VecEnv):
+class ModelEnv(OneEnvVecEnv):
     """One env with the spaces of one behavior. It holds no player, so a model can outlive those."""
 
     def __init__(self, info: AgentInfo) -> None:
@@ -24,11 +25,11 @@ class ModelEnv(VecEnv):
         super().__init__(1, info.spaces.observations.space, info.spaces.actions.space)
 
     def agent_info(self, agent: object = 0) -> AgentInfo:
-        """Return what a `UnityVecEnv` would, for the export."""
+        """Return the behavior's identity and spaces."""
         return self._info
 
     def action_masks(self) -> NDArray[np.bool_]:
-        return self._info.spaces.actions.all_allowed_mask
+        return self._info.spaces.actions.all_allowed_mask[None]
 
     def reset(self) -> NoReturn:
         raise ValueError(
@@ -45,20 +46,6 @@ class ModelEnv(VecEnv):
     def close(self) -> None:
         pass
 
-    def get_attr(self, attr_name: str, indices: object = None) -> list[Any]:
-        return [getattr(self, attr_name)]
-
-    def set_attr(self, attr_name: str, value: Any, indices: object = None) -> None:
-        setattr(self, attr_name, value)
-
-    def env_method(
-        self, method_name: str, *args: Any, indices: object = None, **kwargs: Any
-    ) -> list[Any]:
-        return [getattr(self, method_name)(*args, **kwargs)]
-
-    def env_is_wrapped(self, wrapper_class: type, indices: object = None) -> list[bool]:
-        return [False]
-
 
 def model_env(
     info: AgentInfo,
@@ -72,7 +59,7 @@ def model_env(
         env = VecMaskObservation(env)
     parts = by_key(env.observation_space)
     images = [key for key, space in parts.items() if is_image_space(space)]
-    # Inside the normalizer, since a replay buffer stores what goes into that.
+    # This goes inside the normalizer, because a replay buffer stores the normalizer's input.
     if not all(is_image_space_channels_first(parts[key]) for key in images):
         env = VecTransposeImage(env)
     if normalize is None:
@@ -90,7 +77,7 @@ def model_env(
 def keep_normalizer_in_archive(model: Any) -> None:
     """Have `model.save` include the model's normalizer, as it then is."""
     if normalizer := model.get_vec_normalize_env():
-        # Not the object itself: once loaded, that could not be saved again.
+        # Only its state, because a loaded VecNormalize without an env cannot be pickled again.
         model.unity_normalizer = _state_of(normalizer)
 
 
@@ -110,7 +97,7 @@ class ObservationConverter:
     """Makes Unity's sensors and masks into what a model's env gives, before it normalizes them."""
 
     def __init__(self, env: VecEnv) -> None:
-        self._wrappers = list(_wrappers_of(env))[::-1]
+        self._wrappers = [each for each in wrappers_of(env) if not isinstance(each, VecNormalize)]
         self.spaces = env.env_method("agent_info")[0].spaces
 
     def __call__(self, sensors: Observations, flat_masks: NDArray[np.bool_]) -> Any:
@@ -118,12 +105,26 @@ class ObservationConverter:
 
     def wrapped(self, observations: Any, flat_masks: NDArray[np.bool_]) -> Any:
         """Do the same with a batch that is in the behavior's space already."""
-        for wrapper in self._wrappers:
-            if isinstance(wrapper, VecMaskObservation):
-                observations = with_masks(observations, flat_masks)
-            elif isinstance(wrapper, VecTransposeImage):
-                observations = wrapper.transpose_observations(observations)
-        return observations
+        return through_wrappers(self._wrappers, observations, flat_masks)
+
+
+def wrappers_of(env: Any) -> list[VecEnvWrapper]:
+    """Return the VecEnv wrappers around an env, innermost first."""
+    return [*wrappers_of(env.venv), env] if isinstance(env, VecEnvWrapper) else []
+
+
+def through_wrappers(
+    wrappers: Iterable[VecEnvWrapper], observations: Any, flat_masks: NDArray[np.bool_]
+) -> Any:
+    """Return a batch of observations as the wrappers would pass it on, without a step."""
+    for wrapper in wrappers:
+        if isinstance(wrapper, VecMaskObservation):
+            observations = with_masks(observations, flat_masks)
+        elif isinstance(wrapper, VecTransposeImage):
+            observations = wrapper.transpose_observations(observations)
+        elif isinstance(wrapper, VecNormalize):
+            observations = wrapper.normalize_obs(observations)
+    return observations
 
 
 def by_key(whole: Any) -> dict[str, Any]:
@@ -140,9 +141,3 @@ def _from_state(state: dict[str, Any]) -> VecNormalize:
     normalizer = VecNormalize.__new__(VecNormalize)
     normalizer.__setstate__(state)
     return normalizer
-
-
-def _wrappers_of(env: VecEnv) -> Iterator[VecEnvWrapper]:
-    while isinstance(env, VecEnvWrapper):
-        yield env
-        env = env.venv
