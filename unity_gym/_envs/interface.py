@@ -17,6 +17,7 @@ from unity_gym._envs.base_env import (
     random_chooser,
 )
 from unity_gym._options import EnvOptions
+from unity_gym._reporting import Warnings
 from unity_gym._runner.collectors.agent_names import AgentIdentity
 from unity_gym._runner.collectors.named_collector import AgentState
 from unity_gym._runner.collectors.row_step import Step
@@ -66,6 +67,11 @@ class EnvInterface:
     def options(self) -> EnvOptions:
         """The env's options, as checked."""
         return self.env._pool.options.env
+
+    @property
+    def warnings(self) -> Warnings:
+        """The warnings that the env has given."""
+        return self.env._pool.warnings
 
     @property
     def arguments(self) -> tuple[tuple[Any, ...], dict[str, Any]]:

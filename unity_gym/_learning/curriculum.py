@@ -4,10 +4,11 @@ from collections import deque
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from statistics import fmean
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from unity_gym._checks import checked_choice, checked_integer
-from unity_gym._reporting import logger
+from unity_gym._learning.learner import Transitions
+from unity_gym._reporting import did_you_mean, logger
 from unity_gym.side_channels._parameters import Parameter, checked_parameters
 
 
@@ -15,21 +16,22 @@ from unity_gym.side_channels._parameters import Parameter, checked_parameters
 class Lesson:
     """One value of an environment parameter, and the condition for moving to the next lesson.
 
-    The names and their meanings are those of `mlagents-learn`.
+    The names are those of `mlagents-learn`.
 
     Args:
         value: The parameter's value: a number or a sampler.
         threshold: The lesson is complete when its `measure` is above this. The last lesson needs
             no threshold.
-        measure: `"reward"` is the mean return of the latest episodes. `"progress"` is the model's
-            steps so far divided by its total steps, from 0 to 1.
+        measure: `"reward"` and `"total_reward"` are the mean return of the latest episodes, with
+            the group's rewards. `"progress"` is the model's steps so far divided by its total
+            steps, from 0 to 1. `"elo"` is its rating in self-play.
         min_lesson_length: The number of episodes that must end during the lesson. The mean return
             is taken over the largest such number that any lesson has for the behavior.
         signal_smoothing: Smooth the mean return: 0.75 times its new value plus 0.25 times the old.
         require_reset: Reset the scenes when the next lesson begins. Otherwise the game gets the new
             value in the middle of its episodes.
-        behavior: The behavior whose returns or progress count. The default is the first one that
-            was added to the trainer.
+        behavior: The behavior that is measured. The default is the first one that was added
+            to the trainer.
         name: The lesson's name in the log.
 
     Raises:
@@ -39,7 +41,7 @@ class Lesson:
     value: Parameter
     threshold: float | None = None
     _: KW_ONLY
-    measure: Literal["reward", "progress"] = "reward"
+    measure: Literal["reward", "total_reward", "progress", "elo"] = "reward"
     min_lesson_length: int = 0
     signal_smoothing: bool = True
     require_reset: bool = False
@@ -48,20 +50,32 @@ class Lesson:
 
     def __post_init__(self) -> None:
         checked_parameters({"value": self.value})
-        checked_choice("measure", self.measure, "reward", "progress")
+        checked_choice("measure", self.measure, "reward", "total_reward", "progress", "elo")
         checked_integer("min_lesson_length", self.min_lesson_length, 0)
         if self.measure == "progress" and not 0 <= (self.threshold or 0) <= 1:
             raise ValueError(f"A threshold of progress is from 0 to 1, not {self.threshold}.")
 
 
+class LessonChange(NamedTuple):
+    """A lesson that has just begun. `number` counts from 0, and `name` may be empty."""
+
+    parameter: str
+    number: int
+    name: str
+    value: Parameter
+
+
 class Curriculum:
     """The lessons of all parameters.
+
+    Args:
+        as_unity: The measure `"reward"` leaves out the group's rewards, as in Unity's trainer.
 
     Attributes:
         numbers: Each parameter's current lesson, counted from 0.
     """
 
-    def __init__(self, lessons: Mapping[str, Sequence[Lesson]]) -> None:
+    def __init__(self, lessons: Mapping[str, Sequence[Lesson]], *, as_unity: bool = False) -> None:
         for name, own in lessons.items():
             if not (isinstance(own, Sequence) and own and all(isinstance(x, Lesson) for x in own)):
                 raise TypeError(f"The curriculum of {name!r} must be a list of Lessons: {own!r}.")
@@ -70,15 +84,24 @@ class Curriculum:
         self._lessons = {name: list(own) for name, own in lessons.items()}
         self.numbers = dict.fromkeys(lessons, 0)
         self._smoothed = dict.fromkeys(lessons, 0.0)
+        self._as_unity = as_unity
         self._returns: dict[str, deque[float]] = {}
+        self._own_returns: dict[str, deque[float]] = {}
+        self._changes: list[LessonChange] = []
+        # The stored number and smoothed value of parameters that have no curriculum in this run.
+        self._paused: dict[str, tuple[int, float]] = {}
         checked_parameters(self.values())
 
     def values(self) -> dict[str, Parameter]:
         """Return the value of each parameter in its current lesson."""
         return {name: self._lessons[name][number].value for name, number in self.numbers.items()}
 
-    def follow(self, behaviors: Collection[str]) -> None:
-        """Keep these behaviors' returns, or raise `ValueError` if a lesson names another."""
+    def follow(self, behaviors: Collection[str], rated: Collection[str]) -> None:
+        """Keep these behaviors' returns. `rated` are those that have an Elo rating.
+
+        Raises:
+            ValueError: A lesson measures another behavior, or a rating that does not exist.
+        """
         self._default = next(iter(behaviors))
         lengths = dict.fromkeys(behaviors, 1)
         for name, own in self._lessons.items():
@@ -87,49 +110,97 @@ class Curriculum:
                     raise ValueError(
                         f"A lesson of {name!r} follows the behavior {behavior!r}, which has no "
                         f"model. The models are for {list(behaviors)}."
+                        + did_you_mean(behavior, behaviors)
+                    )
+                if lesson.measure == "elo" and behavior not in rated:
+                    raise ValueError(
+                        f"A lesson of {name!r} measures the Elo of {behavior!r}, which has none. "
+                        "Turn on self_play for that behavior, or choose another measure."
                     )
                 lengths[behavior] = max(lengths[behavior], lesson.min_lesson_length)
-        self._returns = {b: deque(self._returns.get(b, ()), n) for b, n in lengths.items()}
+        self._returns, self._own_returns = (
+            {behavior: deque(kept.get(behavior, ()), n) for behavior, n in lengths.items()}
+            for kept in (self._returns, self._own_returns)
+        )
 
-    def add_returns(self, behavior: str, returns: Sequence[float]) -> None:
+    def parameters_that_follow(self, behavior: str) -> list[str]:
+        """Return the parameters that have a lesson which names this behavior."""
+        lessons = self._lessons.items()
+        return [name for name, own in lessons if any(each.behavior == behavior for each in own)]
+
+    def add_returns(self, behavior: str, transitions: Transitions) -> None:
         """Take in the episodes that a learner has finished."""
-        self._returns[behavior].extend(returns)
+        if len(returns := transitions.returns[is_last := transitions.is_last]):
+            self._returns[behavior] += returns.tolist()
+            self._own_returns[behavior] += (returns - transitions.group_returns[is_last]).tolist()
 
-    def advance(self, progress: Mapping[str, float]) -> list[Lesson]:
+    def advance(self, progress: Mapping[str, float], elo: Mapping[str, float]) -> list[Lesson]:
         """Go on wherever a lesson is complete, and return those lessons."""
-        complete = {}
-        for name, number in self.numbers.items():
-            lesson = self._lessons[name][number]
-            if number + 1 < len(self._lessons[name]) and self._is_complete(name, lesson, progress):
-                complete[name] = lesson
+        complete = {
+            name: lesson
+            for name, number in self.numbers.items()
+            if number + 1 < len(own := self._lessons[name])
+            and self._is_complete(name, lesson := own[number], progress, elo)
+        }
         for name in complete:
-            self.numbers[name] += 1
-            lesson = self._lessons[name][self.numbers[name]]
-            title = lesson.name or self.numbers[name]
+            self.numbers[name] = number = self.numbers[name] + 1
+            lesson = self._lessons[name][number]
+            self._changes.append(LessonChange(name, number, lesson.name, lesson.value))
+            title = lesson.name or number
             logger.info("Parameter %r is now in lesson %r, at %r", name, title, lesson.value)
-        for returns in self._returns.values() if complete else ():
+        for returns in (*self._returns.values(), *self._own_returns.values()) if complete else ():
             returns.clear()  # they were earned in an easier game
         return list(complete.values())
 
+    def take_changes(self) -> list[LessonChange]:
+        """Return the lessons that have begun since the last call."""
+        changes, self._changes = self._changes, []
+        return changes
+
     def state(self) -> dict[str, Any]:
         """Return all that a later run needs to go on."""
-        returns = {behavior: list(own) for behavior, own in self._returns.items()}
-        return {"numbers": self.numbers, "smoothed": self._smoothed, "returns": returns}
+        paused = self._paused.items()
+        return {
+            "numbers": self.numbers | {name: number for name, (number, _) in paused},
+            "smoothed": self._smoothed | {name: smoothed for name, (_, smoothed) in paused},
+            "returns": {behavior: list(own) for behavior, own in self._returns.items()},
+            "own_returns": {behavior: list(own) for behavior, own in self._own_returns.items()},
+            "curricula": self._curricula(),
+        }
 
     def load_state(self, state: Mapping[str, Any]) -> None:
-        """Take over what `state` returned, for the parameters that are in both."""
-        for name in self.numbers.keys() & state["numbers"].keys():
-            self.numbers[name] = min(state["numbers"][name], len(self._lessons[name]) - 1)
-            self._smoothed[name] = state["smoothed"][name]
-        self._returns = {behavior: deque(own) for behavior, own in state["returns"].items()}
+        """Take over what `state` returned.
 
-    def _is_complete(self, name: str, lesson: Lesson, progress: Mapping[str, float]) -> bool:
+        A parameter that now has one plain value, or none, keeps its lesson for a later run.
+        """
+        curricula, self._paused = self._curricula(), {}
+        for name, number in state["numbers"].items():
+            if name in curricula:
+                self.numbers[name] = min(number, len(self._lessons[name]) - 1)
+                self._smoothed[name] = state["smoothed"][name]
+            else:
+                self._paused[name] = number, state["smoothed"][name]
+        # Release 0.2.0 stored neither "curricula" nor "own_returns".
+        is_same_game = set(state.get("curricula", curricula)) == set(curricula)
+        self._returns, self._own_returns = (
+            {behavior: deque(own) for behavior, own in state.get(key, {}).items() if is_same_game}
+            for key in ("returns", "own_returns")
+        )
+
+    def _curricula(self) -> list[str]:
+        return [name for name, own in self._lessons.items() if len(own) > 1]
+
+    def _is_complete(
+        self, name: str, lesson: Lesson, progress: Mapping[str, float], elo: Mapping[str, float]
+    ) -> bool:
         assert lesson.threshold is not None
         behavior = lesson.behavior or self._default
-        if len(returns := self._returns[behavior]) < lesson.min_lesson_length:
+        is_own = self._as_unity and lesson.measure == "reward"
+        returns = (self._own_returns if is_own else self._returns)[behavior]
+        if len(returns) < lesson.min_lesson_length:
             return False
-        if lesson.measure == "progress":
-            return progress[behavior] > lesson.threshold
+        if lesson.measure in ("progress", "elo"):
+            return (elo if lesson.measure == "elo" else progress)[behavior] > lesson.threshold
         if not returns:
             return False
         measure = fmean(returns)

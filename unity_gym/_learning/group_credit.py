@@ -1,5 +1,6 @@
 """Gives a dead member its group's later rewards. Otherwise it would never die for its group."""
 
+import random
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -11,7 +12,7 @@ from numpy.typing import NDArray
 from unity_gym._learning.learner import Transitions
 from unity_gym._learning.row_table import join_rows, with_room
 from unity_gym._runner.group_rewards import GroupRewardCounter, MemberReport
-from unity_gym._spaces.batches import AgentBatch
+from unity_gym._ticks import Observations
 
 _NEGLIGIBLE_DISCOUNT = 1e-3
 _MOST_DECISIONS = 5000  # for a discount of 1, in a group that never ends
@@ -25,6 +26,8 @@ class MemberEnd(NamedTuple):
     group_reward: float | None  # None if its player was lost
     last: Transitions | None
     gamma: float
+    is_truncated: bool  # by the game
+    final_sensors: Observations | None  # if it is truncated, and a learner can bootstrap from them
 
 
 @dataclass(slots=True)
@@ -38,6 +41,18 @@ class _DeadMember:
     @property
     def discount(self) -> float:
         return float(self.gamma**self.decisions)
+
+    def bootstrap(self, survivors: Sequence[MemberEnd]) -> None:
+        """Make its last transition a truncated one, which ends where a survivor's does.
+
+        With no survivor of its behavior, its own last decision stands for the group's future.
+        """
+        finals = [each.final_sensors for each in survivors if each.behavior == self.behavior]
+        last = self.last
+        sensors = next((each for each in finals if each is not None), last.decisions.sensors)
+        self.last = last._replace(
+            next_sensors=sensors, terminated=~last.terminated, truncated=last.terminated
+        )
 
 
 @dataclass(slots=True)
@@ -61,6 +76,7 @@ class GroupCredit:
         self._groups: dict[int, _Group] = {}
         self._group_of = np.zeros(0, np.int64)  # by slot; 0 unless it is playing in a group
         self._unsettled: set[int] = set()  # groups that even a decision without a reward changes
+        self._random = random.Random(0)
 
     def are_members(self, slots: NDArray[np.int64]) -> NDArray[np.bool_]:
         """Return True for each slot that is playing in a group."""
@@ -75,10 +91,11 @@ class GroupCredit:
             self._end_members(number, list(members.values()))
         return {n: list(members) for n, members in by_group.items() if n not in self._groups}
 
-    def add_decisions(self, batches: Iterable[AgentBatch]) -> None:
-        """Take in all decisions of one `recv`, after its ends."""
-        parts = [(batch.slots, batch.groups, batch.reported_group_rewards) for batch in batches]
-        if not (self._groups or any(groups.any() for _, groups, _ in parts)):
+    def add_decisions(
+        self, parts: Sequence[tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.float64]]]
+    ) -> None:
+        """Take in one `recv`'s deciding slots, their groups and group rewards, after its ends."""
+        if not (parts and (self._groups or any(groups.any() for _, groups, _ in parts))):
             return
         slots, groups, rewards = join_rows(parts)
         before = self._groups_of(slots)
@@ -123,13 +140,18 @@ class GroupCredit:
             if end.group_reward is not None
         ]
         reward = group.counter.add_ends(reports)
-        for slot, behavior, _, last, gamma in ends:
+        for slot, behavior, _, last, gamma, *_ in ends:
             uncounted = group.counter.remove(slot)
             self._group_of[slot] = 0
             if last:
                 group.dead.append(_DeadMember(behavior, last, gamma, (reward or 0.0) + uncounted))
         if reward is not None:
             group.reward_dead(reward)
+        if not group.counter and (survivors := [end for end in ends if end.is_truncated]):
+            for member in group.dead:
+                # A learner discounts a bootstrap by one step. The chance does the rest, on average.
+                if self._random.random() < member.discount:
+                    member.bootstrap(survivors)
         self._release_if_over(number)
 
     def _count_decision(self, group: _Group) -> None:

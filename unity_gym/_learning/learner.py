@@ -20,7 +20,8 @@ class Decisions(NamedTuple):
         masks: True where a choice is allowed, with the branches side by side.
         memories: What the policy returned at the agent's last decision. Zeros at the first.
         episodes: A small number for each episode. Once it is over, another can get its number.
-        steps: How many decisions the episode has had before. So 0 begins a new episode.
+        steps: How many decisions have come before in an unbroken chain. So 0 begins a new episode,
+            or follows a transition that was left out.
         groups: Each agent's multi-agent group, or 0 for none.
     """
 
@@ -52,7 +53,7 @@ class Transitions(NamedTuple):
     """Decisions with their outcomes. An episode has at most one row.
 
     A decision that a reset or a lost player has cut off gets no transition. Its episode then has
-    no last row.
+    no last row. A transition with an unusable number is left out too: see `number_gate`.
 
     Attributes:
         rewards: All that the agent earned until its next decision or its end, with the group's.
@@ -63,6 +64,7 @@ class Transitions(NamedTuple):
         truncated: True where a time limit or an interruption did.
         returns: The sum of the game's rewards in the episode so far, with the group's.
         group_returns: The part of `returns` that the group earned.
+        lengths: The number of decisions in the episode so far.
     """
 
     decisions: Decisions
@@ -75,6 +77,7 @@ class Transitions(NamedTuple):
     truncated: NDArray[np.bool_]
     returns: NDArray[np.float64]
     group_returns: NDArray[np.float64]
+    lengths: NDArray[np.int64]
 
     @property
     def size(self) -> int:
@@ -134,7 +137,9 @@ class Learner(Policy):
     def dead_member_gamma(self) -> float | None:
         """The discount of a dead member's share in the later rewards of its group.
 
-        Its last transition waits for them. With None it has no share, and does not wait.
+        Its last transition waits for them. If the group is then truncated, that transition may
+        come as truncated, with a groupmate's final observation, so that it is bootstrapped too.
+        With None it has no share, and does not wait.
         """
         return None
 

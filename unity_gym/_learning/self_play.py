@@ -9,6 +9,7 @@ from typing import Any
 
 from unity_gym._checks import checked_integer
 from unity_gym._learning.learner import Learner, Policy
+from unity_gym._learning.open_episodes import Opponent
 from unity_gym._reporting import Warnings
 from unity_gym._runner.group_rewards import game_result
 from unity_gym._spaces.batches import EpisodeEnds
@@ -56,6 +57,7 @@ class Snapshot:
 
     policy: Policy
     elo: float
+    is_kept: bool = True  # in the window, and not only a copy of the latest model
 
 
 @dataclass(eq=False)
@@ -68,7 +70,7 @@ class _Role:
     rivals: list[Snapshot] = field(default_factory=list)  # a learner's, when it began
 
 
-class _Side:
+class Side:
     """One behavior's learner, snapshots and rating."""
 
     def __init__(self, learner: Learner, settings: SelfPlay, seed: int | None) -> None:
@@ -87,19 +89,31 @@ class _Side:
 
     def opponent(self, team: int) -> Snapshot:
         if team not in self.opponents:
-            is_latest = self._random.random() < self.settings.play_against_latest_model_ratio
-            self.opponents[team] = (
-                self.latest() if is_latest else self._random.choice(self.snapshots)
-            )
+            if self._random.random() < self.settings.play_against_latest_model_ratio:
+                self.opponents[team] = Snapshot(self.learner.snapshot(), self.elo, is_kept=False)
+            else:
+                self.opponents[team] = self._random.choice(self.snapshots)
         return self.opponents[team]
 
 
+def elo_change(own: float, rivals: Sequence[float], result: float) -> float:
+    """Return what a game adds to a rating, with a K-factor of 1, as in Unity's trainer."""
+    return float(result - 1 / (1 + 10 ** ((fmean(rivals) - own) / 400)))
+
+
 class SelfPlayManager:
-    """All behaviors that learn by self-play. Where they are different teams, they take turns."""
+    """All behaviors that learn by self-play. Where they are different teams, they take turns.
+
+    An agent keeps its role and its snapshot for a whole episode, and the scene is never reset.
+
+    Attributes:
+        needs_reset: Whether the scene must be reset before the next decision.
+    """
 
     def __init__(self, warnings: Warnings) -> None:
-        self.sides: dict[str, _Side] = {}
+        self.sides: dict[str, Side] = {}
         self.learning_team: int | None = None  # at first, the first to decide
+        self.needs_reset = False
         self._warnings = warnings
         self._team_changes = self._steps_since_change = 0
         self._roles: dict[int, _Role] = {}  # by slot
@@ -107,17 +121,12 @@ class SelfPlayManager:
 
     def add(self, behavior: str, learner: Learner, settings: SelfPlay, seed: int | None) -> None:
         """Let a behavior learn by self-play."""
-        self.sides[behavior] = _Side(learner, settings, seed)
+        self.sides[behavior] = Side(learner, settings, seed)
 
-    def begin_episode(self, behavior: str, slot: int, team: int, group: int) -> Policy:
-        """Return who plays an agent's new episode. It is the same for all members of a group."""
-        side = self.sides[behavior]
-        side.teams.add(team)
-        if not side.snapshots:
-            side.snapshots.append(side.latest())
-        if self.learning_team is None:
-            self.learning_team = team
-        roles = self._group_roles.setdefault(group, {}) if group else {}
+    def begin_episode(self, behavior: str, slot: int, team: int, group: int) -> Opponent | None:
+        """Return who plays an agent's new episode, or None if the learner does."""
+        side = self._meet(behavior, team)
+        roles = self._group_roles.setdefault(group, {}) if group else {}  # members share theirs
         role = roles.get((behavior, team))
         if role is None or role.team_changes != self._team_changes:
             if team == self.learning_team:
@@ -126,7 +135,7 @@ class SelfPlayManager:
                 role = _Role(behavior, self._team_changes, side.opponent(team))
             roles[behavior, team] = role
         self._roles[slot] = role
-        return role.snapshot.policy if role.snapshot else side.learner
+        return role.snapshot.policy.act if role.snapshot else None
 
     def cut_episodes(self) -> None:
         """Take in a reset."""
@@ -203,14 +212,23 @@ class SelfPlayManager:
                 side.snapshots.append(Snapshot(policy := side.learner.snapshot(), elo))
                 policy.load_state(policy_state)
 
+    def _meet(self, behavior: str, team: int) -> Side:
+        side = self.sides[behavior]
+        side.teams.add(team)
+        if not side.snapshots:
+            side.snapshots.append(side.latest())
+        if self.learning_team is None:
+            self.learning_team = team
+        return side
+
     def _rate(self, role: _Role, result: float) -> None:
         """Rate a game, if its learner played all of it as one."""
         if role.snapshot or role.team_changes != self._team_changes:
             return
         if rivals := role.rivals or self._rivals():
             side = self.sides[role.behavior]
-            change = result - 1 / (1 + 10 ** ((fmean(r.elo for r in rivals) - side.elo) / 400))
-            side.elo += change  # with a K-factor of 1, as in Unity's trainer
+            change = elo_change(side.elo, [rival.elo for rival in rivals], result)
+            side.elo += change
             for rival in rivals:
                 rival.elo -= change
 
@@ -225,16 +243,26 @@ class SelfPlayManager:
 
     def _change_team(self) -> None:
         self._steps_since_change = 0
-        teams = sorted({team for side in self.sides.values() for team in side.teams})
-        if len(teams) == 1:
+        if len(teams := self._teams()) > 1:
+            self._pass_turn(teams)
+        self._warn_if_one_team()
+
+    def _teams(self) -> list[int]:
+        return sorted({team for side in self.sides.values() for team in side.teams})
+
+    def _warn_if_one_team(self) -> None:
+        if len(teams := self._teams()) == 1:
             self._warnings.once(
                 "one team",
                 f"Self-play has seen only team {teams[0]}, so it has no opponents. In Unity, give "
-                "each side its own Team Id. If the sides are different behaviors, add each with "
-                "self_play=.",
+                "each side its own Team Id. If the sides are different behaviors, turn on "
+                "self_play for each.",
             )
-            return
-        self.learning_team = teams[(teams.index(self.learning_team or 0) + 1) % len(teams)]
+
+    def _pass_turn(self, teams: Sequence[int]) -> None:
+        """Let the next of these sorted teams learn."""
+        later = (team for team in teams if team > (self.learning_team or 0))
+        self.learning_team = next(later, teams[0])
         self._team_changes += 1
         for side in self.sides.values():
             side.opponents.clear()

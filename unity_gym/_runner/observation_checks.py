@@ -62,7 +62,8 @@ class ObservationChecker:
         self._warnings.once(
             "nan",
             f"Sensor {sensor.key!r} of {behavior.key!r} sent NaN for slot {slot}. The env returns "
-            "it unchanged, and training will fail on it. Look for a division by zero in the game.",
+            "it unchanged. unity_gym's trainers leave such steps out, and others fail on them. "
+            "Look for a division by zero in the game.",
         )
 
 

@@ -207,7 +207,7 @@ class Trainer:
             name: optional_integer("log_interval", interval, 1)
             for name, interval in self._by_behavior("log_interval", given).items()
         }
-        self._loop.curriculum.follow(self._learners)
+        self._loop.follow_lessons()
         with ExitStack() as stack:
             stack.enter_context(_without_validation())
             for name, learner in self._learners.items():

@@ -128,6 +128,7 @@ class ModelLearner(Learner):
             each.terminated = transitions.terminated.item(row)
             each.truncated = transitions.truncated.item(row)
             each.episode_return = transitions.returns.item(row)
+            each.step = transitions.lengths.item(row) - 1
             self.queue.append(each)
 
     def snapshot(self) -> Policy:
