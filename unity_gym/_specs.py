@@ -192,3 +192,8 @@ def check_sensor_choices(
         if not any(sensor.is_called(choice) for own in sensors.values() for sensor in own):
             keys = {behavior: [sensor.key for sensor in own] for behavior, own in sensors.items()}
             raise ValueError(f"No sensor is called {choice!r}. The scene has {keys}.")
+
+
+def flat_size(actions: ActionSpec) -> int:
+    """Return the number of continuous actions plus that of all choices."""
+    return actions.continuous + sum(actions.branches)

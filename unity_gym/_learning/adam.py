@@ -22,16 +22,14 @@ class Adam:
             for name, each in self._parameters.items()
         }
 
-    def minimize(self, loss: Tensor, learning_rate: float) -> None:
-        """Make one step. Parameters that the loss does not depend on are left alone."""
-        parameters = list(self._parameters.values())
-        gradients = torch.autograd.grad(loss, parameters, allow_unused=True)
+    def minimize(self, loss: Tensor, learning_rate: float, only: tuple[str, ...] = ("",)) -> None:
+        """Make one step, with the parameters that the loss depends on and whose names start so."""
+        chosen = {name: each for name, each in self._parameters.items() if name.startswith(only)}
+        gradients = torch.autograd.grad(loss, list(chosen.values()), allow_unused=True)
         used = [
             # The fused step reads memory in order, so a gradient needs its parameter's layout.
-            (parameter, _laid_out_like(parameter, gradient), *state)
-            for parameter, gradient, state in zip(
-                parameters, gradients, self._state.values(), strict=True
-            )
+            (parameter, _laid_out_like(parameter, gradient), *self._state[name])
+            for (name, parameter), gradient in zip(chosen.items(), gradients, strict=True)
             if gradient is not None
         ]
         weights, slopes, means, squares, steps = map(list, zip(*used, strict=True))

@@ -150,7 +150,7 @@ class GroupCredit:
         if not group.counter and (survivors := [end for end in ends if end.is_truncated]):
             for member in group.dead:
                 # A learner discounts a bootstrap by one step. The chance does the rest, on average.
-                if self._random.random() < member.discount:
+                if member.gamma and self._random.random() < member.discount:
                     member.bootstrap(survivors)
         self._release_if_over(number)
 

@@ -133,12 +133,16 @@ class Learner(Policy):
     def snapshot(self) -> Policy:
         """Return a policy that stays as this one is now."""
 
+    def leave(self, episodes: list[int]) -> None:
+        """Take in that these episodes have ended or were cut off. Their last rows may follow."""
+
     @property
     def dead_member_gamma(self) -> float | None:
         """The discount of a dead member's share in the later rewards of its group.
 
         Its last transition waits for them. If the group is then truncated, that transition may
         come as truncated, with a groupmate's final observation, so that it is bootstrapped too.
+        With 0 it waits only for the group's next decision, and the learner must bootstrap it.
         With None it has no share, and does not wait.
         """
         return None

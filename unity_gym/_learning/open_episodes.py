@@ -57,7 +57,9 @@ class OpenEpisodes:
         """Take the episodes out of these slots, and return their numbers, which stay in use."""
         numbers = self.numbers_of(slots)
         self._numbers[slots] = _NO_EPISODE
-        return list(dict.fromkeys(numbers[numbers != _NO_EPISODE].tolist()))
+        if left := list(dict.fromkeys(numbers[numbers != _NO_EPISODE].tolist())):
+            self.learner.leave(left)
+        return left
 
     def free(self, numbers: list[int]) -> None:
         """Let new episodes have these numbers."""

@@ -28,6 +28,20 @@ def join_rows(parts: Sequence[_Rows]) -> _Rows:
     return map_arrays(lambda *arrays: np.concatenate(arrays), *parts) if parts[1:] else parts[0]
 
 
+def cut_into_sequences(
+    places: NDArray[np.int64], length: int
+) -> tuple[NDArray[np.int64], NDArray[np.bool_]]:
+    """Return (sequences, length) row numbers, and which of those are not padding.
+
+    Args:
+        places: Each row's place in its trajectory, from 0. A trajectory's rows are together.
+    """
+    starts = np.flatnonzero(places % length == 0)
+    ends = np.append(starts[1:], len(places))[:, None]
+    positions = starts[:, None] + np.arange(length)
+    return np.minimum(positions, ends - 1), positions < ends
+
+
 def with_room(array: NDArray[_Item], rows: int, fill: Any = 0) -> NDArray[_Item]:
     """Return the array, or a longer copy of it if it has fewer than `rows` rows."""
     if rows <= len(array):

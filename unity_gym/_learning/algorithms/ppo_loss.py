@@ -42,6 +42,11 @@ def ppo_loss(
     return PpoLoss(policy + _VALUE_WEIGHT * value - beta * entropy, policy, value, entropy)
 
 
+def with_baseline(loss: PpoLoss, baseline_loss: Tensor) -> PpoLoss:
+    """Return MA-POCA's loss, in which the baseline weighs half as much as the value."""
+    return loss._replace(total=loss.total + _VALUE_WEIGHT / 2 * baseline_loss)
+
+
 def clipped_policy_loss(
     log_probs: Tensor,
     old_log_probs: Tensor,

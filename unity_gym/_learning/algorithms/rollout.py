@@ -32,13 +32,6 @@ class Trajectories(NamedTuple):
         """True for each trajectory's last step."""
         return np.append(self.links.place[1:] == 0, True)
 
-    def sequences(self, length: int) -> tuple[Indices, NDArray[np.bool_]]:
-        """Cut them into (sequences, length) positions, and say which of those are not padding."""
-        starts = np.flatnonzero(self.links.place % length == 0)
-        ends = np.append(starts[1:], len(self.rows))[:, None]
-        positions = starts[:, None] + np.arange(length)
-        return np.minimum(positions, ends - 1), positions < ends
-
 
 class Rollout:
     """Holds steps until an update has used them. A state is stored once for both of its steps.
@@ -47,12 +40,13 @@ class Rollout:
 
     Attributes:
         size: The steps of the closed trajectories, each padded to whole sequences, as Unity counts.
+        step_count: How many rows of `steps` are in use.
     """
 
     def __init__(self, time_horizon: int, sequence_length: int) -> None:
         self._time_horizon, self._sequence_length = time_horizon, sequence_length
         self.states, self.steps, self._links = RowTable[Any](), RowTable[Any](), RowTable[Links]()
-        self.size = self._state_count = self._step_count = self._trajectory_count = 0
+        self.size = self._state_count = self.step_count = self._trajectory_count = 0
         self._latest = np.zeros(0, np.int64)  # by episode: the last step of its open trajectory
 
     def add(
@@ -77,10 +71,10 @@ class Rollout:
             trajectory[new] = self._trajectory_count + np.arange(len(new))
             place[new], state[new] = 0, self._add_states(take_rows(states, new), len(new))
             self._trajectory_count += len(new)
-        rows = slice(self._step_count, self._step_count + count)
+        rows = slice(self.step_count, self.step_count + count)
         self.steps[rows] = steps
         self._links[rows] = Links(trajectory, place, state, self._add_states(next_states, count))
-        self._latest[episodes], self._step_count = np.arange(rows.start, rows.stop), rows.stop
+        self._latest[episodes], self.step_count = np.arange(rows.start, rows.stop), rows.stop
         if len(complete := episodes[is_last | (place + 1 >= self._time_horizon)]):
             self._close(complete)
 
@@ -108,7 +102,7 @@ class Rollout:
             )
         is_open = self._latest != _NONE
         self._latest[is_open] = rows.searchsorted(self._latest[is_open])
-        self.size, self._state_count, self._step_count = 0, len(states), len(rows)
+        self.size, self._state_count, self.step_count = 0, len(states), len(rows)
 
     def _add_states(self, states: Any, count: int) -> Indices:
         first, self._state_count = self._state_count, self._state_count + count
@@ -123,5 +117,5 @@ class Rollout:
             self._latest[episodes] = _NONE
 
     def _is_open(self) -> NDArray[np.bool_]:
-        trajectory = self._links.columns.trajectory[: self._step_count]
+        trajectory = self._links.columns.trajectory[: self.step_count]
         return np.isin(trajectory, trajectory[self._latest[self._latest != _NONE]])

@@ -1,7 +1,8 @@
 """What PPO, MA-POCA and SAC have in common: acting, counting, and their state."""
 
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
@@ -14,6 +15,8 @@ from unity_gym._learning.actor_policy import ActorPolicy, as_tensors
 from unity_gym._learning.adam import Adam
 from unity_gym._learning.learner import Choice, Decisions, Learner, Policy, Transitions
 from unity_gym._learning.networks import Actor, NetworkSpec
+from unity_gym._learning.rewards.cloner import ActorCloner
+from unity_gym._learning.rewards.cloning import BehavioralCloning
 from unity_gym._learning.rewards.signals import RewardSignals, StepBatch
 from unity_gym._learning.row_table import take_rows, with_room
 from unity_gym._learning.summary_values import MeanValues
@@ -33,6 +36,7 @@ class LearnerSetup:
 
     spec: NetworkSpec
     signals: RewardSignals
+    cloning: BehavioralCloning | None
     max_steps: int
     time_horizon: int
     sequence_length: int
@@ -47,6 +51,7 @@ class TorchLearner(Learner):
     Attributes:
         networks: All its weights. The policy is `actor`. A layer that is called `heads` has the
             outputs of each reward signal together, in the signals' order.
+        cloner: What teaches it a demonstration's actions, if anything does.
         values: What goes into the next summary.
         has_updated: Whether it has made an update since it was created.
     """
@@ -57,6 +62,9 @@ class TorchLearner(Learner):
         self.actor, self.memory_size = networks.actor, setup.spec.memory_size
         self.values, self.has_updated = MeanValues(), False
         self._optimizer = Adam(networks.named_parameters())
+        self.cloner = setup.cloning and ActorCloner(
+            setup.cloning, self.actor, setup.sequence_length
+        )
         self._generator = torch.Generator(setup.device).manual_seed(setup.seed)
         self._random = np.random.default_rng(setup.seed)
         self._policy = ActorPolicy(self.actor, self._generator, setup.deterministic)
@@ -74,7 +82,8 @@ class TorchLearner(Learner):
     @property
     def has_diverged(self) -> bool:
         """Whether a weight is no longer a finite number."""
-        return not all(each.isfinite().all() for each in self.networks.state_dict().values())
+        modules = self.networks, *self.signals.learned.values()
+        return not all(t.isfinite().all() for each in modules for t in each.state_dict().values())
 
     def act(self, decisions: Decisions) -> Choice:
         return self._policy.act(decisions)
@@ -88,7 +97,7 @@ class TorchLearner(Learner):
         if transitions.size > left:
             transitions = take_rows(transitions, slice(left))
         self._steps += transitions.size
-        if self.setup.spec.normalize or self.signals.is_learned:
+        if self.setup.spec.normalize or self.signals.learned:
             sensors = self._tensors(transitions.decisions.sensors)
             self.actor.update_normalizer(sensors)
             self.signals.observe(sensors)
@@ -120,6 +129,7 @@ class TorchLearner(Learner):
             "steps": self._steps,
             "optimizer": self._optimizer.state(),
             "signals": self.signals.state(),
+            "cloning": self.cloner.optimizer.state() if self.cloner else {},
         }
 
     def load_state(self, state: Mapping[str, Any]) -> None:
@@ -127,10 +137,25 @@ class TorchLearner(Learner):
         self._steps = state["steps"]
         self._optimizer.load_state(state["optimizer"])
         self.signals.load_state(state["signals"])
+        if self.cloner:
+            self.cloner.optimizer.load_state(state["cloning"])
 
     @abstractmethod
     def _learn(self, transitions: Transitions) -> None:
         """Store transitions that `steps` has counted, and update if that is due."""
+
+    @contextmanager
+    def _updating(self) -> Iterator[None]:
+        """Seed torch's own generator for the block, and leave it to the caller as it was."""
+        device = self.setup.device
+        devices = [] if device.type == "cpu" else [device]
+        with torch.random.fork_rng(devices, device_type=device.type):
+            seed = int(self._random.integers(2**63))
+            torch.default_generator.manual_seed(seed)
+            if devices:
+                torch.get_device_module(device).manual_seed(seed)
+            yield
+        self.has_updated = True
 
     def _tensors(self, arrays: Any) -> Any:
         return as_tensors(arrays, self.setup.device)
@@ -142,10 +167,11 @@ class TorchLearner(Learner):
         """Return each signal's rewards, and report their sums over the episodes that end."""
         decisions, choice, is_last = transitions.decisions, transitions.choice, transitions.is_last
         steps = None
-        if self.signals.is_learned:
+        if self.signals.learned:
             actions = choice.continuous, choice.discrete.astype(np.int64)
-            steps = StepBatch(decisions.sensors, *actions, is_last, transitions.next_sensors)  # type: ignore[arg-type]
-        rewards = self.signals.rewards(game, steps and self._tensors(steps))
+            arrays = decisions.sensors, *actions, transitions.terminated, transitions.next_sensors
+            steps = StepBatch(*self._tensors(arrays))
+        rewards = self.signals.rewards(game, steps)
         episodes = decisions.episodes
         sums = self._signal_returns = with_room(self._signal_returns, episodes.max() + 1)
         sums[episodes] = sums[episodes] * (decisions.steps > 0)[:, None] + rewards

@@ -5,11 +5,13 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import softplus
 
 from unity_gym._learning.networks.layers import scaled_linear, side_by_side
 from unity_gym._specs import ActionSpec
 
 GAUSSIAN_SCALE = 3  # a sample is divided by this, so the game's range cuts off only its tails
+LOG_STD_LIMITS = (-20.0, 2.0)  # of a deviation that depends on the state
 _MEAN_GAIN, _LOGIT_GAIN = 0.2, 0.1
 # Finite, so that a branch with no allowed choice is uniform, and not NaN.
 _FORBIDDEN, _NO_CHOICE = -1e8, -1e9
@@ -18,10 +20,11 @@ _LOG_SQRT_TAU = 0.5 * math.log(math.tau)
 
 
 class Gaussian(NamedTuple):
-    """Independent continuous actions."""
+    """Independent continuous actions. If they are `squashed`, the game gets the tanh of a draw."""
 
     mean: Tensor  # (n, actions)
     std: Tensor  # (actions,), or like the mean
+    squashed: bool = False
 
     def sample(self, generator: torch.Generator | None) -> Tensor:
         """Return a draw, through which gradients pass."""
@@ -29,9 +32,12 @@ class Gaussian(NamedTuple):
         return self.mean.addcmul(noise, self.std)
 
     def log_probs(self, actions: Tensor) -> Tensor:
-        """Return the log-density of each action."""
+        """Return the log-density of each draw, or of its tanh."""
         log_peak = -_LOG_SQRT_TAU - (self.std + _EPSILON).log()
-        return log_peak - (actions - self.mean).square() / (2 * self.std.square() + _EPSILON)
+        log_probs = log_peak - (actions - self.mean).square() / (2 * self.std.square() + _EPSILON)
+        if self.squashed:  # less the log of tanh's slope, in a form that stays finite
+            return log_probs - 2 * (math.log(2) - actions - softplus(-2 * actions))
+        return log_probs
 
     def entropy(self) -> Tensor:
         """Return each row's mean over its actions."""
@@ -53,9 +59,13 @@ class Branches(NamedTuple):
         """Return the log-probability of each choice."""
         return (self.probs.gather(2, choices[..., None])[..., 0] + _EPSILON).log()
 
+    def entropies(self) -> Tensor:
+        """Return each branch's entropy."""
+        return -(self.probs * (self.probs + _EPSILON).log()).sum(2)
+
     def entropy(self) -> Tensor:
         """Return each row's sum over its branches."""
-        return -(self.probs * (self.probs + _EPSILON).log()).sum((1, 2))
+        return self.entropies().sum(1)
 
 
 class ActionDistribution:
@@ -103,20 +113,23 @@ class ActionHead(nn.Module):
 
     Attributes:
         linear: Gives the means, and then the logits of each branch.
-        log_std: The log of each continuous action's deviation, if there are any.
+        log_std: The log of each continuous action's deviation, unless they are squashed.
+        log_std_layer: Gives the same for each row, if they are.
     """
 
     _columns: Tensor
     _padding: Tensor
 
-    def __init__(self, inputs: int, actions: ActionSpec) -> None:
+    def __init__(self, inputs: int, actions: ActionSpec, squashed: bool) -> None:
         super().__init__()
         self._actions, means = actions, actions.continuous
         self.linear = scaled_linear(inputs, means + sum(actions.branches))
         self.linear.weight.detach()[:means].mul_(_MEAN_GAIN)
         self.linear.weight.detach()[means:].mul_(_LOGIT_GAIN)
-        self.log_std = nn.Parameter(torch.zeros(means)) if means else None
-        # Branches are padded to one width, so that one call of torch serves them all.
+        self.log_std = nn.Parameter(torch.zeros(means)) if means and not squashed else None
+        self.log_std_layer = (
+            scaled_linear(inputs, means, _MEAN_GAIN) if means and squashed else None
+        )
         sizes = torch.tensor(actions.branches, dtype=torch.long)[:, None]
         choices = torch.arange(max(actions.branches, default=0))
         padding = choices >= sizes
@@ -130,15 +143,28 @@ class ActionHead(nn.Module):
         continuous, branches = self._actions.continuous, self._actions.branches
         if continuous and branches:
             means, logits = outputs.split([continuous, sum(branches)], 1)
-        return ActionDistribution(
-            outputs,
-            None if self.log_std is None else Gaussian(means, self.log_std.exp()),
-            self._branches(logits.where(masks, _FORBIDDEN)) if branches else None,
-        )
+        gaussian = choices = None
+        if self.log_std is not None:
+            gaussian = Gaussian(means, self.log_std.exp())
+        elif self.log_std_layer is not None:
+            gaussian = Gaussian(
+                means, self.log_std_layer(inputs).clamp(*LOG_STD_LIMITS).exp(), True
+            )
+        if branches:
+            logits = self.by_branch(logits.where(masks, _FORBIDDEN), _NO_CHOICE)
+            choices = Branches(logits.softmax(2))
+        return ActionDistribution(outputs, gaussian, choices)
 
-    def _branches(self, logits: Tensor) -> Branches:
-        shape = (len(logits), *self._padding.shape)
-        if len(self._columns) > logits.shape[1]:
-            logits = logits.index_select(1, self._columns).view(shape)
-            logits = logits.masked_fill(self._padding, _NO_CHOICE)
-        return Branches(logits.view(shape).softmax(2))
+    def by_branch(self, values: Tensor, fill: float) -> Tensor:
+        """Pad (..., choices) to (..., branches, widest), so that one call serves all branches."""
+        if len(self._columns) == values.shape[-1]:
+            return values.unflatten(-1, self._padding.shape)
+        padded: Tensor = values.index_select(-1, self._columns).unflatten(-1, self._padding.shape)
+        return padded.masked_fill(self._padding, fill)
+
+
+def flat_actions(spec: ActionSpec, continuous: Tensor, discrete: Tensor) -> Tensor:
+    """Return actions as a network's input: the continuous ones, then a one-hot for each branch."""
+    one_hots = continuous.new_zeros(len(discrete), sum(spec.branches))
+    starts = discrete.new_tensor([branch.start for branch in spec.branch_slices])
+    return torch.cat([continuous, one_hots.scatter_(1, discrete + starts, 1)], 1)

@@ -23,7 +23,7 @@ class Actor(nn.Module):
         self.normalizer = Normalizer(spec)
         self.encoder = SensorEncoder(spec)
         self.body = Body(spec, self.encoder.size, self.encoder.goal_size)
-        self.head = ActionHead(self.body.size, spec.actions)
+        self.head = ActionHead(self.body.size, spec.actions, spec.squashed)
 
     def forward(
         self, sensors: Sequence[Tensor], masks: Tensor, memories: Tensor, sequence_length: int = 1
@@ -46,4 +46,6 @@ class Actor(nn.Module):
 
     def env_actions(self, continuous: Tensor) -> Tensor:
         """Return continuous actions as the game gets them, from -1 to 1."""
+        if self.spec.squashed:
+            return continuous.tanh()
         return continuous.clamp(-GAUSSIAN_SCALE, GAUSSIAN_SCALE) / GAUSSIAN_SCALE

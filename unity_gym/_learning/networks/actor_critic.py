@@ -8,7 +8,7 @@ from unity_gym._learning.networks.actions import ActionDistribution
 from unity_gym._learning.networks.actor import Actor
 from unity_gym._learning.networks.body import Body
 from unity_gym._learning.networks.encoder import SensorEncoder
-from unity_gym._learning.networks.layers import linear
+from unity_gym._learning.networks.layers import value_heads
 from unity_gym._learning.networks.spec import NetworkSpec
 
 
@@ -26,9 +26,7 @@ class Critic(nn.Module):
         spec, size, goal_size = actor.spec, actor.encoder.size, actor.encoder.goal_size
         self.encoder = SensorEncoder(spec) if spec.shared == "nothing" else None
         self.body = None if spec.shared_critic else Body(spec, size, goal_size)
-        self.heads = linear(actor.body.size, heads, std=0)
-        for head in self.heads.weight.detach():
-            nn.init.xavier_uniform_(head[None])
+        self.heads = value_heads(actor.body.size, heads)
 
 
 class ActorCritic(nn.Module):

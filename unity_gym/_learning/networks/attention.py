@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from unity_gym._learning.networks.layers import layer_norm, linear, side_by_side
+from unity_gym._learning.networks.layers import layer_norm, side_by_side, small_linear
 
 EMBEDDING_SIZE = 128
 HEADS = 4
@@ -21,8 +21,8 @@ class SelfAttention(nn.Module):
         super().__init__()
         self.scale: float = size**-0.5  # Unity's trainer divides by the whole size, not a head's
         self.norm = layer_norm(size)
-        self.query_key_value = _small_linear(size, 3 * size, size)
-        self.output = _small_linear(size, size, size)
+        self.query_key_value = small_linear(size, 3 * size, size)
+        self.output = small_linear(size, size, size)
 
     def forward(self, entities: Tensor, present: Tensor) -> Tensor:
         """Return (n, size) features, which are 0 for a set with no entity.
@@ -62,9 +62,9 @@ class EntityEncoder(nn.Module):
         size = EMBEDDING_SIZE
         self.own: nn.Sequential | None = None
         if own_size:
-            self.own = nn.Sequential(_small_linear(own_size, size, size), nn.SiLU())
+            self.own = nn.Sequential(small_linear(own_size, size, size), nn.SiLU())
         self.embeddings = nn.ModuleList(
-            _small_linear((size if own_size else 0) + row, size, size) for row in row_sizes
+            small_linear((size if own_size else 0) + row, size, size) for row in row_sizes
         )
         self.attention = SelfAttention(size)
 
@@ -83,7 +83,3 @@ class EntityEncoder(nn.Module):
         present = side_by_side([rows.square().sum(2) >= EMPTY_BELOW for rows in buffers])
         attended: Tensor = self.attention(functional.silu(side_by_side(embedded)), present)
         return attended
-
-
-def _small_linear(inputs: int, outputs: int, embedding_size: int) -> nn.Linear:
-    return linear(inputs, outputs, (0.125 / embedding_size) ** 0.5)

@@ -20,6 +20,10 @@ class Features(NamedTuple):
     values: Tensor  # (n, size), goals included
     goals: Tensor | None  # (n, goal_size), if a hypernetwork is to read them
 
+    def beside(self, more: Sequence[Tensor]) -> "Features":
+        """Return them with more inputs, such as actions, after the sensors'."""
+        return self._replace(values=side_by_side([self.values, *more]))
+
 
 class SensorEncoder(nn.Module):
     """Encodes each sensor as the spec says, and joins the results.

@@ -23,11 +23,29 @@ def scaled_linear(inputs: int, outputs: int, gain: float = 1.0) -> nn.Linear:
     return linear(inputs, outputs, gain / inputs**0.5)
 
 
-def dense_layers(inputs: int, units: int, count: int) -> nn.Sequential:
+def small_linear(inputs: int, outputs: int, embedding_size: int) -> nn.Linear:
+    """Return a layer with the small weights that attention starts with."""
+    return linear(inputs, outputs, small_gain(embedding_size))
+
+
+def small_gain(embedding_size: int) -> float:
+    """Return the scale of the first weights in and around attention."""
+    return float((0.125 / embedding_size) ** 0.5)
+
+
+def value_heads(inputs: int, heads: int, outputs: int = 1) -> nn.Linear:
+    """Return a layer with so many outputs for each reward signal, signal after signal."""
+    layer = linear(inputs, heads * outputs, std=0)
+    for head in layer.weight.detach().chunk(heads):
+        nn.init.xavier_uniform_(head)
+    return layer
+
+
+def dense_layers(inputs: int, units: int, count: int, gain: float = 1.0) -> nn.Sequential:
     """Return `count` layers of `units`, each followed by the activation that Unity calls Swish."""
     layers = nn.Sequential()
     for index in range(count):
-        layers.extend([scaled_linear(units if index else inputs, units), nn.SiLU()])
+        layers.extend([scaled_linear(units if index else inputs, units, gain), nn.SiLU()])
     return layers
 
 

@@ -24,7 +24,7 @@ class RunningMoments(nn.Module):
 
     def __init__(self, shape: Sequence[int]) -> None:
         super().__init__()
-        self.register_buffer("count", torch.tensor(1))
+        self.register_buffer("count", torch.ones(shape, dtype=torch.long))  # a game can add values
         self.register_buffer("mean", torch.zeros(shape))
         self.register_buffer("variance", torch.ones(shape))
 

@@ -56,6 +56,8 @@ class NetworkSpec:
         memory_first: Whether the LSTM comes before the dense layers, and not after them.
         shared: What the critic takes from the actor beside its normalizer: nothing, the sensors'
             encoder, or the body too.
+        squashed: Whether continuous actions are SAC's: the tanh of a Gaussian whose deviation
+            depends on the state.
     """
 
     sensors: tuple[SensorSpec, ...]
@@ -67,6 +69,7 @@ class NetworkSpec:
     memory_size: int = 0
     memory_first: bool = False
     shared: Literal["nothing", "encoder", "body"] = "nothing"
+    squashed: bool = False
 
     @classmethod
     def for_sensors(
@@ -81,6 +84,7 @@ class NetworkSpec:
         goal_conditioning_type: GoalConditioning = "hyper",
         memory_size: int = 0,
         shared_critic: bool = False,
+        squashed: bool = False,
     ) -> "NetworkSpec":
         """Return the networks that Unity's trainer makes of these settings.
 
@@ -105,6 +109,7 @@ class NetworkSpec:
             goal_conditioning_type,
             memory_size,
             shared="body" if shared_critic else "nothing",
+            squashed=squashed,
         )
 
     @property

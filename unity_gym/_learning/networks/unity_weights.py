@@ -60,6 +60,7 @@ def _converted(name: str, own: Tensor, layers: dict[str, list[str]], unitys: Sta
     parts = [unitys[each] for each in names]
     joined = torch.cat(parts) if len(parts) > 1 else parts[0]
     joined = joined.flatten() if name == "head.log_std" else joined
+    joined = joined.expand_as(own) if name.endswith(".count") else joined
     if joined.shape != own.shape:
         raise ValueError(
             f"Unity's {' and '.join(names)} has the shape {tuple(joined.shape)}, and not "

@@ -6,13 +6,13 @@ import torch
 from torch import Tensor, nn
 
 from unity_gym._learning.rewards.reward_signal import (
-    Encoder,
+    NewEncoder,
     RewardSignal,
     SignalNetwork,
-    StepFormat,
     Steps,
     swish_layers,
 )
+from unity_gym._specs import ActionSpec, flat_size
 
 _FORWARD_SHARE = 0.2  # the paper's β
 _HEAD_UNITS = 256
@@ -36,12 +36,12 @@ class CuriosityNetwork(SignalNetwork):
     name = "curiosity"
     ignores_episode_ends = True
 
-    def __init__(self, settings: Curiosity, form: StepFormat) -> None:
+    def __init__(self, settings: Curiosity, new_encoder: NewEncoder, actions: ActionSpec) -> None:
         super().__init__(settings)
-        self._actions, width = form.actions, settings.hidden_units
-        self.encoder = Encoder(settings, form)
-        self.forward_model = _head(width + form.action_size, width)
-        self.inverse_model = _head(2 * width, max(1, form.action_size))
+        self._actions, width = actions, settings.hidden_units
+        self.encoder = new_encoder(0)
+        self.forward_model = _head(width + flat_size(actions), width)
+        self.inverse_model = _head(2 * width, max(1, flat_size(actions)))
 
     def rewards(self, steps: Steps) -> Tensor:
         errors = self._forward_errors(steps, *self._features(steps))
@@ -55,7 +55,7 @@ class CuriosityNetwork(SignalNetwork):
         return total, {"forward_loss": forward, "inverse_loss": inverse}
 
     def _features(self, steps: Steps) -> tuple[Tensor, Tensor]:
-        return self.encoder(steps.observations), self.encoder(steps.next_observations)
+        return self.encoder(steps.observations, []), self.encoder(steps.next_observations, [])
 
     def _forward_errors(self, steps: Steps, before: Tensor, after: Tensor) -> Tensor:
         predicted: Tensor = self.forward_model(torch.cat([before, steps.actions], 1))

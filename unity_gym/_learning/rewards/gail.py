@@ -1,26 +1,31 @@
 """GAIL, from Ho and Ermon, "Generative Adversarial Imitation Learning".
 
 The gradient penalty is the one-sided one of Petzka et al., "On the regularization of Wasserstein
-GANs". A two-sided one can hold the discriminator on a slope that points the wrong way.
+GANs". A two-sided one can hold the discriminator on a slope that points the wrong way. VAIL
+is from Peng et al., "Variational Discriminator Bottleneck".
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import torch
 from torch import Tensor, nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.functional import softplus
 
+from unity_gym._learning.networks.layers import scaled_linear
 from unity_gym._learning.rewards.cloning import DemoSource
 from unity_gym._learning.rewards.reward_signal import (
-    Encoder,
+    NewEncoder,
     RewardSignal,
     SignalNetwork,
-    StepFormat,
     Steps,
 )
+from unity_gym._specs import ActionSpec, flat_size
 
 _PENALTY_WEIGHT = 10
+_CODE_SIZE, _CODE_GAIN = 128, 0.1
+_MOST_INFORMATION, _BETA_RATE = 0.5, 5e-4
 
 
 @dataclass(frozen=True)
@@ -32,6 +37,7 @@ class GAIL(RewardSignal):
     Attributes:
         demo_path: A `.demo` file, a folder of them, or a `Demo`.
         use_actions: Compare the actions too, and not only the observations.
+        use_vail: Add noise inside the network, so that it learns more slowly and more steadily.
         strength: The reward is multiplied by this. A step that the network cannot tell from a
             demonstrated one earns 0.69 times the strength.
         learning_rate: The learning rate of the signal's own network.
@@ -41,6 +47,32 @@ class GAIL(RewardSignal):
 
     demo_path: DemoSource
     use_actions: bool = False
+    use_vail: bool = field(default=False, kw_only=True)
+
+
+class Bottleneck(nn.Module):
+    """VAIL's noisy code of a step.
+
+    Attributes:
+        beta: The price of information. It rises while the code tells too much.
+    """
+
+    beta: Tensor
+
+    def __init__(self, inputs: int) -> None:
+        super().__init__()
+        self.mean = scaled_linear(inputs, _CODE_SIZE, _CODE_GAIN)
+        self.std = nn.Parameter(torch.ones(_CODE_SIZE))
+        self.register_buffer("beta", torch.tensor(0.0))
+
+    def loss(self, means: Tensor) -> tuple[Tensor, dict[str, Tensor]]:
+        """Return the price of these codes and values for the log, and adjust the price."""
+        variance = self.std.square()
+        # Twice the divergence from a standard normal, as Unity's trainer counts it.
+        information = (means.square() + variance - variance.log() - 1).sum(1).mean()
+        loss = self.beta * (information - _MOST_INFORMATION)
+        self.beta = (self.beta + _BETA_RATE * (information.detach() - _MOST_INFORMATION)).relu()
+        return loss, {"beta": self.beta, "kl_loss": information}
 
 
 class GailNetwork(SignalNetwork):
@@ -49,34 +81,50 @@ class GailNetwork(SignalNetwork):
     name = "gail"
     ignores_episode_ends = False
 
-    def __init__(self, settings: GAIL, form: StepFormat, shown: Callable[[int], Steps]) -> None:
+    def __init__(
+        self,
+        settings: GAIL,
+        new_encoder: NewEncoder,
+        actions: ActionSpec,
+        shown: Callable[[int], Steps],
+    ) -> None:
         """`shown` returns so many random steps of the demonstration."""
         super().__init__(settings)
         self._shown, self._uses_actions = shown, settings.use_actions
-        self.encoder = Encoder(settings, form, form.action_size + 1 if settings.use_actions else 0)
-        self.output = nn.Linear(settings.hidden_units, 1)
+        self.encoder = new_encoder(flat_size(actions) + 1 if settings.use_actions else 0)
+        self.bottleneck = Bottleneck(settings.hidden_units) if settings.use_vail else None
+        self.output = nn.Linear(_CODE_SIZE if settings.use_vail else settings.hidden_units, 1)
 
     def rewards(self, steps: Steps) -> Tensor:
-        return self.settings.strength * softplus(self._logits(self._inputs(steps)))  # -log(1 - D)
+        logits = self.output(self._codes(self._inputs(steps))).flatten()
+        return self.settings.strength * softplus(logits)  # -log(1 - D)
 
     def loss(self, steps: Steps) -> tuple[Tensor, dict[str, Tensor]]:
         inputs = self._inputs(steps), self._inputs(self._shown(len(steps.actions)))
-        policy, expert = map(self._logits, inputs)
+        codes = list(map(self._codes, inputs))
+        policy, expert = map(self._noisy_logits, codes)
         loss = (softplus(policy) + softplus(-expert)).mean()
-        return loss + _PENALTY_WEIGHT * self._gradient_penalty(*inputs), {
+        penalty = _PENALTY_WEIGHT * self._gradient_penalty(*inputs)
+        price, values = self.bottleneck.loss(torch.cat(codes)) if self.bottleneck else (0, {})
+        return loss + penalty + price, values | {
             "loss": loss,
+            "grad_mag_loss": penalty,
             "policy_estimate": policy.sigmoid().mean(),
             "expert_estimate": expert.sigmoid().mean(),
         }
 
     def _inputs(self, steps: Steps) -> list[Tensor]:
-        self._keys = list(steps.observations)
-        more = [steps.actions, steps.terminated] if self._uses_actions else []
-        return [*steps.observations.values(), *more]
+        return steps.observations + [steps.actions, steps.terminated] * self._uses_actions
 
-    def _logits(self, inputs: list[Tensor]) -> Tensor:
-        sensors = dict(zip(self._keys, inputs, strict=False))
-        logits: Tensor = self.output(self.encoder(sensors, *inputs[len(sensors) :]))
+    def _codes(self, inputs: list[Tensor]) -> Tensor:
+        sensors = len(inputs) - 2 * self._uses_actions
+        features: Tensor = self.encoder(inputs[:sensors], inputs[sensors:])
+        return self.bottleneck.mean(features) if self.bottleneck else features
+
+    def _noisy_logits(self, codes: Tensor) -> Tensor:
+        if self.bottleneck:
+            codes = codes + torch.randn_like(codes) * self.bottleneck.std
+        logits: Tensor = self.output(codes)
         return logits.flatten()
 
     def _gradient_penalty(self, policy: list[Tensor], expert: list[Tensor]) -> Tensor:
@@ -86,7 +134,10 @@ class GailNetwork(SignalNetwork):
             own.lerp(other, shares.view(-1, *[1] * (own.ndim - 1))).requires_grad_()
             for own, other in zip(policy, expert, strict=True)
         ]
-        estimates = self._logits(between).sigmoid().sum()
+        with sdpa_kernel(
+            SDPBackend.MATH
+        ):  # the faster kinds of attention have no second derivative
+            estimates = self._noisy_logits(self._codes(between)).sigmoid().sum()
         slopes = torch.autograd.grad(estimates, between, create_graph=True, materialize_grads=True)
         norms = torch.cat([slope.flatten(1) for slope in slopes], 1).norm(dim=1)
         penalty: Tensor = (norms - 1).relu().square().mean()

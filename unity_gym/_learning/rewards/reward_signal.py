@@ -1,15 +1,14 @@
-"""What curiosity, RND and GAIL have in common: their settings, and the parts of their networks."""
+"""What curiosity, RND and GAIL have in common: their settings, and the form of their networks."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import ClassVar, NamedTuple, Protocol
+from typing import ClassVar, NamedTuple, TypeAlias
 
-import torch
 from torch import Tensor, nn
 
 from unity_gym._checks import checked_integer
-from unity_gym._specs import ActionSpec
 from unity_gym.side_channels._messages import checked_finite
 
 
@@ -31,22 +30,17 @@ class RewardSignal:
 
 
 class Steps(NamedTuple):
-    """A batch of transitions. Observations are as the policy's network sees them, without masks."""
+    """A batch of transitions. Observations are floats, normalized if they are to be."""
 
-    observations: dict[str, Tensor]
+    observations: list[Tensor]
     actions: Tensor  # the continuous ones as the game got them, then a one-hot for each branch
     terminated: Tensor  # (rows, 1)
-    next_observations: dict[str, Tensor]
+    next_observations: list[Tensor]
 
 
-class StepFormat(Protocol):
-    """What a signal's network needs to know of a learner's `Steps`."""
-
-    actions: ActionSpec
-    action_size: int
-
-    def sensor_encoder(self) -> tuple[nn.Module, int]:
-        """Return a new network that joins the observations, and the width of its output."""
+# Makes a network from observations, and a list of tensors with so many more numbers in a row, to
+# `hidden_units` features. Each kind of learner has its own.
+NewEncoder: TypeAlias = Callable[[int], nn.Module]
 
 
 class SignalNetwork(nn.Module, ABC):
@@ -71,20 +65,6 @@ class SignalNetwork(nn.Module, ABC):
     @abstractmethod
     def loss(self, steps: Steps) -> tuple[Tensor, dict[str, Tensor]]:
         """Return what to minimize, and values for the log."""
-
-
-class Encoder(nn.Module):
-    """Makes `hidden_units` features of the sensors, and of `more` numbers beside them."""
-
-    def __init__(self, settings: RewardSignal, form: StepFormat, more: int = 0) -> None:
-        super().__init__()
-        self.sensors, width = form.sensor_encoder()
-        widths = [settings.hidden_units] * settings.num_layers
-        self.layers = swish_layers(width + more, *widths)
-
-    def forward(self, observations: dict[str, Tensor], *more: Tensor) -> Tensor:
-        features: Tensor = self.layers(torch.cat([self.sensors(observations), *more], 1))
-        return features
 
 
 def swish_layers(*widths: int) -> nn.Sequential:

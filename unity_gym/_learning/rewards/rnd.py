@@ -5,10 +5,9 @@ from dataclasses import dataclass
 from torch import Tensor
 
 from unity_gym._learning.rewards.reward_signal import (
-    Encoder,
+    NewEncoder,
     RewardSignal,
     SignalNetwork,
-    StepFormat,
     Steps,
 )
 
@@ -34,10 +33,12 @@ class RndNetwork(SignalNetwork):
     name = "rnd"
     ignores_episode_ends = True
 
-    def __init__(self, settings: RND, form: StepFormat) -> None:
+    def __init__(self, settings: RND, new_encoder: NewEncoder, rewards_arrival: bool) -> None:
+        """The paper rewards the step to a new observation, and Unity's trainer the step from it."""
         super().__init__(settings)
-        self.target = Encoder(settings, form).requires_grad_(False)
-        self.predictor = Encoder(settings, form)
+        self._rewards_arrival = rewards_arrival
+        self.target = new_encoder(0).requires_grad_(False)
+        self.predictor = new_encoder(0)
 
     def rewards(self, steps: Steps) -> Tensor:
         return self.settings.strength * self._errors(steps)
@@ -47,6 +48,6 @@ class RndNetwork(SignalNetwork):
         return loss, {"loss": loss}
 
     def _errors(self, steps: Steps) -> Tensor:
-        seen = steps.next_observations
-        difference: Tensor = self.predictor(seen) - self.target(seen)
+        seen = steps.next_observations if self._rewards_arrival else steps.observations
+        difference: Tensor = self.predictor(seen, []) - self.target(seen, [])
         return difference.square().sum(1)

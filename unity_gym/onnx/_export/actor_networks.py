@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from torch import nn
 
 from unity_gym._learning.networks import Actor
-from unity_gym._learning.networks.actions import GAUSSIAN_SCALE, ActionHead
+from unity_gym._learning.networks.actions import GAUSSIAN_SCALE, LOG_STD_LIMITS, ActionHead
 from unity_gym._learning.networks.body import Body
 from unity_gym._learning.networks.goals import HyperLayer
 from unity_gym._learning.networks.images import ImageNetwork
@@ -90,12 +90,16 @@ def _add_hyper_layer(graph: Graph, layer: HyperLayer, features: str, goals: str)
 
 def _add_head(graph: Graph, head: ActionHead, actions: ActionSpec, inputs: str) -> Head:
     mean = outputs = apply(graph, head.linear, inputs)
-    if head.log_std is None:
+    if not actions.continuous:
         return Head(outputs, outputs, are_logits=True)
     logits, size = None, actions.continuous
     if actions.branches:
         mean = graph.columns(outputs, slice(0, size))
         logits = graph.columns(outputs, slice(size, size + sum(actions.branches)))
+    if head.log_std is None:
+        assert head.log_std_layer is not None
+        std = graph.op("Exp", graph.clip(apply(graph, head.log_std_layer, inputs), *LOG_STD_LIMITS))
+        return Head(graph.tanh(mean), graph.tanh(with_noise(graph, mean, std)), True, logits)
     best, noisy = (
         graph.op("Div", graph.clip(value, -GAUSSIAN_SCALE, GAUSSIAN_SCALE), GAUSSIAN_SCALE)
         for value in (mean, with_noise(graph, mean, to_numpy(head.log_std.exp())))

@@ -10,13 +10,28 @@ from numpy.typing import NDArray
 from stable_baselines3.common.preprocessing import preprocess_obs
 from torch import Tensor, nn
 
-from unity_gym._learning.rewards.reward_signal import Steps
+from unity_gym._learning.rewards.reward_signal import RewardSignal, Steps, swish_layers
 from unity_gym.sb3._backend.actor import stacked
 from unity_gym.sb3._backend.demonstrations import Demonstrations
 from unity_gym.sb3._backend.extractors import SensorExtractor
 from unity_gym.sb3._backend.model_env import ObservationConverter, by_key
 from unity_gym.sb3._backend.transitions import Transition
 from unity_gym.sb3._spaces import MASK_KEY, one_hots
+
+
+class SignalEncoder(nn.Module):
+    """Makes `hidden_units` features of the sensors, and of `more` numbers beside them."""
+
+    def __init__(self, settings: RewardSignal, space: spaces.Dict, more: int) -> None:
+        super().__init__()
+        self._keys, self.sensors = list(space), SensorExtractor(space)
+        widths = [settings.hidden_units] * settings.num_layers
+        self.layers = swish_layers(self.sensors.features_dim + more, *widths)
+
+    def forward(self, observations: list[Tensor], more: list[Tensor]) -> Tensor:
+        sensors = self.sensors(dict(zip(self._keys, observations, strict=True)))
+        features: Tensor = self.layers(torch.cat([sensors, *more], 1))
+        return features
 
 
 class ModelSteps:
@@ -32,13 +47,7 @@ class ModelSteps:
         self.space = spaces.Dict([(key, part) for key, part in parts.items() if key != MASK_KEY])
         self._action_format = ObservationConverter(model.env).spaces.actions
         self.actions = self._action_format.spec
-        self.action_size = self.actions.continuous + sum(self.actions.branches)
         self._model = model
-
-    def sensor_encoder(self) -> tuple[nn.Module, int]:
-        """Return a new network that joins the observations, and the width of its output."""
-        extractor = SensorExtractor(self.space)
-        return extractor, extractor.features_dim
 
     def sample(self, shown: Demonstrations, count: int) -> Steps:
         """Return random steps of a demonstration."""
@@ -62,16 +71,15 @@ class ModelSteps:
             self._observations(observations),
             self._tensor(self._flat(actions)),
             self._tensor(terminated).float().reshape(-1, 1),
-            {} if following is None else self._observations(following),
+            [] if following is None else self._observations(following),
         )
 
-    def _observations(self, batch: Any) -> dict[str, Tensor]:
+    def _observations(self, batch: Any) -> list[Tensor]:
         parts = by_key(batch)
-        floats: dict[str, Any] = {
-            key: preprocess_obs(self._tensor(parts[key]), space)
-            for key, space in self.space.items()
-        }
-        return {key: part if part.ndim == 4 else part.flatten(1) for key, part in floats.items()}
+        floats: list[Any] = [
+            preprocess_obs(self._tensor(parts[key]), space) for key, space in self.space.items()
+        ]
+        return [part if part.ndim == 4 else part.flatten(1) for part in floats]
 
     def _flat(self, actions: NDArray[Any]) -> NDArray[np.float32]:
         rows, space = len(actions), self._model.action_space

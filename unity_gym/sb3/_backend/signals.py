@@ -17,7 +17,7 @@ from unity_gym._learning.rewards.reward_signal import RewardSignal, SignalNetwor
 from unity_gym._learning.rewards.rnd import RND, RndNetwork
 from unity_gym.sb3._backend.actor import Actor
 from unity_gym.sb3._backend.demonstrations import Demonstrations
-from unity_gym.sb3._backend.signal_inputs import ModelSteps
+from unity_gym.sb3._backend.signal_inputs import ModelSteps, SignalEncoder
 from unity_gym.sb3._backend.transitions import Transition
 
 _REWARDS_AT_ONCE = 1024
@@ -92,13 +92,15 @@ class Signals:
                 update_learning_rate(optimizer, network.settings.learning_rate)
 
     def _network_for(self, settings: RewardSignal, actor: Actor) -> SignalNetwork:
+        form = self._form
+        new_encoder = partial(SignalEncoder, settings, form.space)
         if isinstance(settings, Curiosity):
-            return CuriosityNetwork(settings, self._form)
+            return CuriosityNetwork(settings, new_encoder, form.actions)
         if isinstance(settings, RND):
-            return RndNetwork(settings, self._form)
+            return RndNetwork(settings, new_encoder, rewards_arrival=True)
         if isinstance(settings, GAIL):
             shown = Demonstrations(settings.demo_path, self._model, actor)
-            return GailNetwork(settings, self._form, partial(self._form.sample, shown))
+            return GailNetwork(settings, new_encoder, form.actions, partial(form.sample, shown))
         raise TypeError(
             f"A reward signal is a Curiosity(), an RND() or a GAIL(), not {settings!r}."
         )
