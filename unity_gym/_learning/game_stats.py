@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from unity_gym._connection.protocol.side_channel_manager import MAX_STAT_KEYS, MAX_VALUES_PER_STAT
 from unity_gym._reporting import Warnings, one_line
@@ -91,4 +91,10 @@ class GameStats:
                 f"The statistic {name!r} has values that a histogram cannot show. Those larger "
                 f"than {_HISTOGRAM_LIMIT:g} are drawn at that size, and NaN is left out.",
             )
-        return samples[~np.isnan(samples)].clip(-_HISTOGRAM_LIMIT, _HISTOGRAM_LIMIT)
+        return histogram_samples(samples)
+
+
+def histogram_samples(values: ArrayLike) -> NDArray[np.float64]:
+    """Return the values as TensorBoard can draw them."""
+    samples = np.asarray(values, np.float64)
+    return samples[~np.isnan(samples)].clip(-_HISTOGRAM_LIMIT, _HISTOGRAM_LIMIT)

@@ -9,6 +9,7 @@ from unity_gym._learning.checkpoint_file import load_tensors, save_tensors
 from unity_gym._learning.networks import NetworkSpec
 from unity_gym._specs import BehaviorSpec
 from unity_gym._train.config.keys import BehaviorSettings
+from unity_gym._train.format_1 import from_format_1
 from unity_gym._train.learners import network_settings
 
 FORMAT = 2
@@ -20,13 +21,20 @@ def write_checkpoint(path: Path, behaviors: Mapping[str, Any], **rest: Any) -> N
 
 
 def read_checkpoint(path: Path) -> dict[str, Any]:
-    """Return what was written, in the format that it has, or raise `ValueError`."""
+    """Return what was written, or raise `ValueError`. An entry may yet need `converted`."""
     state = load_tensors(path)
     if not isinstance(state.get("format"), int):
         raise ValueError(f"{str(path)!r} is not a checkpoint of unity-gym, or is damaged.")
     if state["format"] > FORMAT:
         raise ValueError(f"{str(path)!r} is from a newer unity_gym. Upgrade unity_gym.")
-    return state
+    return from_format_1(state) if state["format"] == 1 else state
+
+
+def converted(
+    entry: dict[str, Any], behavior: BehaviorSpec, settings: BehaviorSettings
+) -> dict[str, Any]:
+    """Return a behavior's entry in today's format. Other formats need the scene for that."""
+    return entry | entry["convert"](behavior, settings) if "convert" in entry else entry
 
 
 def weights_entry(learner: TorchLearner, settings: BehaviorSettings) -> dict[str, Any]:

@@ -8,10 +8,12 @@ from typing import Any
 import numpy as np
 
 from unity_gym._learning.algorithms.torch_learner import TorchLearner
-from unity_gym._learning.game_stats import GameStats
+from unity_gym._learning.game_stats import GameStats, histogram_samples
 from unity_gym._learning.learner import Transitions
 from unity_gym._learning.row_table import with_room
+from unity_gym._reporting import Warnings
 from unity_gym._train.config.keys import BehaviorSettings
+from unity_gym._train.learners import signal_settings
 
 RETURN_TAG, GROUP_RETURN_TAG = (
     "Environment/Cumulative Reward",
@@ -32,9 +34,11 @@ class BehaviorProgress:
         episodes_since_checkpoint: How many have ended since then.
     """
 
-    def __init__(self, learner: TorchLearner, settings: BehaviorSettings) -> None:
+    def __init__(
+        self, learner: TorchLearner, settings: BehaviorSettings, warnings: Warnings
+    ) -> None:
         self.learner, self.settings = learner, settings
-        self.game_stats = GameStats()
+        self.game_stats = GameStats(warnings)
         self.recent_returns = deque[float](maxlen=_RECENT_EPISODES)
         self.lesson_returns = deque[float](maxlen=_RECENT_EPISODES)
         self.summary_steps = self.checkpoint_steps = self._counted_steps = learner.steps
@@ -73,7 +77,7 @@ class BehaviorProgress:
             self.episodes_since_checkpoint += len(ends)
             self._own_returns += (returns - of_groups).tolist()
             values, members = self.learner.values, np.count_nonzero(decisions.groups[ends])
-            values.add("Environment/Episode Length", (decisions.steps[ends] + 1).sum(), len(ends))
+            values.add("Environment/Episode Length", transitions.lengths[ends].sum(), len(ends))
             values.add(GROUP_RETURN_TAG, of_groups.sum(), int(members))
         return True
 
@@ -87,7 +91,7 @@ class BehaviorProgress:
         values: dict[str, Any] = {**self.learner.values.take(), "Is Training": 1.0}
         if self._own_returns:
             values[RETURN_TAG] = fmean(self._own_returns)
-            values[f"{RETURN_TAG}_hist"] = np.array(self._own_returns)
+            values[f"{RETURN_TAG}_hist"] = histogram_samples(self._own_returns)
         now, steps = time.monotonic(), self.learner.steps
         seconds = max(now - self._summary_time, 1e-9)
         values["Performance/Steps per Second"] = (steps - self.summary_steps) / seconds
@@ -96,7 +100,11 @@ class BehaviorProgress:
 
     def state(self) -> dict[str, Any]:
         """Return what a resumed run needs beside the learner's own state."""
-        return {"returns": list(self.recent_returns), "lesson_returns": list(self.lesson_returns)}
+        return {
+            "returns": list(self.recent_returns),
+            "lesson_returns": list(self.lesson_returns),
+            "signal_settings": signal_settings(self.settings),
+        }
 
     def load_state(self, state: dict[str, Any]) -> None:
         """Take over what `state` returned."""

@@ -12,13 +12,20 @@ from unity_gym._learning.algorithms.torch_learner import TorchLearner
 from unity_gym._learning.loop import TrainingLoop
 from unity_gym._learning.networks import NetworkSpec
 from unity_gym._learning.self_play import SelfPlay
+from unity_gym._reporting import Warnings
 from unity_gym._specs import BehaviorSpec
-from unity_gym._train.checkpoints import changed_scene, changed_settings
+from unity_gym._train.checkpoints import changed_scene, changed_settings, converted
 from unity_gym._train.chosen_settings import chosen_settings
 from unity_gym._train.config.config_file import Config
 from unity_gym._train.config.keys import BehaviorSettings
 from unity_gym._train.config.unsupported_keys import Unsupported
-from unity_gym._train.learners import device_for, new_learner, spec_for
+from unity_gym._train.learners import (
+    device_for,
+    new_learner,
+    read_demonstrations,
+    signal_settings,
+    spec_for,
+)
 from unity_gym._train.progress import BehaviorProgress
 from unity_gym._train.run_plan import RunPlan
 from unity_gym._train.starting_weights import initialized_learner
@@ -44,19 +51,18 @@ class RunLearners:
         self._env, self._support = EnvInterface(loop.env), plan.support
         self.progress: dict[str, BehaviorProgress] = {}
         self.seen: dict[str, AgentInfo] = {}
+        self._warnings = Warnings()
 
-    def restore(self, state: Mapping[str, Any]) -> None:
+    def restore(self, state: dict[str, Any]) -> None:
         """Make the learners of a checkpoint, whose behaviors need not have appeared."""
         for name, entry in state["behaviors"].items():
             settings = self._plan.config.settings_of(name) or self._plan.stored_settings(name)
-            if changes := changed_settings(entry, settings):
-                raise ValueError(
-                    f"{name!r} cannot be resumed with other networks: the config changes "
-                    f"{', and '.join(changes)}. Use the same settings as before. {_NEW_RUN}"
-                )
-            learner = self._new_learner(name, settings, NetworkSpec.from_dict(entry["spec"]))
-            learner.load_state(entry)
-            self._add(name, learner, settings).load_state(entry)
+            if "convert" in entry:
+                behavior = self._env.agent_info(self._loop.await_behavior(name)).spaces.behavior
+                entry = converted(entry, behavior, settings)
+                if side := state["self_play"]["sides"].get(name):
+                    side["snapshots"] = entry["snapshots"]
+            self._add(name, self._restored(name, entry, settings), settings).load_state(entry)
         self._loop.load_state(state)
 
     def meet(self, name: str) -> None:
@@ -75,9 +81,36 @@ class RunLearners:
             learner = self._first_learner(name, behavior, settings)
         # What cannot be exported must be known before it is trained.
         actor_bytes(learner.actor, behavior, info.package_version)
+        read_demonstrations(learner, behavior)
         if name not in self.progress:
             self._add(name, learner, settings)
         self.seen[name] = info
+
+    def _restored(
+        self, name: str, entry: dict[str, Any], settings: BehaviorSettings
+    ) -> TorchLearner:
+        if changes := changed_settings(entry, settings):
+            raise ValueError(
+                f"{name!r} cannot be resumed with other networks: the config changes "
+                f"{', and '.join(changes)}. Use the same settings as before. {_NEW_RUN}"
+            )
+        signals = {}
+        for signal, own in signal_settings(settings).items():
+            if signal in entry["signals"] and entry["signal_settings"].get(signal) == own:
+                signals[signal] = entry["signals"][signal]
+            else:
+                self._support.note(f"The {signal} signal of {name!r} starts with a new network.")
+        specs = {signal: NetworkSpec.from_dict(own["spec"]) for signal, own in signals.items()}
+        learner = self._new_learner(name, settings, NetworkSpec.from_dict(entry["spec"]), specs)
+        new = learner.load_weights(entry)
+        if any(each.startswith("actor.") for each in new):
+            raise ValueError(
+                f"{name!r} cannot be resumed: its sensors or actions have changed. {_NEW_RUN}"
+            )
+        if new:
+            self._support.note(f"{name!r} keeps its actor, and its critic is new.")
+        learner.load_state(entry | {"signals": signals})
+        return learner
 
     def _first_learner(
         self, name: str, behavior: BehaviorSpec, settings: BehaviorSettings
@@ -94,10 +127,14 @@ class RunLearners:
         )
 
     def _new_learner(
-        self, name: str, settings: BehaviorSettings, spec: NetworkSpec
+        self,
+        name: str,
+        settings: BehaviorSettings,
+        spec: NetworkSpec,
+        signal_specs: Mapping[str, NetworkSpec] | None = None,
     ) -> TorchLearner:
         device = device_for(self._config.torch_settings.device, spec, self._support)
-        return new_learner(settings, spec, self._seed_of(name), device)
+        return new_learner(settings, spec, self._seed_of(name), device, signal_specs or {})
 
     def _add(
         self, name: str, learner: TorchLearner, settings: BehaviorSettings
@@ -111,7 +148,7 @@ class RunLearners:
         self_play = settings.self_play and SelfPlay(**settings.self_play.known_keys())
         self._loop.add(name, learner, self_play, self._seed_of(name))
         self._config.behaviors[name] = settings
-        self.progress[name] = BehaviorProgress(learner, settings)
+        self.progress[name] = BehaviorProgress(learner, settings, self._warnings)
         return self.progress[name]
 
     def _settings_of(self, name: str, behavior: BehaviorSpec) -> BehaviorSettings:

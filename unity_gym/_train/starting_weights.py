@@ -6,7 +6,7 @@ from pathlib import Path
 from unity_gym._learning.algorithms.torch_learner import TorchLearner
 from unity_gym._learning.networks import NetworkSpec
 from unity_gym._specs import BehaviorSpec
-from unity_gym._train.checkpoints import changed_scene, changed_settings, read_checkpoint
+from unity_gym._train.checkpoints import changed_scene, changed_settings, converted, read_checkpoint
 from unity_gym._train.config.keys import BehaviorSettings
 from unity_gym._train.learners import spec_for
 
@@ -34,6 +34,7 @@ def initialized_learner(
     if not entry:
         note(f"{name!r} starts afresh: {str(path)!r} has models only for {list(entries)}.")
         return new_learner(spec_for(settings, behavior))
+    entry = converted(entry, behavior, settings)
     spec = NetworkSpec.from_dict(entry["spec"])
     if changed_scene(spec, behavior) or changed_settings(entry, settings):
         spec = spec_for(settings, behavior)

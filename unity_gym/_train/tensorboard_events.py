@@ -7,8 +7,6 @@ from typing import Any
 import numpy as np
 from torch.utils.tensorboard import SummaryWriter
 
-_LARGEST_IN_HISTOGRAM = 9e19  # TensorBoard's last bucket ends soon after
-
 
 class EventWriter:
     """Writes to one behavior's folder. Events from `first_step` on are of a run that was lost.
@@ -26,8 +24,7 @@ class EventWriter:
         """Write numbers, and a histogram of each array."""
         for tag, value in values.items():
             if isinstance(value, np.ndarray):
-                limit = _LARGEST_IN_HISTOGRAM
-                self._writer.add_histogram(tag, value.clip(-limit, limit), steps)
+                self._writer.add_histogram(tag, value, steps)
             else:
                 self._writer.add_scalar(tag, value, steps)
         self._writer.flush()

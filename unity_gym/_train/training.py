@@ -11,7 +11,7 @@ import torch
 
 from unity_gym._envs.async_env import UnityAsyncEnv
 from unity_gym._envs.interface import EnvInterface
-from unity_gym._learning.curriculum import Curriculum, Lesson
+from unity_gym._learning.curriculum import Curriculum, Lesson, LessonChange
 from unity_gym._learning.loop import TrainingLoop
 from unity_gym._learning.progress_bars import ProgressBars
 from unity_gym._reporting import did_you_mean, one_line
@@ -165,7 +165,7 @@ class _Training:
             self._writer.add_behaviors()
 
     def _learn(self) -> None:
-        loop, stop, numbers = self._loop, self._stop, dict(self._loop.curriculum.numbers)
+        loop, stop = self._loop, self._stop
         ticks = useful_ticks = 0
         while not all(own.learner.is_done for own in self._progress.values()):
             complete = loop.play()
@@ -174,8 +174,8 @@ class _Training:
                 for name in [name for name in self._env.action_spaces if name not in self._seen]:
                     self._meet_late(name)
             loop.learn(complete)
-            if loop.curriculum.numbers != numbers:
-                self._begin_lessons(numbers)
+            for change in loop.curriculum.take_changes():
+                self._begin_lesson(change)
             ticks += 1
             if [name for name, each in complete.items() if self._progress[name].add(each)]:
                 useful_ticks = ticks
@@ -191,14 +191,11 @@ class _Training:
             if stop.signal:
                 raise KeyboardInterrupt
 
-    def _begin_lessons(self, numbers: dict[str, int]) -> None:
-        curriculum = self._loop.curriculum
-        for name, number in curriculum.numbers.items():
-            if number != numbers[name]:
-                title = self._plan.config.environment_parameters[name].curriculum[number].name
-                value = curriculum.values()[name]
-                self._say(f"{name!r} is now in lesson {title or number!r}, with the value {value}.")
-        numbers.update(curriculum.numbers)
+    def _begin_lesson(self, lesson: LessonChange) -> None:
+        title = lesson.name or lesson.number
+        self._say(
+            f"{lesson.parameter!r} is now in lesson {title!r}, with the value {lesson.value}."
+        )
         for own in self._progress.values():
             own.begin_lesson()
 
@@ -223,11 +220,7 @@ class _Training:
         if name in self_play.sides:
             values["Self-play/ELO"] = self._elo(name)
             values["Self-play/Learning Team"] = self_play.learning_team
-        for tag, value in own.game_stats.take().items():
-            while tag in values:
-                self._plan.support.note(f"The game's statistic {tag!r} is logged as 'Game/{tag}'.")
-                tag = f"Game/{tag}"
-            values[tag] = value
+        values |= own.game_stats.take(values.__contains__)
         self._writer.add_summary(name, steps, values)
         if RETURN_TAG not in values:
             self._say(f"{name!r}: {steps:,} steps, and no episode has ended in the last {since:,}")
