@@ -40,7 +40,7 @@ class OpenEpisodes:
         self._episodes = np.zeros(0, fields)
 
     def begin(self, slots: NDArray[np.int64], opponents: list[Opponent | None]) -> None:
-        """Begin an episode in each slot. The learner plays those with None, and learns from them."""
+        """Begin an episode in each slot. The learner plays, and learns from, those with None."""
         self.forget(slots)
         numbers = [self._unused.pop() if self._unused else self._new_number() for _ in opponents]
         self._numbers[slots] = numbers

@@ -20,7 +20,7 @@ from unity_gym._specs import BehaviorSpec, SensorSpec
 from unity_gym._train.config.keys import BehaviorSettings
 from unity_gym._train.learners import signal_settings
 
-State: TypeAlias = Mapping[str, Tensor]
+State: TypeAlias = dict[str, Tensor]
 
 _IMAGE_FEATURES, _VARIANCE_FLOOR = 128, 1e-8
 _IMAGE_LAYERS = {"1": "convolutions.0", "3": "convolutions.2", "6": "dense.1"}
@@ -66,7 +66,7 @@ def _entry(
     rename = partial(_policy_names, spec=spec)
     kind = "sac" if spec.squashed else "poca" if settings.trainer_type == "poca" else "ppo"
     weights = _renamed(policy, rename) | _prefixed("actor.", moments)
-    optimizer = {}
+    optimizer: dict[str, Any] = {}
     for part in ("policy", "actor", "critic"):
         names = [name for name in policy if part == "policy" or name.startswith(f"{part}.")]
         names = [name for name in names if not name.startswith(_COPIES)]
@@ -153,7 +153,7 @@ def _signal(signal: Mapping[str, Any], policy: NetworkSpec, moments: State) -> d
     updates = torch.tensor(int(bool(optimizer["state"])))
     return {
         "spec": spec.to_dict(),
-        "weights": _renamed(network, rename) | dict(moments) | {"updates": updates},
+        "weights": _renamed(network, rename) | moments | {"updates": updates},
         "optimizer": _renamed(_by_name(optimizer, names), rename),
     }
 
@@ -215,7 +215,9 @@ def _by_sensor(parts: State, sensors: Sequence[SensorSpec]) -> dict[int, Tensor]
     sizes = [math.prod(float_shape(sensor)) for sensor in sensors]
     whole = parts.get("", parts.get("observation"))
     if whole is not None and whole[0].numel() == sum(sizes):
-        return {i: rows for i, rows in enumerate(whole.flatten(1).split(sizes, 1)) if sizes[i]}
+        return {
+            i: rows for i, rows in enumerate(torch.split(whole.flatten(1), sizes, 1)) if sizes[i]
+        }
     return {i: parts[each.key] for i, each in enumerate(sensors) if sizes[i] and each.key in parts}
 
 

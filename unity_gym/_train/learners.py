@@ -52,8 +52,8 @@ def signal_settings(settings: BehaviorSettings) -> dict[str, dict[str, Any]]:
 
 def spec_for(settings: BehaviorSettings, behavior: BehaviorSpec) -> NetworkSpec:
     """Return the networks that Unity's trainer would make, or raise `ValueError`."""
-    given = network_settings(settings) | {"squashed": settings.trainer_type == "sac"}
-    return NetworkSpec.for_sensors(behavior.sensors, behavior.actions, **given)
+    given, is_sac = network_settings(settings), settings.trainer_type == "sac"
+    return NetworkSpec.for_sensors(behavior.sensors, behavior.actions, **given, squashed=is_sac)
 
 
 def new_learner(
@@ -75,7 +75,7 @@ def new_learner(
         setup = LearnerSetup(
             spec=spec,
             signals=_signals(settings, spec, signal_specs, device),
-            cloning=cloning and _filled(BehavioralCloning, cloning),
+            cloning=_filled(BehavioralCloning, cloning) if cloning else None,
             max_steps=settings.max_steps,
             time_horizon=settings.time_horizon,
             sequence_length=memory.sequence_length if memory and spec.memory_size else 1,
@@ -91,9 +91,9 @@ def read_demonstrations(learner: TorchLearner, behavior: BehaviorSpec) -> None:
     """Give GAIL and cloning their steps, or raise `DemoError` if those do not fit the scene."""
     if gail := learner.signals.learned.get("gail"):
         assert isinstance(gail.network.settings, GAIL)
-        gail.demonstration = read_demonstration(gail.network.settings.demo_path, behavior)
+        gail.demonstration = read_demonstration(str(gail.network.settings.demo_path), behavior)
     if learner.cloner and (cloning := learner.setup.cloning):
-        learner.cloner.demonstration = read_demonstration(cloning.demo_path, behavior)
+        learner.cloner.demonstration = read_demonstration(str(cloning.demo_path), behavior)
 
 
 def device_for(wanted: str | None, spec: NetworkSpec, support: Support) -> torch.device:

@@ -145,7 +145,7 @@ class RunLearners:
                 f"{name!r} will learn nothing: its {steps:,} steps do not fill one buffer_size of "
                 f"{size:,}. Give it more --steps."
             )
-        self_play = settings.self_play and SelfPlay(**settings.self_play.known_keys())
+        self_play = SelfPlay(**settings.self_play.known_keys()) if settings.self_play else None
         self._loop.add(name, learner, self_play, self._seed_of(name))
         self._config.behaviors[name] = settings
         self.progress[name] = BehaviorProgress(learner, settings, self._warnings)

@@ -60,7 +60,7 @@ def run_training(plan: RunPlan, say: Callable[[str], None], bars: ProgressBars |
         if saved:
             curriculum.load_state(saved["curriculum"])
             done = sum(own["steps"] for own in plan.folder.behaviors.values())
-        keywords = {"log_dir": plan.folder.logs} | env_keywords(config, plan.flags)
+        keywords: dict[str, Any] = {"log_dir": plan.folder.logs, **env_keywords(config, plan.flags)}
         # From the first tick on: a game can read a parameter as it builds its scene.
         keywords["parameters"] = curriculum.values()
         # A resumed run should not play the same episodes again.
@@ -260,7 +260,7 @@ class _Training:
 
     def _elo(self, name: str) -> float | None:
         side = self._loop.self_play.sides.get(name)
-        return side and side.elo
+        return side.elo if side else None
 
     def _status(self, name: str) -> dict[str, Any]:
         own, folder = self._progress[name], self._plan.folder

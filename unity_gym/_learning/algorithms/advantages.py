@@ -35,4 +35,4 @@ def generalized_advantages(
 def standardized(advantages: NDArray[np.float32]) -> NDArray[np.float32]:
     """Return them with a mean of 0 and a deviation of 1, over the whole buffer."""
     wide = advantages.astype(np.float64)
-    return ((wide - wide.mean()) / (wide.std() + 1e-10)).astype(np.float32)
+    return np.asarray((wide - wide.mean()) / (wide.std() + 1e-10), np.float32)

@@ -106,7 +106,7 @@ class GroupHistory:
         self._episodes["is_alive"][episodes] = False
 
     def complete(self, transitions: Transitions) -> Outcomes:
-        """Take in what came of decisions. The dead go on with the value of those who outlive them."""
+        """Take in what came of decisions. The dead go on with the value of the survivors."""
         episodes, numbers = self._episodes, transitions.decisions.episodes
         before = episodes[numbers]
         episodes["observation"][numbers] = following = self._add(

@@ -83,8 +83,8 @@ class ReplayBuffer:
         if not self._count:
             return {}
         states, steps = self.states[slice(self._state_count)], self.steps[slice(len(self))]
-        states, steps = map_arrays(torch.from_numpy, (tuple(states), tuple(steps)))
-        return {"states": states, "steps": steps, "count": self._count}
+        tensors = map_arrays(torch.from_numpy, (tuple(states), tuple(steps)))
+        return {"states": tensors[0], "steps": tensors[1], "count": self._count}
 
     def load_state(self, state: Mapping[str, Any]) -> None:
         """Take over what `state` returned. Of a larger buffer, it keeps the newest steps."""

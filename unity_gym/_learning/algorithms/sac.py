@@ -169,7 +169,7 @@ class SacLearner(TorchLearner):
             for target in self.networks.targets
         ]
         values = soft_values(self.actor, policy, twins, alphas)
-        values = values.unflatten(0, states.shape)[:, -length:].flatten(0, 1)
+        values = torch.unflatten(values, 0, states.shape)[:, -length:].flatten(0, 1)
         batch = self._step_batch(arrays) if self.signals.learned else None
         rewards: Tensor = self._tensors(self.signals.rewards(arrays.rewards, batch))
         return rewards + self._gammas * values * (~step.terminated[:, None] | self._ignores_ends)  # type: ignore[no-any-return]

@@ -73,7 +73,7 @@ def actor_loss(
 def entropy_loss(
     actions: ActionSpec, policy: SoftPolicy, log_alphas: Tensor, real: Tensor | None
 ) -> Tensor:
-    """Return what raises an entropy's weight while that is below its target, and lowers it above."""
+    """Return what raises the weight of an entropy below its target, and lowers it above."""
     targets = [
         -actions.continuous,
         *(_DISCRETE_ENTROPY_SHARE * math.log(n) for n in actions.branches),

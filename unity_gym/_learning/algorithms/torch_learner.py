@@ -186,8 +186,8 @@ class TorchLearner(Learner):
     def _with_own_heads(self, own: Tensor, given: Tensor, given_names: list[str]) -> Tensor | None:
         """Return a layer of heads in which each signal that had one has kept its rows."""
         names = self.signals.names
-        heads = dict(zip(names, own.cpu().unflatten(0, (len(names), -1)), strict=True))
-        saved = dict(zip(given_names, given.unflatten(0, (len(given_names), -1)), strict=True))
+        heads = dict(zip(names, own.cpu().chunk(len(names)), strict=True))
+        saved = dict(zip(given_names, given.chunk(len(given_names)), strict=True))
         if saved[given_names[0]].shape != heads[names[0]].shape:
             return None
         return torch.cat([saved.get(name, head).cpu() for name, head in heads.items()])

@@ -158,8 +158,8 @@ class ActionHead(nn.Module):
     def by_branch(self, values: Tensor, fill: float) -> Tensor:
         """Pad (..., choices) to (..., branches, widest), so that one call serves all branches."""
         if len(self._columns) == values.shape[-1]:
-            return values.unflatten(-1, self._padding.shape)
-        padded: Tensor = values.index_select(-1, self._columns).unflatten(-1, self._padding.shape)
+            return torch.unflatten(values, -1, self._padding.shape)
+        padded = torch.unflatten(values.index_select(-1, self._columns), -1, self._padding.shape)
         return padded.masked_fill(self._padding, fill)
 
 

@@ -39,7 +39,7 @@ class SoftActorCritic(nn.Module):
     Attributes:
         critics: The two Q networks.
         targets: Their moving averages.
-        log_alphas: The log of the entropy's weight: for the continuous actions, and for each branch.
+        log_alphas: The log of the entropy's weight: for the continuous actions, and each branch.
     """
 
     def __init__(self, spec: NetworkSpec, value_names: Sequence[str], alpha: float) -> None:

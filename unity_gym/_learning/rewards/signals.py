@@ -163,7 +163,7 @@ class RewardSignals:
         }
 
     def load_state(self, state: Mapping[str, Any]) -> None:
-        """Take over what `state` returned for the same networks. A signal that it lacks stays new."""
+        """Take over what `state` returned for the same networks. Other signals stay new."""
         for name in self.learned.keys() & state.keys():
             self.learned[name].load_state_dict(state[name]["weights"])
             self._optimizers[name].load_state(state[name]["optimizer"])

@@ -52,20 +52,23 @@ class Trial(NamedTuple):
 def trials(exported: Model, spaces: BehaviorSpaces, *, masked: bool = True) -> Iterator[Trial]:
     """Run the exported model on random batches. With a memory, they are steps of one episode."""
     spec, sensors, random = spaces.actions.spec, spaces.behavior.sensors, np.random.default_rng(0)
-    steps = _STEPS_WITH_MEMORY if exported.memory_size else 1
-    rows, names = _TRIALS // steps, list(map(input_name, sensors))
+    (steps, rows), names = trial_sizes(exported.memory_size), list(map(input_name, sensors))
     memories = np.zeros((rows, 1, exported.memory_size), np.float32)
     for _ in range(steps):
-        raw = tuple(_random_observations(sensor, rows, random) for sensor in sensors)
-        masks = (
-            _random_masks(spec, rows, random) if masked else all_true((rows, sum(spec.branches)))
-        )
+        raw = tuple(random_observations(sensor, rows, random) for sensor in sensors)
+        masks = random_masks(spec, rows, random) if masked else all_true((rows, sum(spec.branches)))
         actions, memories = exported.decide(names, raw, masks, memories, True, spec)
         observations = spaces.observations.batch(raw, rows)
         yield Trial(observations, spaces.actions.flat_masks(masks), actions, memories[:, 0])
 
 
-def _random_masks(spec: ActionSpec, rows: int, random: np.random.Generator) -> NDArray[np.bool_]:
+def trial_sizes(memory_size: int) -> tuple[int, int]:
+    """Return how many steps to try, and how many rows in each."""
+    steps = _STEPS_WITH_MEMORY if memory_size else 1
+    return steps, _TRIALS // steps
+
+
+def random_masks(spec: ActionSpec, rows: int, random: np.random.Generator) -> NDArray[np.bool_]:
     """Return masks that allow about half of each branch."""
     masks = np.empty((rows, sum(spec.branches)), np.bool_)
     for branch in spec.branch_slices:
@@ -74,9 +77,7 @@ def _random_masks(spec: ActionSpec, rows: int, random: np.random.Generator) -> N
     return masks
 
 
-def _random_observations(
-    sensor: SensorSpec, rows: int, random: np.random.Generator
-) -> NDArray[Any]:
+def random_observations(sensor: SensorSpec, rows: int, random: np.random.Generator) -> NDArray[Any]:
     """Return a batch of a sensor's values."""
     if sensor.dtype == np.uint8:
         return random.integers(256, size=(rows, *sensor.shape), dtype=np.uint8)

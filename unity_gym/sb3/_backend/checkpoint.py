@@ -1,7 +1,6 @@
-"""The file of `Trainer.save`. It has only tensors and plain values, so loading runs no code."""
+"""What `Trainer.save` writes of each model."""
 
 import os
-import pickle
 from collections import deque
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -10,7 +9,7 @@ import numpy as np
 import torch
 from stable_baselines3.common.save_util import recursive_getattr
 
-from unity_gym._files import expanded_path, open_atomic
+from unity_gym._learning.checkpoint_file import load_tensors, save_tensors
 from unity_gym.sb3._backend.actor import Actor
 from unity_gym.sb3._backend.cloner import Cloner
 from unity_gym.sb3._backend.model_env import by_key
@@ -23,18 +22,18 @@ _REPLAY_COLUMNS = ("observations", "next_observations", "actions", "rewards", "d
 
 def write_checkpoint(path: str | os.PathLike[str], state: Mapping[str, Any]) -> None:
     """Write the file whole or not at all."""
-    with open_atomic(path) as file:
-        torch.save({"format": _FORMAT, **_with_snapshots(state, lambda s: (s[0], *s[1]))}, file)
+    save_tensors(path, {"format": _FORMAT, **_with_snapshots(state, lambda s: (s[0], *s[1]))})
 
 
 def read_checkpoint(path: str | os.PathLike[str]) -> dict[str, Any]:
     """Return what was written, or raise `ValueError`."""
-    with expanded_path(path).open("rb") as file:
-        try:
-            state = torch.load(file, map_location="cpu", weights_only=True)
-        except (RuntimeError, EOFError, OSError, pickle.UnpicklingError):
-            state = None
-    if not isinstance(state, dict) or "format" not in state:
+    state = load_tensors(path)
+    if "behaviors" in state:
+        raise ValueError(
+            f"{os.fspath(path)!r} is a checkpoint of unity-gym train, whose networks are not "
+            "Stable-Baselines3's. Go on from it with unity-gym train --initialize-from."
+        )
+    if "format" not in state:
         raise ValueError(
             f"{os.fspath(path)!r} was not written by Trainer.save, or is damaged. For a model's "
             "own archive, use trainer.add(PPO.load(path))."
