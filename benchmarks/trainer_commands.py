@@ -8,8 +8,10 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
+import yaml
+
 ROOT = Path(__file__).resolve().parents[1]
-OURS, PEER = "unity-gym", "mlagents-learn"
+OURS, PEER, NO_CONFIG = "unity-gym", "mlagents-learn", "no-config"
 UNITY_GYM = [sys.executable, "-m", "unity_gym"]
 PR_SET_CHILD_SUBREAPER = 36
 
@@ -19,7 +21,13 @@ def absolute_path(text):
 
 
 def add_trainer_arguments(parser):
-    parser.add_argument("--trainers", nargs="*", choices=[OURS, PEER], default=[OURS, PEER])
+    parser.add_argument(
+        "--trainers",
+        nargs="*",
+        choices=[OURS, PEER, NO_CONFIG],
+        default=[OURS, PEER],
+        help=f"{NO_CONFIG} is {OURS} with nothing of the config but its max_steps",
+    )
     parser.add_argument("--seeds", nargs="+", type=int, default=[1, 2, 3])
     parser.add_argument(
         "--peer",
@@ -32,6 +40,9 @@ def add_trainer_arguments(parser):
 def training_command(trainer, build, config, peer):
     if trainer == OURS:
         return [*UNITY_GYM, "train", build, "--config", config]
+    if trainer == NO_CONFIG:
+        (settings,) = yaml.safe_load(Path(config).read_bytes())["behaviors"].values()
+        return [*UNITY_GYM, "train", build, "--steps", str(settings["max_steps"])]
     subprocess.run([ROOT / "tools" / "install_unitys_trainer.sh", peer], check=True)
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from statistics import mean
 
-from benchmarks.trainer_commands import OURS, PEER
+from benchmarks.trainer_commands import NO_CONFIG, OURS, PEER
 
 HEADINGS = [
     "Task",
@@ -12,6 +12,7 @@ HEADINGS = [
     "CPU s, Unity's",
     "CPU s, ours",
     "Ratio",
+    "Score, no config",
 ]
 
 
@@ -50,5 +51,6 @@ def markdown_table(results):
         unitys, ours = map(mean_cpu, sides)
         cpu = [f"{seconds:.0f}" if seconds else "" for seconds in (unitys, ours)]
         ratio = f"{unitys / ours:.1f}" if unitys and ours else ""
-        rows.append([f"`{task}`", *map(score_cell, sides), *cpu, ratio])
+        chosen = score_cell(runs.get((task, NO_CONFIG), []))
+        rows.append([f"`{task}`", *map(score_cell, sides), *cpu, ratio, chosen])
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)

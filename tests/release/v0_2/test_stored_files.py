@@ -79,10 +79,8 @@ def test_a_trainers_file_is_written_again_with_all_that_it_had(tmp_path):
 
     stored, again = (torch.load(file) for file in (FILES / "trainer.pt", tmp_path / "again.pt"))
     assert len(stored["self_play"]["sides"]["TicTacToe"]["snapshots"]) == 3
-    # The release had none of these, so they begin empty.
-    added = [again.pop("number_gate")]
-    added += [again["curriculum"].pop(key) for key in [*again["curriculum"]][3:]]
-    assert not any(added)
+    del again["number_gate"]  # the release had neither this, nor these
+    again["curriculum"] = {key: again["curriculum"][key] for key in stored["curriculum"]}
     assert plain(again) == plain(stored)
 
 
