@@ -14,12 +14,15 @@ import numpy as np
 from mlagents.plugins.trainer_type import register_trainer_plugins
 from mlagents.torch_utils import torch
 from mlagents.trainers.buffer import AgentBuffer, BufferKey, RewardSignalUtil
+from mlagents.trainers.poca.trainer import POCATrainer
 from mlagents.trainers.ppo.trainer import PPOTrainer
+from mlagents.trainers.sac.trainer import SACTrainer
 from mlagents.trainers.settings import RunOptions
 from mlagents.trainers.torch_entities.agent_action import AgentAction
+from mlagents.trainers.torch_entities.components.reward_providers import gail_reward_provider
 from mlagents.trainers.torch_entities.utils import ModelUtils
 from mlagents.trainers.trainer.trainer_utils import get_gae
-from mlagents.trainers.trajectory import ObsUtil
+from mlagents.trainers.trajectory import GroupObsUtil, ObsUtil
 from mlagents_envs import base_env
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -28,6 +31,7 @@ sys.path.insert(0, str(ROOT))
 from tests.learning.oracle import cases  # noqa: E402
 
 SAMPLED_ENTRIES = 100
+TRAINERS = {"ppo": PPOTrainer, "poca": POCATrainer, "sac": SACTrainer}
 PROPERTIES = {1: (1,), 2: cases.BUFFER_PROPERTIES, 3: (1, 2, 2)}  # by the number of axes
 
 
@@ -41,45 +45,112 @@ def main():
     arguments.folder.mkdir(parents=True, exist_ok=True)
     torch.set_num_threads(1)
     register_trainer_plugins()
-    for case in cases.CASES:
+    for case in cases.CASES + cases.POCA_CASES + cases.SAC_CASES:
         arrays = record(case, None if arguments.whole_gradients else SAMPLED_ENTRIES)
         np.savez_compressed(arguments.folder / f"{case.name}.npz", **arrays)
+    for name in cases.SIGNALS:
+        np.savez_compressed(
+            arguments.folder / f"{name.replace(' ', '_')}.npz", **record_signal(name)
+        )
     np.savez_compressed(arguments.folder / "gae.npz", **record_gae())
     np.savez_compressed(arguments.folder / "value_clip.npz", **record_value_clip())
 
 
 def record(case, entries):
-    """Return what Unity's networks give for the case's batch, and what one PPO update computes."""
+    """Return what Unity's networks give for the case's batch, and what one update computes."""
     torch.manual_seed(0)
-    draws = [parameters_of(new_optimizer(case)) for _ in range(cases.INITIALIZATIONS)]
+    draws = [parameters_of(networks_of(new_optimizer(case))) for _ in range(cases.INITIALIZATIONS)]
     sizes = [
         torch.stack([draw[name] for draw in draws]).square().mean().sqrt() for name in draws[0]
     ]
-    arrays = {"first_sizes": torch.stack(sizes).detach().numpy()}
-
     optimizer = new_optimizer(case)
-    parameters = parameters_of(optimizer)
-    arrays["shapes"] = json.dumps({name: list(each.shape) for name, each in parameters.items()})
+    arrays = {"first_sizes": torch.stack(sizes).detach().numpy()}
+    arrays |= give_weights(networks_of(optimizer), case)
+    arrays |= sac_terms(optimizer, case) if case.trainer == "sac" else update(optimizer, case)
+    for name, parameter in parameters_of(networks_of(optimizer)).items():
+        if parameter.grad is not None:
+            places = cases.gradient_places(name, parameter.numel(), entries)
+            arrays[f"gradient/{name}"] = parameter.grad.flatten().numpy()[places]
+    return arrays
+
+
+def give_weights(networks, case):
+    """Set the weights and fill the normalizers. Return the weights' shapes, and all other state."""
+    parameters = parameters_of(networks)
+    arrays = {"shapes": json.dumps({name: list(each.shape) for name, each in parameters.items()})}
     for name, parameter in parameters.items():
         parameter.data = torch.from_numpy(cases.weights(name, parameter.shape))
-    for owner, network in networks_of(optimizer).items():
-        for sensors in cases.normalizer_batches(case):
-            network.update_normalization(buffer_of(sensors))
+    for owner, network in networks.items():
+        for module in network.modules():
+            if type(module).__name__ == "ObservationEncoder":
+                for sensors in cases.normalizer_batches(case):
+                    module.update_normalization(buffer_of(sensors))
         for key, value in network.state_dict().items():
-            if "observation_encoder" in key and "normalizer" in key:
-                arrays[f"normalizer/{owner}/{key}"] = value.numpy()
+            if key.endswith("_current_max_agents"):
+                value.fill_(cases.MOST_MEMBERS)
+            if f"{owner}/{key}" not in parameters:
+                arrays[f"state/{owner}/{key}"] = value.numpy()
+    return arrays
 
+
+def update(optimizer, case):
+    """Run one update of PPO or POCA, which leaves its gradients in the parameters."""
     outputs = outputs_of(optimizer, case)
-    arrays |= {f"output/{name}": value for name, value in outputs.items()}
-    for name in "log_probs", "values":  # far enough from the new ones that about half are clipped
+    arrays = {f"output/{name}": value for name, value in outputs.items()}
+    for name in outputs.keys() & {"log_probs", "values", "baselines"}:
+        # Far enough from the new ones that about half are clipped.
         noise = 1.5 * cases.EPSILON * cases.seeded(name).standard_normal(outputs[name].shape)
         arrays[f"old_{name}"] = (outputs[name] + noise).astype(np.float32)
+    backward = torch.Tensor.backward  # the total is not reported, so it is caught on its way here
+    with mock.patch.object(torch.Tensor, "backward", autospec=True, side_effect=backward) as spy:
+        stats = optimizer.update(minibatch(case, arrays), cases.ROWS // case.sequence_length)
+    losses = {key.split("/")[1].split()[0].lower(): x for key, x in stats.items() if "Loss" in key}
+    losses["total"] = spy.call_args.args[0].item()
+    return arrays | {f"loss/{name}": value for name, value in losses.items()}
 
-    arrays |= losses_of(optimizer, minibatch(case, arrays["old_log_probs"], arrays["old_values"]))
-    for name, parameter in parameters.items():
-        places = cases.gradient_places(name, parameter.numel(), entries)
-        arrays[f"gradient/{name}"] = parameter.grad.flatten().numpy()[places]
-    return arrays
+
+def sac_terms(optimizer, case):
+    """Return SAC's Q values, and its actor and entropy terms, whose gradients it leaves."""
+    sensors, batch = tensors_of(case)
+    length, alphas = case.sequence_length, optimizer._log_ent_coef
+    alphas.continuous.data, alphas.discrete.data = torch.from_numpy(cases.log_alphas(case)).split(
+        [1, len(case.branches)]
+    )
+    memories = batch["memories"][None]
+    with mock.patch.object(torch, "randn_like", return_value=torch.from_numpy(cases.noise(case))):
+        actions, stats, _ = optimizer.policy.actor.get_action_and_stats(
+            sensors, batch["masks"].float(), memories, length
+        )
+    twins = optimizer.q_network(sensors, actions.continuous_tensor, 0 * memories, length)
+    policy_loss = optimizer.sac_policy_loss(stats["log_probs"], twins[0], batch["real"])
+    entropy_loss = optimizer.sac_entropy_loss(stats["log_probs"], batch["real"])
+    policy_loss.backward(inputs=[*parameters_of({"": optimizer.policy.actor}).values()])
+    q_values = [[each[name].reshape(cases.ROWS, -1) for name in case.signals] for each in twins]
+    return {
+        "output/env_actions": stats["env_action"].continuous,
+        "output/q_values": torch.stack([torch.stack(x, 1) for x in q_values]).detach().numpy(),
+        "loss/policy": policy_loss.item(),
+        "loss/entropy": entropy_loss.item(),
+    }
+
+
+def record_signal(name):
+    """Return a reward signal's rewards for a batch."""
+    case, kind = cases.SIGNALS_CASE, name.split()[0]
+    signals = {kind: {**cases.SIGNALS[name], "network_settings": case.network_settings}}
+    with mock.patch.object(gail_reward_provider, "demo_to_buffer", return_value=(None, None)):
+        signal = new_optimizer(case, signals).reward_signals[kind]
+    arrays, batch = give_weights(signal.get_modules(), case), cases.batch(case)
+    columns = {
+        BufferKey.CONTINUOUS_ACTION: batch["continuous"],
+        BufferKey.DISCRETE_ACTION: batch["discrete"],
+        BufferKey.DONE: batch["advantages"] > 0,
+    }
+    for index, values in enumerate(cases.observations(case)):
+        columns[ObsUtil.get_name_at_next(index)] = as_unity_decodes(values[::-1])
+    signal._has_updated_once = True
+    rewards = signal.evaluate(buffer_of(cases.observations(case), columns))
+    return arrays | {"rewards": rewards * signal.strength}
 
 
 def record_gae():
@@ -101,23 +172,24 @@ def record_value_clip():
     return {**given, "loss": loss.numpy()}
 
 
-def new_optimizer(case):
-    """Return the optimizer that Unity's PPO trainer makes for the case. It holds the policy."""
+def new_optimizer(case, signals=None):
+    """Return the optimizer that Unity's trainer makes for the case. It holds the policy."""
     network = case.network_settings
     if case.memory_size:
         network["memory"] = {
             "memory_size": case.memory_size,
             "sequence_length": case.sequence_length,
         }
-    numbers = {"epsilon": cases.EPSILON, "beta": cases.BETA, "shared_critic": case.shared_critic}
+    numbers = {"epsilon": cases.EPSILON, "beta": cases.BETA}
+    numbers |= {"shared_critic": True} if case.shared_critic else {}
     behavior = {
-        "trainer_type": "ppo",
-        "hyperparameters": numbers,
+        "trainer_type": case.trainer,
+        "hyperparameters": {} if case.trainer == "sac" else numbers,
         "network_settings": network,
-        "reward_signals": {name: {} for name in case.signals},
+        "reward_signals": signals or {name: {} for name in case.signals},
     }
     settings = RunOptions.from_dict({"behaviors": {case.name: behavior}}).behaviors[case.name]
-    trainer = PPOTrainer(case.name, 1, settings, True, False, 0, "")
+    trainer = TRAINERS[case.trainer](case.name, 1, settings, True, False, 0, "")
     sensors = [observation_spec(sensor) for sensor in case.sensors]
     actions = base_env.ActionSpec(case.continuous, case.branches)
     trainer.policy = trainer.create_policy(None, base_env.BehaviorSpec(sensors, actions))
@@ -133,19 +205,31 @@ def observation_spec(sensor):
 
 
 def networks_of(optimizer):
-    """Return the actor, and the critic if it is another network."""
-    actor, critic = optimizer.policy.actor, optimizer.critic
-    return {"actor": actor} if critic is actor else {"actor": actor, "critic": critic}
+    """Return the networks by their names in a checkpoint. A shared critic is the actor."""
+    modules = {**optimizer.policy.get_modules(), **optimizer.get_modules()}
+    names = [
+        "Policy",
+        "Optimizer:q_network" if "Optimizer:q_network" in modules else "Optimizer:critic",
+    ]
+    return {
+        name: modules[name] for name in names[: 1 + (modules[names[1]] is not modules["Policy"])]
+    }
 
 
-def parameters_of(optimizer):
+def parameters_of(networks):
     """Return all that the networks learn."""
     return {
         f"{owner}/{key}": parameter
-        for owner, network in networks_of(optimizer).items()
+        for owner, network in networks.items()
         for key, parameter in network.named_parameters()
         if parameter.requires_grad
     }
+
+
+def tensors_of(case):
+    """Return the sensors of the case's batch, and the rest of it."""
+    sensors = [torch.from_numpy(as_unity_decodes(each)) for each in cases.observations(case)]
+    return sensors, {name: torch.from_numpy(values) for name, values in cases.batch(case).items()}
 
 
 def as_unity_decodes(values):
@@ -168,15 +252,22 @@ def buffer_of(sensors, columns=()):
 def outputs_of(optimizer, case):
     """Return what the actor and the critic give for the case's batch."""
     actor, length = optimizer.policy.actor, case.sequence_length
-    sensors = [torch.from_numpy(as_unity_decodes(each)) for each in cases.observations(case)]
-    batch = {name: torch.from_numpy(values) for name, values in cases.batch(case).items()}
+    sensors, batch = tensors_of(case)
     inputs = batch["masks"].float(), batch["memories"][None], length
     actions = AgentAction(batch["continuous"], list(batch["discrete"].T))
     stats = actor.get_stats(sensors, actions, *inputs)
     with mock.patch.object(actor.action_model, "_deterministic", True):
         _, best, memories = actor.get_action_and_stats(sensors, *inputs)
-    values, after = optimizer.critic.critic_pass(sensors, batch["critic_memories"][None], length)
-    return {
+    before, seen, outputs = batch["critic_memories"][None], sensors, {}
+    if case.trainer == "poca":
+        buffer = buffer_of([], mates_of(case))
+        mates = GroupObsUtil.from_buffer(buffer, len(sensors))
+        mates = [list(map(ModelUtils.list_to_tensor, mate)) for mate in mates]
+        seen, known = [sensors, *mates], (mates, AgentAction.group_from_buffer(buffer))
+        baselines, _ = optimizer.critic.baseline(sensors, known, -before, length)
+        outputs["baselines"] = np.stack([baselines[name] for name in case.signals], axis=1)
+    values, after = optimizer.critic.critic_pass(seen, before, length)
+    return outputs | {
         "log_probs": stats["log_probs"].flatten().numpy(),
         "entropy": stats["entropy"].numpy(),
         "env_actions": best["env_action"].continuous,
@@ -187,9 +278,23 @@ def outputs_of(optimizer, case):
     }
 
 
-def minibatch(case, old_log_probs, old_values):
-    """Return the case's batch as PPO's update takes it."""
-    batch = cases.batch(case)
+def mates_of(case):
+    """Return the columns about groupmates, which have a list of those present for each row."""
+    mates = cases.mates(case)
+    columns = {
+        GroupObsUtil.get_name_at(i): as_unity_decodes(x) for i, x in enumerate(mates["sensors"])
+    }
+    columns[BufferKey.GROUP_CONTINUOUS_ACTION] = mates["continuous"]
+    columns[BufferKey.GROUP_DISCRETE_ACTION] = mates["discrete"]
+    return {
+        key: [list(values[row * cases.MATES :][:n]) for row, n in enumerate(mates["counts"])]
+        for key, values in columns.items()
+    }
+
+
+def minibatch(case, old):
+    """Return the case's batch as an update takes it."""
+    batch, old_log_probs = cases.batch(case), old["old_log_probs"]
     columns = {
         BufferKey.CONTINUOUS_ACTION: batch["continuous"],
         BufferKey.DISCRETE_ACTION: batch["discrete"],
@@ -205,22 +310,14 @@ def minibatch(case, old_log_probs, old_values):
             BufferKey.CRITIC_MEMORY: "critic_memories",
         }.items():
             columns[key] = batch[name].repeat(case.sequence_length, axis=0)
+        columns[BufferKey.BASELINE_MEMORY] = -columns[BufferKey.CRITIC_MEMORY]
     for index, name in enumerate(case.signals):  # in the trainer's order: the two keys are equal
-        columns[RewardSignalUtil.value_estimates_key(name)] = old_values[:, index]
+        columns[RewardSignalUtil.value_estimates_key(name)] = old["old_values"][:, index]
         columns[RewardSignalUtil.returns_key(name)] = batch["returns"][:, index]
+        if case.trainer == "poca":
+            columns[RewardSignalUtil.baseline_estimates_key(name)] = old["old_baselines"][:, index]
+    columns |= mates_of(case) if case.trainer == "poca" else {}
     return buffer_of(cases.observations(case), columns)
-
-
-def losses_of(optimizer, buffer):
-    """Run one update, which leaves its gradients in the parameters, and return its losses."""
-    backward = torch.Tensor.backward  # the total is not reported, so it is caught on its way here
-    with mock.patch.object(torch.Tensor, "backward", autospec=True, side_effect=backward) as spy:
-        stats = optimizer.update(buffer, cases.ROWS // optimizer.policy.sequence_length)
-    return {
-        "loss/total": spy.call_args.args[0].item(),
-        "loss/policy": stats["Losses/Policy Loss"],
-        "loss/value": stats["Losses/Value Loss"],
-    }
 
 
 if __name__ == "__main__":

@@ -32,6 +32,7 @@ class Case:
     sequence_length: int = 1
     shared_critic: bool = False
     signals: tuple = ("extrinsic",)
+    trainer: str = "ppo"
 
     @property
     def network_settings(self):
@@ -69,6 +70,26 @@ CASES = [
     Case("shared_memory", [VECTOR], shared_critic=True, **MEMORY),
     Case("everything", [BUFFER, GOAL, CAMERA, VECTOR], **MEMORY),
 ]
+POCA_CASES = [
+    Case("poca_vectors", [VECTOR], trainer="poca"),
+    Case("poca_discrete", [VECTOR, CAMERA], continuous=0, trainer="poca"),
+    Case("poca_everything", [BUFFER, GOAL, VECTOR], signals=("extrinsic", "rnd"), trainer="poca"),
+    Case("poca_memory", [VECTOR], branches=(), trainer="poca", **MEMORY),
+]
+SAC_CASES = [
+    Case("sac_continuous", [VECTOR, CAMERA], branches=(), trainer="sac"),
+    Case("sac_discrete", [VECTOR, BUFFER], continuous=0, branches=(4, 2), trainer="sac"),
+    Case("sac_hybrid", [GOAL, VECTOR], signals=("extrinsic", "rnd"), trainer="sac"),
+    Case("sac_memory", [VECTOR], trainer="sac", **MEMORY),
+]
+SIGNALS_CASE = Case("signals", [VECTOR, CAMERA, BUFFER])
+SIGNALS = {
+    "curiosity": {"strength": 0.02},
+    "rnd": {"strength": 0.5},
+    "gail": {"strength": 0.3, "demo_path": "none"},
+    "gail with vail": {"strength": 2.0, "demo_path": "none", "use_actions": True, "use_vail": True},
+}
+MATES, MOST_MEMBERS = 3, 5
 
 
 def seeded(*words):
@@ -88,7 +109,9 @@ def gradient_places(name, size, count):
 
 def observations(case, rows=ROWS):
     random = seeded(case.name, rows)
-    return [_values(sensor, rows, random) for sensor in case.sensors]
+    # Without a normalizer, an outlier gives log-probabilities that a float32 holds only to 1e-4.
+    has_outlier = case.network_settings["normalize"]
+    return [_values(sensor, rows, random, has_outlier) for sensor in case.sensors]
 
 
 def normalizer_batches(case):
@@ -121,7 +144,29 @@ def batch(case):
     }
 
 
-def _values(sensor, rows, random):
+def mates(case):
+    """The observations and actions of each row's groupmates, and how many of them are present."""
+    random = seeded(case.name, "mates")
+    choices = random.random_sample((ROWS * MATES, len(case.branches))) * case.branches
+    return {
+        "sensors": observations(case, ROWS * MATES),
+        "continuous": random.standard_normal((ROWS * MATES, case.continuous)).astype(np.float32),
+        "discrete": choices.astype(np.int64),
+        "counts": random.randint(MATES + 1, size=ROWS),
+    }
+
+
+def log_alphas(case):
+    """SAC's, for the continuous actions and for each branch."""
+    return seeded("alphas").uniform(-2, 0, 1 + len(case.branches)).astype(np.float32)
+
+
+def noise(case):
+    """What SAC's actor draws."""
+    return seeded("noise").standard_normal((ROWS, case.continuous)).astype(np.float32)
+
+
+def _values(sensor, rows, random, has_outlier):
     shape = (rows, *sensor.shape)
     if sensor.kind == "camera":
         return random.randint(256, size=shape).astype(np.uint8)
@@ -130,7 +175,8 @@ def _values(sensor, rows, random):
     values = random.standard_normal(shape).astype(np.float32)
     if sensor.kind == "vector":
         values = 3 * values + 2
-        values[40:41] *= 20  # beyond the normalizer's limit
+        if has_outlier:  # beyond the normalizer's limit
+            values[40:41] *= 20
     elif sensor.kind == "buffer":  # padding anywhere, rows that are almost 0, and an empty buffer
         values *= random.choice([0, 0.04, 1, 1], (*shape[:2], 1)).astype(np.float32)
         values[1:2] = 0

@@ -5,31 +5,15 @@ import pytest
 
 torch = pytest.importorskip("torch")
 
-from tests.learning.oracle import cases  # noqa: E402
-from tests.learning.oracle.recordings import Recorded, recording  # noqa: E402
-from unity_gym._learning.algorithms.ppo_loss import clipped_value_loss, ppo_loss  # noqa: E402
-
-TOLERANCE = 1e-4
+from tests.learning.oracle import cases
+from tests.learning.oracle.recordings import Recorded, assert_close, inputs_of, recording, tensors
+from unity_gym._learning.algorithms.advantages import generalized_advantages
+from unity_gym._learning.algorithms.ppo_loss import clipped_value_loss, ppo_loss
 
 
 @pytest.fixture(params=cases.CASES, ids=lambda case: case.name)
 def recorded(request):
     return Recorded(request.param)
-
-
-def tensors(arrays):
-    return [torch.from_numpy(array) for array in arrays]
-
-
-def inputs_of(case):
-    batch = cases.batch(case)
-    return tensors(cases.observations(case)), dict(zip(batch, tensors(batch.values()), strict=True))
-
-
-def assert_close(actual, expected, what, tolerance=TOLERANCE):
-    actual = actual.detach().numpy() if isinstance(actual, torch.Tensor) else actual
-    assert actual.shape == expected.shape, what
-    np.testing.assert_allclose(actual, expected, rtol=0, atol=tolerance, err_msg=what)
 
 
 def loss_of(networks, recorded):
@@ -79,19 +63,23 @@ def test_the_losses_are_unitys(recorded):
 def test_the_gradients_are_unitys(recorded):
     networks = recorded.networks()
     loss_of(networks, recorded).total.backward()
-    ours = {name: parameter.grad for name, parameter in networks.named_parameters()}
-    for name, gradient in recorded.by_unitys_names(networks, ours).items():
-        expected = recorded.arrays[f"gradient/{name}"]
-        places = cases.gradient_places(name, len(gradient), len(expected))
-        # A small gradient is held to its own size, down to the rounding of the sums that made it.
-        tolerance = TOLERANCE * np.clip(np.abs(gradient).max(), 1e-2, 1)
-        assert_close(gradient[places], expected, name, tolerance)
+    assert recorded.under("gradient/").keys() == recorded.shapes.keys()
+    recorded.assert_gradients(networks)
 
 
 def test_the_clipped_value_loss_is_unitys():
     given = {name: torch.from_numpy(array) for name, array in recording("value_clip").items()}
     expected = given.pop("loss").numpy()
     assert_close(clipped_value_loss(**given, epsilon=cases.EPSILON), expected, "loss")
+
+
+def test_the_advantages_are_unitys():
+    given = recording("gae")
+    rewards, values = given["rewards"][:, None], given["values"][:, None]
+    next_values = np.append(values[1:], given["next_value"]).astype(np.float32)[:, None]
+    is_last, gammas = np.arange(len(values)) == len(values) - 1, given["gamma"][None]
+    ours = generalized_advantages(rewards, values, next_values, is_last, gammas, given["lambd"])
+    assert_close(ours[:, 0], given["advantages"], "advantages")
 
 
 def test_the_normalizer_learns_as_unitys_does(recorded):
