@@ -26,10 +26,14 @@ if TYPE_CHECKING:
     from unity_gym._envs.simulation import Simulation
     from unity_gym._envs.single_env import UnityEnv
     from unity_gym._envs.vector_env import UnityVectorEnv
+    from unity_gym._results.evaluation import evaluate
+    from unity_gym._results.run import Run
+    from unity_gym._results.scores import Scores
     from unity_gym._runner.collectors.agent_names import AgentIdentity
     from unity_gym._spaces.batches import AgentBatch, EpisodeEnds, PolicyBatch
     from unity_gym._specs import ActionSpec, BehaviorSpec, SensorSpec
     from unity_gym._ticks import Actions, Records, Tick
+    from unity_gym._train.api import train
 
 __all__ = [
     "ActionSpec",
@@ -40,6 +44,8 @@ __all__ = [
     "EpisodeEnds",
     "PolicyBatch",
     "Records",
+    "Run",
+    "Scores",
     "SensorSpec",
     "Simulation",
     "Tick",
@@ -52,15 +58,18 @@ __all__ = [
     "__version__",
     "env",
     "errors",
+    "evaluate",
     "parallel_env",
     "register",
     "side_channels",
+    "train",
 ]
 
 # Where those names are looked for, in order. The last two import PettingZoo, which is slow.
 _MODULES = (
     *("_specs", "_ticks", "_spaces.batches", "_runner.collectors.agent_names", "_envs.simulation"),
     *("_envs.single_env", "_envs.vector_env", "_envs.async_env", "_envs.group_env", "_envs.ids"),
+    *("_results.evaluation", "_train.api"),
     *("_envs.parallel_env", "_envs.aec_env"),
 )
 

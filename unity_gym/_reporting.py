@@ -66,6 +66,11 @@ def did_you_mean(name: str, choices: Iterable[str], cutoff: float = 0.6) -> str:
     return f" Did you mean {by_lower[near[0]]!r}?" if near else ""
 
 
+def counted(count: int, noun: str) -> str:
+    """Return, for example, "1 tick" or "2,000 ticks"."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
 def printable(text: object) -> str:
     """Return the text with escape codes and other control characters spelled out. Lines stay."""
     return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in str(text))

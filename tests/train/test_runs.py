@@ -16,9 +16,9 @@ from unity_gym._train.models import plan_for
 from tests.cli.commands import invoke
 from tests.scripted import asks, ends
 from tests.train.runs import SMALL, config_file, refusal, scalars, started, status_of, train
+from unity_gym._results.run_folder import RunFolder
 from unity_gym._train.config.config_file import read_config
 from unity_gym._train.config.keys import BehaviorSettings
-from unity_gym._train.run_folder import RunFolder
 from unity_gym.onnx import OnnxPolicy
 
 RUN = Path("results/scene")

@@ -5,10 +5,13 @@ from typing import Annotated
 import typer
 
 from unity_gym._cli.check import check
-from unity_gym._cli.command import as_command
+from unity_gym._cli.command import Command, as_command
+from unity_gym._cli.compare import compare
 from unity_gym._cli.inspect import inspect
+from unity_gym._cli.report import report
 from unity_gym._cli.run import run
 from unity_gym._cli.train import train
+from unity_gym._cli.tune import tune
 from unity_gym._version import __version__
 
 app = typer.Typer(
@@ -17,8 +20,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,  # rich's tables cut long flags short in 80 columns
 )
-for _action in (train, inspect, run, check):
-    app.command()(as_command(_action))
+for _action in (train, inspect, run, check, compare, report, tune):
+    app.command(cls=Command)(as_command(_action))
 
 
 def _show_version(wanted: bool) -> None:
@@ -47,5 +50,5 @@ def _main(
       0  Success.
       1  The game failed, or a .demo file could not be read.
       2  The command has a mistake.
-      3  `check` found problems.
+      3  `check` found problems, or `run` a return below --min-return.
     """

@@ -2,24 +2,31 @@
 
 import hashlib
 import textwrap
+from collections import Counter
+from collections.abc import Iterator
 from dataclasses import asdict, replace
 from typing import Annotated
 
+import numpy as np
 from rich.text import Text
 
 from unity_gym._cli.checkers import CHECKERS
 from unity_gym._cli.command import CommandResult
 from unity_gym._cli.decision_pattern import DecisionPattern
-from unity_gym._cli.findings import Audit, Finding
-from unity_gym._cli.play import launched
 from unity_gym._cli.target import Target, option
-from unity_gym._cli.terminal import counted, err, out, plain
+from unity_gym._cli.terminal import err, out, plain
 from unity_gym._connection.process import is_builtin, read_contents
 from unity_gym._envs.base_env import random_chooser
+from unity_gym._reporting import counted
+from unity_gym._results.audit import BehaviorAudit
+from unity_gym._results.findings import Finding
+from unity_gym._results.game import launched
 from unity_gym._runner.episodes import TickEvents
+from unity_gym._specs import BehaviorSpec
 from unity_gym.errors import LaunchError, PlayerExitedError, PlayerTimeoutError, UnityError
 
 _REPLAYED_TICKS = 200
+_ENOUGH_DECISIONS = 10  # fewer are too few to report that something never happened
 _UNKNOWN = "unknown"
 _ML_AGENTS = {
     True: "yes",
@@ -31,7 +38,13 @@ _ML_AGENTS = {
 def check(
     target: Target,
     ticks: Annotated[
-        int, option("How many ticks (messages from the game) to play.", min=20, metavar="N")
+        int,
+        option(
+            "How many ticks (messages from the game) to play. Raise it if rewards are rare, "
+            "or episodes are long.",
+            min=20,
+            metavar="N",
+        ),
     ] = 2000,
 ) -> CommandResult:
     """Look for problems that would stop agents from learning.
@@ -72,9 +85,12 @@ def _check_files(build: str | None, failure: UnityError) -> CommandResult:
 
 
 def _check_play(target: Target, ticks: int) -> CommandResult:
-    audit, pattern = Audit(), DecisionPattern()
+    audit, pattern = _Audits(), DecisionPattern()
     fingerprints: list[bytes] = []
-    with err.status("Playing random actions"), launched(target) as game:
+    with (
+        err.status("Playing random actions"),
+        launched(target.env_build(), target.keywords()) as game,
+    ):
         for events in game.play(random_chooser(target.seed), ticks):
             audit.add_tick(events)
             pattern.add_tick(events)
@@ -98,15 +114,49 @@ def _check_play(target: Target, ticks: int) -> CommandResult:
             checked.append(checker.name)
         except UnityError as error:
             failure = error
-    data = {"checked": checked, "findings": [asdict(f) | {"advice": f.advice} for f in findings]}
+    data = {"checked": checked, "findings": [finding.as_data() for finding in findings]}
     verdict = f"Found {counted(len(findings), 'problem') if findings else 'no problems'}"
     verdict += " before the player failed." if failure else "."
     blocks = [*map(_block, findings), plain(f"Checked: {'; '.join(checked)}."), plain(verdict)]
     return CommandResult(data, blocks, failure, has_findings=bool(findings))
 
 
+class _Audits:
+    """An audit for each behavior."""
+
+    def __init__(self) -> None:
+        self._by_key: dict[str, BehaviorAudit] = {}
+        self._lengths: Counter[int] = Counter()  # of the open episodes, by slot
+
+    def add_tick(self, events: TickEvents) -> None:
+        for end in events.ends:
+            audit = self._of(end.behavior)
+            audit.add_observations(tuple(one[None] for one in end.observation))
+            audit.add_rewards(np.array([end.reward]))
+            audit.add_end(self._lengths.pop(end.slot, 0), end.truncated)
+        for batch in events.decisions:
+            audit = self._of(batch.behavior)
+            audit.add_observations(batch.observations)
+            audit.add_masks(batch.masks)
+            # An episode's first decision has earned nothing yet.
+            goes_on = np.array([slot in self._lengths for slot in batch.slots])
+            audit.add_rewards(batch.rewards[goes_on | (batch.rewards != 0)])
+            self._lengths.update(batch.slots)
+
+    def findings(self, *, is_complete: bool) -> Iterator[Finding]:
+        for _, audit in sorted(self._by_key.items()):
+            yield from audit.bad_values()
+            if is_complete and audit.decisions >= _ENOUGH_DECISIONS:
+                yield from audit.missing_events()
+
+    def _of(self, behavior: BehaviorSpec) -> BehaviorAudit:
+        if behavior.key not in self._by_key:
+            self._by_key[behavior.key] = BehaviorAudit(behavior)
+        return self._by_key[behavior.key]
+
+
 def _replay(target: Target, fingerprints: list[bytes]) -> list[Finding]:
-    with launched(target) as game:
+    with launched(target.env_build(), target.keywords()) as game:
         for events in game.play(random_chooser(target.seed), len(fingerprints)):
             if _fingerprint(events) != fingerprints[game.ticks - 1]:
                 same = f"Two runs with seed {target.seed} and the same actions"

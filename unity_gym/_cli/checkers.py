@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 
 import gymnasium
 
-from unity_gym._cli.findings import Finding
 from unity_gym._envs.aec_env import UnityAECEnv
 from unity_gym._envs.parallel_env import UnityParallelEnv
 from unity_gym._envs.single_env import UnityEnv
 from unity_gym._envs.vector_env import UnityVectorEnv
 from unity_gym._options import Build
+from unity_gym._results.findings import Finding
 from unity_gym.errors import SceneError
 
 _MAX_MESSAGE_LENGTH = 300  # some quote a whole observation

@@ -21,6 +21,8 @@ class GifRecorder:
 
     def __init__(self, path: Path, behaviors: Sequence[BehaviorSpec]) -> None:
         """Raise `ValueError` now, rather than after the run, if there can be no GIF."""
+        if path.suffix.lower() != ".gif":
+            raise ValueError(f"--gif writes a GIF, so name a .gif file, not {str(path)!r}.")
         self.path = output_file("--gif", path)
         cameras = {b: index for b in behaviors if (index := camera_of(b.sensors)) is not None}
         if not cameras:

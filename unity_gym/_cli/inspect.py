@@ -6,12 +6,13 @@ from unity_gym._cli.command import CommandResult
 from unity_gym._cli.decision_pattern import DecisionPattern
 from unity_gym._cli.inspect_files import inspect_demo, inspect_model
 from unity_gym._cli.lines_to_copy import python_line, train_line
-from unity_gym._cli.play import launched
 from unity_gym._cli.target import Target, option
-from unity_gym._cli.terminal import counted, err, out, plain
+from unity_gym._cli.terminal import err, out, plain
 from unity_gym._envs.base_env import random_chooser
 from unity_gym._files import expanded_path
-from unity_gym._reporting import one_line
+from unity_gym._reporting import counted, one_line
+from unity_gym._results.game import launched
+from unity_gym._results.run_folder import is_run
 from unity_gym._spaces import BehaviorSpaces
 
 _FILES = {".demo": inspect_demo, ".onnx": inspect_model}
@@ -44,12 +45,21 @@ def inspect(
         if not path.exists():
             raise FileNotFoundError(f"There is no file {str(path)!r}. Check the path.")
         return inspect_file(path)
+    if path.suffix.lower() in (".ckpt", ".pt") or is_run(path):
+        raise ValueError(
+            f"{str(path)!r} is from a training run, and inspect takes a build, an .onnx model or "
+            "a .demo file. To see how a run went, use unity-gym report. To rank its models, use "
+            "unity-gym compare."
+        )
     return _inspect_build(target, ticks)
 
 
 def _inspect_build(target: Target, ticks: int) -> CommandResult:
     pattern = DecisionPattern()
-    with err.status("Playing random actions"), launched(target) as game:
+    with (
+        err.status("Playing random actions"),
+        launched(target.env_build(), target.keywords()) as game,
+    ):
         for events in game.play(random_chooser(target.seed), ticks):
             pattern.add_tick(events)
         kind, needs = pattern.fitting_env()

@@ -8,8 +8,9 @@ from gymnasium import spaces
 
 from unity_gym import demos
 from unity_gym._cli.command import CommandResult
-from unity_gym._cli.terminal import counted, json_number, plain_line
+from unity_gym._cli.terminal import json_number, plain_line
 from unity_gym._envs.summary import actions_in_words
+from unity_gym._reporting import counted
 from unity_gym._specs import ActionSpec
 
 _SUMMED = " (this format may give only the sum of their sizes)"

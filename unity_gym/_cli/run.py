@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -11,12 +12,17 @@ from rich.text import Text
 from unity_gym._cli.command import CommandResult
 from unity_gym._cli.demo_recorder import DemoRecorder
 from unity_gym._cli.gif_recorder import GifRecorder
-from unity_gym._cli.play import launched
-from unity_gym._cli.policy_flag import Policies, Policy
-from unity_gym._cli.scores import Scores
+from unity_gym._cli.policy_flag import policy_files
+from unity_gym._cli.score_tables import ScoreTables
 from unity_gym._cli.target import Target, option
-from unity_gym._cli.terminal import counted, plain, progress_bar
+from unity_gym._cli.terminal import plain, plain_line, progress_bar
+from unity_gym._reporting import counted
 from unity_gym._results.counted_episodes import Shares
+from unity_gym._results.evaluation import counted_ticks
+from unity_gym._results.game import launched
+from unity_gym._results.policies import Policies, Policy
+from unity_gym._results.stopping import StopRequest
+from unity_gym.errors import SceneError
 
 
 def run(
@@ -58,6 +64,13 @@ def run(
         Path | None,
         option("Save the episodes as a demonstration (.demo).", dir_okay=False, metavar="FILE"),
     ] = None,
+    min_return: Annotated[
+        float | None,
+        option(
+            "Exit with 3 if a behavior's mean return is lower, or if too few episodes end.",
+            metavar="X",
+        ),
+    ] = None,
 ) -> CommandResult:
     """Play episodes with a model or at random, and score them.
 
@@ -69,31 +82,35 @@ def run(
       unity-gym run builtin:gridworld --gif agent.gif
       unity-gym run builtin:balance --policy results/balance/Balance.onnx
     """
-    policies = Policies(policy or [], sample=sample, seed=target.seed)
+    policies = Policies(policy_files(policy or []), sample=sample, seed=target.seed)
     shares = Shares(episodes, rounds_up=policies.is_match)  # so both sides of each game count
-    with launched(target) as game:
+    with launched(target.env_build(), target.keywords()) as game:
         recorder = GifRecorder(gif, game.deciding_behaviors()) if gif else None
-        demos = DemoRecorder(record, policies.choose, game.package_version) if record else None
-        with progress_bar() as bar:
+        demos = (
+            DemoRecorder(record, partial(policies.choose, game), game.package_version)
+            if record
+            else None
+        )
+        stop, began = StopRequest(), time.perf_counter()
+        with progress_bar() as bar, stop.between_ticks():
             task = bar.add_task("Episodes", total=episodes)
-            began = time.perf_counter()
-            for events in game.play((demos or policies).choose, max_ticks):
-                policies.add_tick(events)
-                shares.add_tick(events)
+            for events in counted_ticks(
+                game, policies, shares, max_ticks, demos.choose if demos else None
+            ):
                 if recorder:
                     recorder.add_tick(events)
                 if demos:
                     demos.add_tick(events)
                 done, total = shares.progress()
                 bar.update(task, completed=done, total=total)
-                if done == total:
+                if stop.signal:
                     break
-            seconds = time.perf_counter() - began
+        seconds = time.perf_counter() - began
 
     done, total = shares.progress()
-    scores = Scores(shares.episodes(), is_match=policies.is_match)
+    scores = ScoreTables(shares.episodes(), is_match=policies.is_match)
     blocks: list[Text | Table] = [*scores.as_tables()]
-    if done < total and not game.failure:
+    if done < total and not (game.failure or stop.signal):
         ended, ticks = counted(done, "episode"), counted(max_ticks, "tick")
         note = " Each agent's episodes count only up to its equal share." if done else ""
         advice = "To play for longer, raise --max-ticks."
@@ -105,6 +122,13 @@ def run(
     else:
         blocks.append(plain("The actions were random. To score a model, pass --policy FILE."))
     failure: Exception | None = game.failure or policies.mistake()
+    if not (done or failure or stop.signal or min_return is not None):
+        failure = SceneError(
+            f"No episode ended in {counted(max_ticks, 'tick')}, so there is no score. Raise "
+            "--max-ticks, or set the agents' Max Step in Unity."
+        )
+    shortfalls = [] if min_return is None else list(_shortfalls(scores, min_return, done, total))
+    blocks += map(plain_line, shortfalls)
     saved = None
     if recorder:
         try:
@@ -133,7 +157,15 @@ def run(
         "gif": saved,
         "recorded": list(recorded),
     }
-    return CommandResult(data, blocks, failure)
+    return CommandResult(data, blocks, failure, bool(shortfalls), stop.signal)
+
+
+def _shortfalls(scores: ScoreTables, least: float, done: int, total: int) -> Iterator[str]:
+    if done < total:
+        yield f"Failed: --min-return needs all {total:,} episodes."
+    for own in scores.as_data():
+        if own["mean_return"] is None or not own["mean_return"] >= least:
+            yield f"Failed: the mean return of {own['key']!r} is not at least {least:g}."
 
 
 def _as_data(policy: Policy) -> dict[str, str | None]:

@@ -9,6 +9,8 @@ import typer
 
 from unity_gym._files import expanded_path
 
+PLAYER_ARGS = "--env-args"
+
 
 def option(words: str, *names: str, **more: Any) -> Any:
     """Return the declaration of a flag, with `words` as its help."""
@@ -37,7 +39,9 @@ class Target:
     ]
     args: Annotated[
         list[str] | None,
-        typer.Argument(metavar="ARGS", help="All that follows -- is passed to the player."),
+        option(
+            "All that follows this flag, or --, goes to the player.", PLAYER_ARGS, metavar="..."
+        ),
     ] = None
     seed: Annotated[
         int | None, option("The random seed for the game and the actions.", min=0, metavar="N")
@@ -125,7 +129,10 @@ class Target:
 
 
 FLAGS = {name: f"--{name.replace('_', '-')}" for name in Target.__annotations__}
-FLAGS |= {"parameters": "--parameter", "sensors": "--sensor"}
+FLAGS |= {"parameters": "--parameter", "sensors": "--sensor", "args": PLAYER_ARGS}
+FLAGS |= {
+    name: f"--{name.replace('_', '-')}" for name in ("min_players", "num_processes", "policy")
+}
 
 
 def _parameter(word: str) -> tuple[str, float]:

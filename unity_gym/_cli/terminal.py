@@ -33,11 +33,6 @@ def plain_line(text: object) -> Text:
     return Text(one_line(text))
 
 
-def counted(count: int, noun: str) -> str:
-    """Return, for example, "1 tick" or "2,000 ticks"."""
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def json_number(number: float) -> float | None:
     """Return the number, or None for NaN and infinity, which JSON does not have."""
     return number if math.isfinite(number) else None

@@ -1,1 +1,1 @@
-"""How well a model plays. Nothing here needs torch."""
+"""How well a model plays, and what a run has left. Nothing here needs torch."""

@@ -6,18 +6,27 @@ from dataclasses import dataclass, field
 from unity_gym._runner.episodes import EpisodeEnd, TickEvents
 from unity_gym._runner.group_rewards import game_result
 
+_OPPOSITE = {"win": "loss", "draw": "draw", "loss": "win"}
 _GONE_TICKS = 1000  # Unity does not say whether a silent agent will return
 
 
-@dataclass
+@dataclass(eq=False)
 class EpisodeScore:
-    """The figures of one agent's episode. Only one episode of each game has a `result`."""
+    """The figures of one agent's episode.
+
+    Attributes:
+        result: "win", "draw" or "loss". Only one episode of a group's game has it.
+        game: The same for all members of a group that have played together.
+        opponent: The other side's episode, which ended in the same tick with the opposite result.
+    """
 
     key: str = ""
     total_reward: float = 0
     length: int = 0
     truncated: bool = False
     result: str | None = None
+    game: object = field(default_factory=object)
+    opponent: "EpisodeScore | None" = None
 
 
 @dataclass(eq=False)
@@ -44,20 +53,26 @@ class Shares:
         self._rounds_up = rounds_up
         self._agents: dict[int, _Agent] = {}  # by slot
         self._agent_counts: Counter[str] = Counter()
+        self._games_of_groups: Counter[int] = Counter()
         self._groups: dict[int, int] = {}  # by slot, of the agents in mid-episode
 
     def add_tick(self, events: TickEvents) -> None:
         """Process the next tick."""
         self._ticks += 1
-        results = self._results(events.ends)
+        results, unpaired = self._results(events.ends), list[EpisodeScore]()
         for end in events.ends:
             agent = self._agent_seen(end.slot, end.behavior.key)
             episode, agent.playing = agent.playing, EpisodeScore()
             episode.total_reward += end.reward
             episode.key, episode.truncated = end.behavior.key, end.truncated
             episode.result = results.get(end.slot)
+            if end.group:
+                episode.game = end.group, self._games_of_groups[end.group]
+            if self._rounds_up and episode.result:
+                _pair(episode, unpaired)
             if len(agent.finished) < self._wanted:
                 agent.finished.append(episode)
+        self._games_of_groups.update({end.group for end in events.ends if end.slot in results})
         for batch in events.decisions:
             self.steps += len(batch.slots)
             self._groups.update(zip(batch.slots, batch.groups.tolist(), strict=True))
@@ -74,7 +89,12 @@ class Shares:
 
     def episodes(self) -> list[EpisodeScore]:
         """Return the episodes that count."""
-        return [each for agent, share in self._shares().items() for each in agent.finished[:share]]
+        counted = [x for agent, share in self._shares().items() for x in agent.finished[:share]]
+        # An agent's slot can pass to another board, so only one side's shares choose the games.
+        keys = sorted({episode.key for episode in counted})
+        side = [episode for episode in counted if len(keys) == 2 and episode.key == keys[0]]
+        opponents = [episode.opponent for episode in side if episode.opponent]
+        return side + opponents if side and len(opponents) == len(side) else counted
 
     def counts(self) -> dict[int, int]:
         """Return each slot's share."""
@@ -112,6 +132,15 @@ class Shares:
             if end.group not in still_playing:
                 games.setdefault((end.group, 0 if end.group else end.slot), []).append(end)
         return {min(end.slot for end in game): _result(game) for game in games.values()}
+
+
+def _pair(episode: EpisodeScore, unpaired: list[EpisodeScore]) -> None:
+    for other in unpaired:
+        if other.key != episode.key and _OPPOSITE[str(other.result)] == episode.result:
+            episode.opponent, other.opponent = other, episode
+            unpaired.remove(other)
+            return
+    unpaired.append(episode)
 
 
 def _result(ends: list[EpisodeEnd]) -> str:

@@ -6,11 +6,11 @@ from typing import Any
 
 from unity_gym._learning.algorithms.torch_learner import TorchLearner
 from unity_gym._learning.checkpoint_file import load_tensors, save_tensors
-from unity_gym._learning.networks import NetworkSpec
 from unity_gym._specs import BehaviorSpec
 from unity_gym._train.config.keys import BehaviorSettings
 from unity_gym._train.format_1 import from_format_1
 from unity_gym._train.learners import network_settings
+from unity_gym._train.unitys_runs import from_unitys_file, from_unitys_folder
 
 FORMAT = 2
 
@@ -22,9 +22,15 @@ def write_checkpoint(path: Path, behaviors: Mapping[str, Any], **rest: Any) -> N
 
 def read_checkpoint(path: Path) -> dict[str, Any]:
     """Return what was written, or raise `ValueError`. An entry may yet need `converted`."""
+    if path.is_dir():
+        return from_unitys_folder(path)
     state = load_tensors(path)
+    if "Policy" in state:
+        return from_unitys_file(path, state)
     if not isinstance(state.get("format"), int):
-        raise ValueError(f"{str(path)!r} is not a checkpoint of unity-gym, or is damaged.")
+        raise ValueError(
+            f"{str(path)!r} is not a checkpoint of unity-gym or mlagents-learn, or is damaged."
+        )
     if state["format"] > FORMAT:
         raise ValueError(f"{str(path)!r} is from a newer unity_gym. Upgrade unity_gym.")
     return from_format_1(state) if state["format"] == 1 else state
@@ -51,12 +57,3 @@ def changed_settings(entry: Mapping[str, Any], settings: BehaviorSettings) -> li
         for key, before in entry["settings"].items()
         if before != now[key]
     ]
-
-
-def changed_scene(spec: NetworkSpec, behavior: BehaviorSpec) -> str:
-    """Say how a behavior's sensors or actions differ from the networks', or return nothing."""
-    before, now = (
-        f"{[sensor.shape for sensor in each.sensors]} and {each.actions}"
-        for each in (spec, behavior)
-    )
-    return "" if before == now else f"Its sensors or actions have changed, from {before} to {now}."

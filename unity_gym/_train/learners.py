@@ -1,9 +1,11 @@
 """From a behavior's settings to its networks and its learner."""
 
 import dataclasses
+import math
 from collections.abc import Mapping
 from typing import Any
 
+import psutil
 import torch
 
 from unity_gym._learning.algorithms.on_policy import OnPolicySettings
@@ -28,6 +30,7 @@ _ALGORITHMS: dict[str, tuple[Any, Any]] = {
     "poca": (PocaLearner, OnPolicySettings),
     "sac": (SacLearner, SacSettings),
 }
+_BYTES_OF_A_STEP, _BYTES_OF_A_WEIGHT = 64, 16  # with its gradient and Adam's two moments
 _SIGNALS = {"curiosity": Curiosity, "rnd": RND, "gail": GAIL}
 
 
@@ -68,13 +71,14 @@ def new_learner(
     Args:
         signal_specs: The networks of signals that go on from a checkpoint.
     """
+    _check_memory(settings, spec)
     kind, hyperparameters = _ALGORITHMS[settings.trainer_type]
     memory, cloning = settings.network_settings.memory, settings.cloning
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
         setup = LearnerSetup(
             spec=spec,
-            signals=_signals(settings, spec, signal_specs, device),
+            signals=new_signals(settings, spec, signal_specs, device),
             cloning=_filled(BehavioralCloning, cloning) if cloning else None,
             max_steps=settings.max_steps,
             time_horizon=settings.time_horizon,
@@ -111,12 +115,13 @@ def is_heavy(spec: NetworkSpec) -> bool:
     return any(each.kind not in ("vector", "fully_connected") for each in spec.encodings)
 
 
-def _signals(
+def new_signals(
     settings: BehaviorSettings,
     policy: NetworkSpec,
     specs: Mapping[str, NetworkSpec],
     device: torch.device,
 ) -> RewardSignals:
+    """Return the rewards to learn from. A signal that `specs` lacks follows its settings."""
     game, learned = settings.reward_signals.extrinsic, []
     for name, signal in settings.reward_signals.learned.items():
         try:
@@ -130,6 +135,24 @@ def _signals(
         learned.append(LearnedSignal(own, spec, signal.gamma).to(device))
     strength = 1 if settings.has_nothing_to_learn_from else game.strength
     return RewardSignals(game.gamma, strength, learned)
+
+
+def _check_memory(settings: BehaviorSettings, spec: NetworkSpec) -> None:
+    """Raise `ValueError` if even a low estimate is more than this machine has."""
+    rows, units = settings.hyperparameters.buffer_size, spec.hidden_units
+    rows = min(rows, settings.max_steps) if spec.squashed else rows
+    sensors = sum(math.prod(each.shape) * each.dtype.itemsize for each in spec.sensors)
+    has_hyper = spec.goal_conditioning_type == "hyper" and any(s.is_goal for s in spec.sensors)
+    weights = units**2 * (spec.num_layers - 1 + units * has_hyper) + spec.memory_size**2
+    needs = {
+        "buffer_size": rows * (sensors + _BYTES_OF_A_STEP),
+        "hidden_units, num_layers or memory_size": 2 * weights * _BYTES_OF_A_WEIGHT,
+    }
+    if (total := sum(needs.values())) > (there := psutil.virtual_memory().total):
+        raise ValueError(
+            f"These settings would take at least {total / 1e9:,.0f} GB of memory, and this machine "
+            f"has {there / 1e9:,.0f} GB. Lower {max(needs, key=needs.__getitem__)}."
+        )
 
 
 def _encoder_settings(network: Network) -> dict[str, Any]:

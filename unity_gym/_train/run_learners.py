@@ -11,11 +11,12 @@ from unity_gym._envs.interface import AgentInfo, EnvInterface
 from unity_gym._learning.algorithms.torch_learner import TorchLearner
 from unity_gym._learning.loop import TrainingLoop
 from unity_gym._learning.networks import NetworkSpec
+from unity_gym._learning.networks.growth import scene_changes
 from unity_gym._learning.self_play import SelfPlay
 from unity_gym._reporting import Warnings
 from unity_gym._specs import BehaviorSpec
-from unity_gym._train.checkpoints import changed_scene, changed_settings, converted
-from unity_gym._train.chosen_settings import chosen_settings
+from unity_gym._train.checkpoints import changed_settings, converted
+from unity_gym._train.chosen_settings import Scene, chosen_settings
 from unity_gym._train.config.config_file import Config
 from unity_gym._train.config.keys import BehaviorSettings
 from unity_gym._train.config.unsupported_keys import Unsupported
@@ -28,7 +29,7 @@ from unity_gym._train.learners import (
 )
 from unity_gym._train.progress import BehaviorProgress
 from unity_gym._train.run_plan import RunPlan
-from unity_gym._train.starting_weights import initialized_learner
+from unity_gym._train.starting_weights import started_learner, starting_entry
 from unity_gym.onnx._export.actor_model import actor_bytes
 
 _NEW_RUN = "To go on with the weights that fit, start a new run with --initialize-from."
@@ -71,17 +72,18 @@ class RunLearners:
         behavior = info.spaces.behavior
         if name in self.progress:
             learner = self.progress[name].learner
-            if change := changed_scene(learner.setup.spec, behavior):
-                raise ValueError(
-                    f"{name!r} cannot be resumed. {change} Use the same game and the same --sensor "
-                    f"flags as before. {_NEW_RUN}"
-                )
+            if changes := scene_changes(learner.setup.spec, behavior):
+                raise _changed_game(name, f": {'; '.join(changes)}")
         else:
-            settings = self._settings_of(name, behavior)
-            learner = self._first_learner(name, behavior, settings)
+            learner, settings = self._first_learner(name, behavior)
         # What cannot be exported must be known before it is trained.
         actor_bytes(learner.actor, behavior, info.package_version)
         read_demonstrations(learner, behavior)
+        if info.package_version.startswith("1."):
+            self._support.note(
+                f"The game has ML-Agents {info.package_version}, which cannot load the models that "
+                "this run writes. To use them in Unity, upgrade the package to 2.0 or later."
+            )
         if name not in self.progress:
             self._add(name, learner, settings)
         self.seen[name] = info
@@ -104,27 +106,28 @@ class RunLearners:
         learner = self._new_learner(name, settings, NetworkSpec.from_dict(entry["spec"]), specs)
         new = learner.load_weights(entry)
         if any(each.startswith("actor.") for each in new):
-            raise ValueError(
-                f"{name!r} cannot be resumed: its sensors or actions have changed. {_NEW_RUN}"
-            )
-        if new:
+            raise _changed_game(name, "")
+        if any(each.startswith("critic") for each in new):
             self._support.note(f"{name!r} keeps its actor, and its critic is new.")
         learner.load_state(entry | {"signals": signals})
         return learner
 
     def _first_learner(
-        self, name: str, behavior: BehaviorSpec, settings: BehaviorSettings
-    ) -> TorchLearner:
-        initial, make = self._plan.initial, partial(self._new_learner, name, settings)
-        own = initial.get(name) or initial.get(behavior.name)
-        if not (path := own or initial.get(None)):
-            return make(spec_for(settings, behavior))
-        return initialized_learner(
-            *(path, name, behavior, settings),
-            is_only_taker=bool(own) or len(self._loop.env.action_spaces) == 1,
-            new_learner=make,
-            note=self._support.note,
-        )
+        self, name: str, behavior: BehaviorSpec
+    ) -> tuple[TorchLearner, BehaviorSettings]:
+        initial, settings = self._plan.initial, self._settings_of(name, behavior, {})
+        own, entry = initial.get(name) or initial.get(behavior.name), None
+        if path := own or initial.get(None):
+            is_only_taker = bool(own) or len(self._loop.env.action_spaces) == 1
+            entry = starting_entry(path, name, behavior, is_only_taker, self._support.note)
+        if not entry:
+            return self._new_learner(name, settings, spec_for(settings, behavior)), settings
+        entry = converted(entry, behavior, settings)
+        settings = self._settings_of(name, behavior, entry["settings"])
+        make = partial(self._new_learner, name, settings)
+        learner, sentences = started_learner(entry, behavior, settings, make)
+        self._support.note(" ".join([f"{name!r} starts from {str(path)!r}.", *sentences]))
+        return learner, settings
 
     def _new_learner(
         self,
@@ -151,11 +154,14 @@ class RunLearners:
         self.progress[name] = BehaviorProgress(learner, settings, self._warnings)
         return self.progress[name]
 
-    def _settings_of(self, name: str, behavior: BehaviorSpec) -> BehaviorSettings:
+    def _settings_of(
+        self, name: str, behavior: BehaviorSpec, made_of: Mapping[str, Any]
+    ) -> BehaviorSettings:
+        """With no config, the networks are `made_of` what those to start from were."""
         config, flags = self._plan.config, self._plan.flags
         if settings := config.settings_of(name):
             return settings
-        if flags.config and config.behaviors:
+        if flags.config is not None and config.behaviors:
             reason = (
                 "The scene has this behavior, and the file has settings only for "
                 f"{list(config.behaviors)}. Write the name exactly as the scene has it."
@@ -163,8 +169,16 @@ class RunLearners:
             instead = "It gets the settings that are chosen without a file."
             self._support.refuse([Unsupported(f"behaviors.{name}", reason, instead)])
         has_groups = bool(self._env.agent_info(name).identity.group)
-        return chosen_settings(behavior, self._env.agent_count(name), has_groups, flags.steps)
+        scene = Scene(name, behavior, self._env.agent_count(name), has_groups)
+        return chosen_settings(scene, flags, made_of)
 
     def _seed_of(self, name: str) -> int:
         entropy = [self._seed, zlib.crc32(name.encode(errors="replace"))]
         return int(np.random.SeedSequence(entropy).generate_state(1)[0])
+
+
+def _changed_game(name: str, how: str) -> ValueError:
+    return ValueError(
+        f"{name!r} cannot be resumed, because its sensors or actions have changed{how}. Use the "
+        f"same game and the same --sensor flags as before. {_NEW_RUN}"
+    )

@@ -1,16 +1,20 @@
 """All that is decided about a run before a player starts."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+import shlex
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from unity_gym._files import expanded_path
-from unity_gym._train.config.config_file import Config, read_config
+from unity_gym._results.run_folder import RunFolder, is_unitys_run
+from unity_gym._train.config.config_file import Config, read_config, validated
 from unity_gym._train.config.demo_paths import resolve_demo_paths
-from unity_gym._train.config.flags import Flags, results_path, run_path, with_flags
+from unity_gym._train.config.flags import EDITOR, Flags, results_path, run_path, with_flags
 from unity_gym._train.config.keys import BehaviorSettings
+from unity_gym._train.config.overrides import behavior_overrides, overridden
 from unity_gym._train.config.unsupported_keys import Support
-from unity_gym._train.run_folder import RunFolder, initial_checkpoint
+
+_CONTINUED = "-unity-gym"  # ends the name of the run that goes on from one of Unity's trainer
+STORED_OPTIONS = ("behavior", "sensors")  # which the config has no key for
 
 
 @dataclass(frozen=True)
@@ -19,7 +23,7 @@ class RunPlan:
 
     Attributes:
         config: With the flags in it.
-        resumes: Whether it goes on from the folder's checkpoint.
+        resumed: The checkpoint that it goes on from, or the folder of Unity's trainer.
         initial: The checkpoint that a behavior starts from. The key None is for all others.
     """
 
@@ -27,7 +31,7 @@ class RunPlan:
     config: Config
     folder: RunFolder
     support: Support
-    resumes: bool
+    resumed: Path | None
     initial: dict[str | None, Path]
 
     @property
@@ -39,7 +43,9 @@ class RunPlan:
 
     def stored_settings(self, behavior: str) -> BehaviorSettings:
         """Return the settings that a resumed behavior had, for a config that leaves it out."""
-        settings = with_flags(read_config(self.folder.config)[0], self.flags).settings_of(behavior)
+        assert self.resumed is not None
+        stored = _stored_config(self.resumed, self.flags)
+        settings = with_flags(stored, self.flags).settings_of(behavior)
         if not settings:
             raise ValueError(
                 f"The run has a model of {behavior!r}. Give it settings in the config."
@@ -49,7 +55,7 @@ class RunPlan:
     @property
     def is_complete(self) -> bool:
         """Whether the run that is resumed has had all its steps."""
-        if not self.resumes:
+        if self.resumed != self.folder.checkpoint:
             return False
         for name, status in self.folder.behaviors.items():
             settings = self.config.settings_of(name)
@@ -58,16 +64,53 @@ class RunPlan:
         return True
 
 
-def plan_run(flags: Flags, say: Callable[[str], None]) -> RunPlan:
-    """Check the flags, the file and the folder. Raise `ValueError`, with nothing written."""
+def given_config(flags: Flags, support: Support) -> Config:
+    """Return the config with its overrides, and report what in it is not obeyed."""
+    source = expanded_path(flags.config) if isinstance(flags.config, Path) else flags.config
+    config, repeated_keys = read_config(source or {}, flags.overrides)
+    support.check(config, repeated_keys)
+    if not config.behavior_sections() and (own := behavior_overrides(flags.overrides, None)):
+        trial = validated({"default_settings": overridden({}, own)}, "--set")
+        if not flags.resume:  # a run's own settings decide which keys there are
+            support.check(trial, [])
+    return config
+
+
+def plan_run(flags: Flags, config: Config, support: Support) -> RunPlan:
+    """Check the flags, the config and the folder. Raise `ValueError`, with nothing written."""
     if flags.resume and (flags.force or flags.initialize_from):
         other = "--force" if flags.force else "--initialize-from"
         raise ValueError(f"--resume continues a run, and {other} starts a new one. Pass only one.")
-    support, config = Support(say, flags.ignore_unsupported), Config()
-    if flags.config:
-        config, repeated_keys = read_config(expanded_path(flags.config))
-        support.check(config, repeated_keys)
-    folder = RunFolder(run_path(config, flags))
+    if config.checkpoint_settings.inference:
+        raise ValueError("The config has `inference: true`, so nothing trains. Set it to false.")
+    path, resumed = run_path(config, flags), None
+    if flags.resume and is_unitys_run(path):
+        resumed, path = path, path.with_name(path.name + _CONTINUED)
+        flags = replace(flags, run_id=path.name, results_dir=str(path.parent))
+        support.note(f"{str(resumed)!r} is from mlagents-learn. The run goes on in {str(path)!r}.")
+    folder = RunFolder(path)
+    if flags.resume and folder.checkpoint.exists():
+        resumed = folder.checkpoint
+    if not resumed:
+        _check_new_run(folder, flags, support)
+    elif flags.config is None:
+        stored = _stored_config(resumed, flags)
+        stored.checkpoint_settings = config.checkpoint_settings  # the folder may have been moved
+        config = stored
+        if flags.overrides:
+            support.check(config, [])
+    if resumed:
+        flags = replace(flags, player_options={**folder.options, **flags.player_options})
+    if flags.build == EDITOR or not (flags.build or config.env_settings.env_path):
+        support.check_for_editor(config)
+    results, config = results_path(config, flags), with_flags(config, flags)
+    resolve_demo_paths(config)
+    return RunPlan(
+        flags, config, folder, support, resumed, {} if resumed else _initial(config, results)
+    )
+
+
+def _check_new_run(folder: RunFolder, flags: Flags, support: Support) -> None:
     exists, place = folder.checkpoint.exists(), repr(str(folder.path))
     if flags.resume and not folder.path.exists():
         raise ValueError(
@@ -79,30 +122,54 @@ def plan_run(flags: Flags, say: Callable[[str], None]) -> RunPlan:
             f"{folder.checkpoint.name}. Pass another --run-id, or --force to replace it. "
             "--initialize-from takes one of its other .ckpt files."
         )
-    if exists and not (flags.resume or flags.force):
+    if exists and not flags.force:
         raise ValueError(
             f"{place} has a run already. Pass --resume to continue it, --force to replace it, or "
             "another --run-id."
         )
-    if flags.resume and not exists:
+    if flags.resume:
         support.note(f"{place} has no checkpoint yet, so the run starts from its beginning.")
-    resumes = flags.resume and exists
-    if resumes and not flags.config:
-        stored, _ = read_config(folder.config)
-        stored.checkpoint_settings = config.checkpoint_settings  # the folder may have been moved
-        config = stored
-    if not flags.build:
-        support.check_for_editor(config)
-    results, config = results_path(config, flags), with_flags(config, flags)
-    resolve_demo_paths(config)
-    initial = {} if resumes else _initial(config, results)
-    return RunPlan(flags, config, folder, support, resumes, initial)
+
+
+def _stored_config(resumed: Path, flags: Flags) -> Config:
+    path = (resumed if resumed.is_dir() else resumed.parent) / "configuration.yaml"
+    if not path.exists():
+        raise ValueError(f"{str(path)!r} is missing. Name the config that the run was made with.")
+    return read_config(path, flags.overrides)[0]
 
 
 def _initial(config: Config, results: Path) -> dict[str | None, Path]:
-    defaults = config.default_settings
-    places: dict[str | None, str | None] = {n: own.init_path for n, own in config.behaviors.items()}
-    places[None] = config.checkpoint_settings.initialize_from or (
-        defaults.init_path if defaults else None
-    )
-    return {name: initial_checkpoint(place, results) for name, place in places.items() if place}
+    defaults, run = config.default_settings, config.checkpoint_settings.initialize_from
+    places: dict[str | None, str | None] = {None: run or (defaults.init_path if defaults else None)}
+    for name, own in config.behaviors.items():
+        # As in Unity's trainer, a bare file name is one of the behavior's files in that run.
+        is_bare = (
+            run
+            and own.init_path
+            and Path(own.init_path).suffix in (".pt", ".ckpt")
+            and not Path(own.init_path).parent.name
+        )
+        places[name] = str(Path(str(run), name, str(own.init_path))) if is_bare else own.init_path
+    build = config.env_settings.env_path or EDITOR
+    return {name: _checkpoint_at(x, results, build) for name, x in places.items() if x}
+
+
+def _checkpoint_at(place: str, results: Path, build: str) -> Path:
+    given = expanded_path(place)
+    if given.suffix in (".onnx", ".nn"):
+        record = ["run", build, "--policy", place, "--episodes", "100", "--record", "clone.demo"]
+        clone = ["train", build, "--set", "behavioral_cloning.demo_path=clone.demo"]
+        raise ValueError(
+            f"Training cannot start from {place!r}, which has no weights to train. Name the run's "
+            "folder, or one of its .pt or .ckpt files. If an .onnx file is all you have, record "
+            f"it, and learn from the recording:\n  unity-gym {shlex.join(record)}\n"
+            f"  unity-gym {shlex.join(clone)}"
+        )
+    path = results / given if (results / given).exists() else given
+    if path.is_dir() and not is_unitys_run(path):
+        path = RunFolder(path).checkpoint
+    if not path.exists():
+        raise ValueError(
+            f"There is no checkpoint to start from at {place!r}, or in {str(results)!r}."
+        )
+    return path

@@ -10,14 +10,18 @@ from typing import Any
 from unity_gym._envs.interface import AgentInfo
 from unity_gym._files import write_atomic
 from unity_gym._learning.loop import TrainingLoop
+from unity_gym._results.history import ProgressTable, Summary, numbers_of, read_summaries
+from unity_gym._results.report import report_page
+from unity_gym._results.run_record import RunRecord
 from unity_gym._train.checkpoints import weights_entry, write_checkpoint
 from unity_gym._train.config.config_file import Config, write_config
 from unity_gym._train.progress import BehaviorProgress
-from unity_gym._train.run_plan import RunPlan
+from unity_gym._train.run_plan import STORED_OPTIONS, RunPlan
 from unity_gym._train.tensorboard_events import EventWriter
 from unity_gym.onnx._export.actor_model import actor_bytes
 
 _MOST_UNSAVED_SECONDS = 600
+_SECONDS_A_REPORT = 30
 _EPISODES_TO_BE_SURE = 20
 
 
@@ -32,6 +36,7 @@ class RunWriter:
 
     Attributes:
         keeps_old_run: Whether the folder still holds the run that this one is to replace.
+        findings: As data, each under what tells it from the others. The run adds to them.
     """
 
     def __init__(
@@ -45,12 +50,20 @@ class RunWriter:
     ) -> None:
         self._folder, self._config, self._loop = plan.folder, config, loop
         self._progress, self._seen, self._stack = progress, seen, stack
-        self._has_to_clear = not plan.resumes
+        self._has_to_clear = not plan.resumed
+        given = plan.flags.player_options
+        self._options = {
+            name: given[name] for name in STORED_OPTIONS if given.get(name) is not None
+        }
+        self._table: ProgressTable | None = None
+        earlier = plan.folder.outcome.get("findings", ()) if plan.resumed else ()
+        self.findings = {(x["code"], x["behavior"], x["sensor"]): x for x in earlier}
         self.keeps_old_run = self._has_to_clear and plan.has_models
         self._events: dict[str, EventWriter] = {}
         self._first_steps: dict[str, int] = {}
         self._unwritten: list[tuple[str, int, Mapping[str, Any]]] = []
         self._saved_at, self._checkpoints_since_save = time.monotonic(), 0
+        self._reported_at = self._saved_at
 
     def add_behaviors(self) -> None:
         """Take in the behaviors that are new in `progress`."""
@@ -62,7 +75,9 @@ class RunWriter:
             if self._has_to_clear:
                 self._folder.clear()
                 self._has_to_clear = False
+            self._folder.options = self._options
             self._folder.add_behaviors(self._progress)
+            self._table = self._table or self._progress_table()
             self._folder.own(self._folder.config, self._folder.checkpoint)
             write_config(self._folder.config, self._config)
             for name in [name for name in self._progress if name not in self._events]:
@@ -75,6 +90,9 @@ class RunWriter:
         """Write a summary, as soon as the folder is this run's."""
         self._unwritten.append((name, steps, values))
         self._write_summaries()
+        if not self.keeps_old_run and time.monotonic() > self._reported_at + _SECONDS_A_REPORT:
+            with _naming_a_full_disk(self._folder.path):
+                self._write_report()
 
     def save_what_is_due(self) -> None:
         """Write the checkpoints whose time has come, and now and then the state of the run."""
@@ -110,13 +128,52 @@ class RunWriter:
         with _naming_a_full_disk(self._folder.path):
             if with_state:
                 self._write_state()
+                self._note_outcome()
             for name in [name for name in checkpoints if name in self._seen]:
                 self._write_checkpoint(name)
+
+    def save_last(self) -> None:
+        """Write all that is new since the last checkpoints, and the report."""
+        folder = self._folder
+        self.save(
+            [
+                name
+                for name, own in self._progress.items()
+                if self.keeps_old_run
+                or own.learner.steps > folder.behaviors[name]["steps"]
+                or not folder.model(name).exists()
+            ]
+        )
+        with _naming_a_full_disk(folder.path):
+            self._write_report()
+
+    def _write_report(self) -> None:
+        folder = self._folder
+        self._note_outcome()
+        if self._table and folder.claim(folder.report):
+            write_atomic(
+                folder.report, [report_page([RunRecord.of(folder, self._table.summaries)])]
+            )
+        self._reported_at = time.monotonic()
+
+    def _note_outcome(self) -> None:
+        parameters, numbers = self._config.environment_parameters, self._loop.curriculum.numbers
+        lessons = {name: n for name, n in numbers.items() if parameters[name].curriculum[1:]}
+        self._folder.note_outcome(lessons=lessons, findings=list(self.findings.values()))
+
+    def _progress_table(self) -> ProgressTable:
+        """Return it without the rows that came after the checkpoint that the run goes on from."""
+        folder, first = self._folder, self._first_steps
+        kept = [x for x in read_summaries(folder) if x.steps <= first.get(x.behavior, 0)]
+        return ProgressTable(folder.progress if folder.claim(folder.progress) else None, kept)
 
     def _write_summaries(self) -> None:
         while self._unwritten and not self.keeps_old_run:
             name, steps, values = self._unwritten.pop(0)
-            self._events[name].write(steps, values)
+            with _naming_a_full_disk(self._folder.path):
+                self._events[name].write(steps, values)
+                assert self._table is not None
+                self._table.add(Summary(name, steps, numbers_of(values)))
 
     def _write_state(self) -> None:
         entries = {

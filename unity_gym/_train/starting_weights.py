@@ -2,44 +2,56 @@
 
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from unity_gym._learning.algorithms.torch_learner import TorchLearner
 from unity_gym._learning.networks import NetworkSpec
+from unity_gym._learning.networks.growth import grown_spec, grown_weights, scene_changes
 from unity_gym._specs import BehaviorSpec
-from unity_gym._train.checkpoints import changed_scene, changed_settings, converted, read_checkpoint
+from unity_gym._train.checkpoints import changed_settings, read_checkpoint
 from unity_gym._train.config.keys import BehaviorSettings
 from unity_gym._train.learners import spec_for
 
 
-def initialized_learner(
-    path: Path,
-    name: str,
-    behavior: BehaviorSpec,
-    settings: BehaviorSettings,
-    *,
-    is_only_taker: bool,
-    new_learner: Callable[[NetworkSpec], TorchLearner],
-    note: Callable[[str], None],
-) -> TorchLearner:
-    """Return a learner with the weights that a checkpoint has for this behavior.
+def starting_entry(
+    path: Path, name: str, behavior: BehaviorSpec, is_only_taker: bool, note: Callable[[str], None]
+) -> dict[str, Any] | None:
+    """Return what a checkpoint has for this behavior.
 
     Args:
         is_only_taker: Whether no other behavior may start from the file. It then takes the file's
             only model under any name.
     """
-    entries = read_checkpoint(path)["behaviors"]
+    entries: dict[str, dict[str, Any]] = read_checkpoint(path)["behaviors"]
     entry = entries.get(name) or entries.get(behavior.name)
     if not entry and is_only_taker and len(entries) == 1:
         (entry,) = entries.values()
     if not entry:
         note(f"{name!r} starts afresh: {str(path)!r} has models only for {list(entries)}.")
-        return new_learner(spec_for(settings, behavior))
-    entry = converted(entry, behavior, settings)
-    spec = NetworkSpec.from_dict(entry["spec"])
-    if changed_scene(spec, behavior) or changed_settings(entry, settings):
-        spec = spec_for(settings, behavior)
+    return entry
+
+
+def started_learner(
+    entry: dict[str, Any],
+    behavior: BehaviorSpec,
+    settings: BehaviorSettings,
+    new_learner: Callable[[NetworkSpec], TorchLearner],
+) -> tuple[TorchLearner, list[str]]:
+    """Return a learner with the entry's weights that still fit, and sentences on the rest."""
+    old, fresh = NetworkSpec.from_dict(entry["spec"]), spec_for(settings, behavior)
+    sentences = []
+    if changes := changed_settings(entry, settings):
+        sentences.append(f"The config changes {', and '.join(changes)}.")
+    spec = fresh if changes else grown_spec(old, fresh)
+    if changes := scene_changes(old, spec):
+        sentences.append(
+            f"The game has changed: {'; '.join(changes)}. New values have no effect at first, and "
+            "new actions are unlikely or near zero."
+        )
     learner = new_learner(spec)
-    if new := learner.load_weights(entry):
-        layers = ", ".join(dict.fromkeys(each.rpartition(".")[0] for each in new))
-        note(f"{name!r} starts from {str(path)!r}, but these layers no longer fit: {layers}.")
-    return learner
+    new = learner.load_weights(entry | {"weights": grown_weights(entry["weights"], old, spec)})
+    if layers := dict.fromkeys(each.rpartition(".")[0] for each in new if "." in each):
+        sentences.append(f"These layers start afresh: {', '.join(layers)}. All others are kept.")
+    else:
+        sentences.append("All its weights are kept.")
+    return learner, sentences

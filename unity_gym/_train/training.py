@@ -2,10 +2,11 @@
 
 import os
 import secrets
-from collections.abc import Callable
+import signal
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from statistics import fmean
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import torch
 
@@ -15,16 +16,19 @@ from unity_gym._learning.curriculum import Curriculum, Lesson, LessonChange
 from unity_gym._learning.loop import TrainingLoop
 from unity_gym._learning.progress_bars import ProgressBars
 from unity_gym._reporting import did_you_mean, one_line
+from unity_gym._results.findings import Finding
+from unity_gym._results.history import Summary, numbers_of
+from unity_gym._results.stopping import StopRequest
 from unity_gym._specs import split_key
 from unity_gym._train.checkpoints import read_checkpoint
 from unity_gym._train.config.config_file import Config
 from unity_gym._train.config.flags import env_keywords
+from unity_gym._train.diagnosis import Diagnosis
 from unity_gym._train.learners import is_heavy
 from unity_gym._train.progress import RETURN_TAG
 from unity_gym._train.run_learners import RunLearners
 from unity_gym._train.run_plan import RunPlan
 from unity_gym._train.run_writer import RunWriter
-from unity_gym._train.stopping import StopRequest
 from unity_gym.errors import UnityError
 from unity_gym.side_channels import StatsAggregationMethod
 
@@ -33,28 +37,37 @@ from unity_gym.side_channels import StatsAggregationMethod
 _LEAST_PATIENCE, _MOST_PATIENCE = 10_000, 100_000
 
 
+Callback: TypeAlias = Callable[[Summary], object]
+
+
 class Outcome(NamedTuple):
     """How a run ended. All that it learned is saved."""
 
     behaviors: dict[str, dict[str, Any]]  # "steps", "return", "elo" and "model"
     lessons: dict[str, int]
+    findings: list[dict[str, Any]]
     signal: int  # that stopped it, or 0
     failure: Exception | None
+    is_complete: bool
+    has_trained: bool
 
 
-def run_training(plan: RunPlan, say: Callable[[str], None], bars: ProgressBars | None) -> Outcome:
+def run_training(
+    plan: RunPlan, say: Callable[[str], None], bars: ProgressBars | None, callback: Callback | None
+) -> Outcome:
     """Start the players and train. An error before the first step is raised.
 
     Args:
         say: Is given each line of progress.
         bars: If given, they take the place of a line at each summary.
+        callback: Is given each summary, and stops the run by returning False.
     """
     config = plan.config.model_copy(deep=True)  # gets all that is chosen, and is stored
     if config.env_settings.seed < 0:
         config.env_settings.seed = secrets.randbelow(1_000_000)
     with ExitStack() as stack:
         stack.enter_context(plan.folder.locked())
-        saved = read_checkpoint(plan.folder.checkpoint) if plan.resumes else {}
+        saved = read_checkpoint(plan.resumed) if plan.resumed else {}
         lessons = _lessons(config)
         curriculum, done = Curriculum(lessons), 0
         if saved:
@@ -66,9 +79,9 @@ def run_training(plan: RunPlan, say: Callable[[str], None], bars: ProgressBars |
         # A resumed run should not play the same episodes again.
         keywords["seed"] = seed = config.env_settings.seed + done
         players = config.env_settings.num_envs
-        env = stack.enter_context(UnityAsyncEnv(plan.flags.build, players, **keywords))
+        env = stack.enter_context(UnityAsyncEnv(config.env_settings.env_path, players, **keywords))
         stack.callback(torch.set_num_threads, torch.get_num_threads())
-        return _Training(plan, config, env, lessons, seed, stack, say, bars).run(saved)
+        return _Training(plan, config, env, lessons, seed, stack, say, bars, callback).run(saved)
 
 
 def finished_outcome(plan: RunPlan) -> Outcome:
@@ -83,7 +96,15 @@ def finished_outcome(plan: RunPlan) -> Outcome:
             "elo": saved["self_play"]["sides"].get(name, {}).get("elo"),
             "model": str(model) if model.exists() else None,
         }
-    return Outcome(behaviors, saved["curriculum"]["numbers"], 0, None)
+    return Outcome(
+        behaviors,
+        saved["curriculum"]["numbers"],
+        plan.folder.outcome.get("findings", []),
+        0,
+        None,
+        True,
+        False,
+    )
 
 
 class _Training:
@@ -97,13 +118,15 @@ class _Training:
         stack: ExitStack,
         say: Callable[[str], None],
         bars: ProgressBars | None,
+        callback: Callback | None,
     ) -> None:
         self._plan, self._env, self._say, self._bars = plan, env, say, bars
         self._loop = TrainingLoop(env, lessons, as_unity=True, on_new_behavior=self._meet_late)
         self._learners = RunLearners(plan, config, self._loop, seed)
         self._progress, self._seen = self._learners.progress, self._learners.seen
         self._writer = RunWriter(plan, config, self._loop, self._progress, self._seen, stack)
-        self._stop = StopRequest()
+        self._stop, self._callback, self._is_stopped_by_callback = StopRequest(), callback, False
+        self._lessons, self._diagnoses, self._ticks = lessons, dict[str, Diagnosis](), 0
 
     def run(self, saved: dict[str, Any]) -> Outcome:
         self._begin(saved)
@@ -112,6 +135,7 @@ class _Training:
             try:
                 self._learn()
             except KeyboardInterrupt:
+                self._stop.signal = self._stop.signal or signal.SIGINT
                 self._say("Stopping. The models are being saved.")
             except (UnityError, ValueError, OSError) as error:
                 failure = error
@@ -119,7 +143,14 @@ class _Training:
                 with self._stop.saving():
                     failure = self._finish(failure)
         behaviors = {name: self._status(name) for name in self._progress}
-        return Outcome(behaviors, self._loop.curriculum.numbers, self._stop.signal, failure)
+        lessons, findings = self._loop.curriculum.numbers, list(self._writer.findings.values())
+        is_complete = self._is_done() and not failure
+        return Outcome(
+            behaviors, lessons, findings, self._stop.signal, failure, is_complete, self._ticks > 0
+        )
+
+    def _is_done(self) -> bool:
+        return all(own.learner.is_done for own in self._progress.values())
 
     def _begin(self, saved: dict[str, Any]) -> None:
         """Make the learners. Only then is anything written."""
@@ -148,6 +179,8 @@ class _Training:
     def _meet(self, name: str) -> None:
         self._learners.meet(name)
         own = self._progress[name]
+        self._diagnoses[name] = Diagnosis(self._seen[name].spaces.behavior, own.settings)
+        self._diagnoses[name].begin_lesson(self._lessons_measuring(name))
         kind, learner = own.settings.trainer_type.upper(), own.learner
         self._say(
             f"{name!r} has had its {learner.steps:,} steps, and only plays."
@@ -166,8 +199,8 @@ class _Training:
 
     def _learn(self) -> None:
         loop, stop = self._loop, self._stop
-        ticks = useful_ticks = 0
-        while not all(own.learner.is_done for own in self._progress.values()):
+        useful_ticks = 0
+        while not (self._is_done() or self._is_stopped_by_callback):
             complete = loop.play()
             stop.is_updating = True
             if len(self._env.action_spaces) > len(self._seen):
@@ -176,9 +209,11 @@ class _Training:
             loop.learn(complete)
             for change in loop.curriculum.take_changes():
                 self._begin_lesson(change)
-            ticks += 1
-            if [name for name, each in complete.items() if self._progress[name].add(each)]:
+            ticks = self._ticks = self._ticks + 1
+            if used := [name for name, each in complete.items() if self._progress[name].add(each)]:
                 useful_ticks = ticks
+                for name in used:
+                    self._report_findings(self._diagnoses[name].add(complete[name]))
                 self._report_and_save()
             elif ticks - useful_ticks > min(max(_LEAST_PATIENCE, useful_ticks), _MOST_PATIENCE):
                 waiting = [name for name, own in self._progress.items() if not own.learner.is_done]
@@ -198,6 +233,20 @@ class _Training:
         )
         for own in self._progress.values():
             own.begin_lesson()
+        for name, diagnosis in self._diagnoses.items():
+            diagnosis.begin_lesson(self._lessons_measuring(name))
+
+    def _lessons_measuring(self, name: str) -> dict[str, Lesson]:
+        current = {key: self._lessons[key][n] for key, n in self._loop.curriculum.numbers.items()}
+        return {key: x for key, x in current.items() if x.behavior in (name, split_key(name)[0])}
+
+    def _report_findings(self, findings: Iterable[Finding]) -> None:
+        for finding in findings:
+            if (
+                kind := (finding.code, finding.behavior, finding.sensor)
+            ) not in self._writer.findings:
+                self._writer.findings[kind] = finding.as_data()
+                self._say(f"Finding ({finding.code}): {finding.problem} {finding.advice}")
 
     def _report_and_save(self) -> None:
         for name, own in self._progress.items():
@@ -226,29 +275,27 @@ class _Training:
             self._say(f"{name!r}: {steps:,} steps, and no episode has ended in the last {since:,}")
         elif not self._bars:
             self._say(described(name, self._status(name) | {"steps": steps}))
+        if callback := self._callback:
+            self._callback = None  # if it raises, the last summaries and the save go on without it
+            answer = callback(Summary(name, steps, numbers_of(values)))
+            self._is_stopped_by_callback = answer is not None and not answer
+            self._callback = None if self._is_stopped_by_callback else callback
 
     def _finish(self, failure: Exception | None) -> Exception | None:
         """Write the last summaries and checkpoints, and return the failure to report."""
         progress, folder = self._progress, self._plan.folder
-        is_cut_short = not all(own.learner.is_done for own in progress.values())
         try:
-            if self._writer.keeps_old_run and is_cut_short:
+            if self._writer.keeps_old_run and not self._is_done():
                 self._plan.support.note(
                     f"This run learnt nothing, so the earlier one stays in {str(folder.path)!r}."
                 )
                 return failure
-            for name, own in progress.items():
-                if own.learner.steps > own.summary_steps:
-                    self._summarize(name, own.learner.steps)
-            self._writer.save(
-                [
-                    name
-                    for name, own in progress.items()
-                    if self._writer.keeps_old_run
-                    or own.learner.steps > folder.behaviors[name]["steps"]
-                    or not folder.model(name).exists()
-                ]
-            )
+            try:
+                for name, own in progress.items():
+                    if own.learner.steps > own.summary_steps:
+                        self._summarize(name, own.learner.steps)
+            finally:  # also if the callback raises
+                self._writer.save_last()
         except (ValueError, OSError) as error:
             return error
         return failure

@@ -13,7 +13,6 @@ pytest.importorskip("onnxruntime")
 from tests.onnx.actors import shaken  # noqa: E402
 from unity_gym import UnityAsyncEnv  # noqa: E402
 from unity_gym._learning.networks import NetworkSpec  # noqa: E402
-from unity_gym._runner.batches import raw_decisions  # noqa: E402
 from unity_gym._ticks import Actions  # noqa: E402
 from unity_gym.onnx import OnnxPolicy  # noqa: E402
 from unity_gym.onnx._export.actor_model import actor_bytes  # noqa: E402

@@ -94,7 +94,7 @@ def _converted(prefix: str, module: nn.Module, layers: Layers, unitys: State) ->
         if name == "head.log_std":
             joined = joined.flatten()
         elif name.endswith(".count"):
-            joined = joined.expand_as(own)
+            joined = joined.expand_as(own).clone()
         elif name.endswith(
             ".variance"
         ):  # Unity's is a sum of squares, which it divides on each use

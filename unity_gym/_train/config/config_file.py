@@ -1,5 +1,6 @@
 """A whole config file: reading it, and writing it again as it was resolved."""
 
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,7 @@ from unity_gym._train.config.keys import (
     EnvSettings,
     TorchSettings,
 )
+from unity_gym._train.config.overrides import with_overrides
 from unity_gym._train.config.parameter_keys import ParameterSettings, as_curriculum
 from unity_gym._train.config.section import Section
 from unity_gym._train.config.yaml_file import read_yaml
@@ -69,26 +71,36 @@ class Config(Section):
         return {name: as_curriculum(name, own) for name, own in given.items()}
 
 
-def read_config(path: Path) -> tuple[Config, list[str]]:
-    """Return a file's settings and the keys that it repeats, or raise `ValueError`."""
-    data, repeated = read_yaml(path)
+def read_config(
+    source: Path | Mapping[str, Any], overrides: Mapping[str, Any] | None = None
+) -> tuple[Config, list[str]]:
+    """Return the settings of a file or dict, and its repeated keys, or raise `ValueError`."""
+    name = repr(str(source)) if isinstance(source, Path) else "The config"
+    data, repeated = read_yaml(source) if isinstance(source, Path) else (dict(source), [])
     if not isinstance(data, dict):
         raise ValueError(
-            f"{str(path)!r} has no settings. A config file of mlagents-learn begins with "
+            f"{name} has no settings. A config file of mlagents-learn begins with "
             "`behaviors:` or `default_settings:`."
         )
     if _is_old_format(data):
         raise ValueError(
-            f"{str(path)!r} is in an older format, of ML-Agents 0.17 or before. Write its settings "
+            f"{name} is in an older format, of ML-Agents 0.17 or before. Write its settings "
             "as in 0.18 and later: under `behaviors:`, with `trainer_type` and `hyperparameters`."
         )
+    if overrides:
+        data, name = with_overrides(data, overrides), f"{name}, with the flags,"
+    return validated(data, name), repeated
+
+
+def validated(data: dict[str, Any], source: str) -> Config:
+    """Return the settings, or raise a `ValueError` that begins with `source`."""
     try:
-        return Config.model_validate(data), repeated
+        return Config.model_validate(data)
     except ValidationError as error:
         lines = dict.fromkeys(map(_described, error.errors()[:_MOST_ERRORS]))
     except RecursionError:
         lines = {"The settings contain themselves.": None}
-    raise ValueError("\n  ".join([f"{str(path)!r} has wrong values:", *lines]))
+    raise ValueError("\n  ".join([f"{source} has wrong values:", *lines]))
 
 
 def write_config(path: Path, config: Config) -> None:

@@ -3,6 +3,8 @@
 import dataclasses
 import os
 from collections.abc import Mapping
+from functools import partial
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
@@ -10,19 +12,27 @@ from unity_gym._files import expanded_path
 from unity_gym._train.config.config_file import Config
 from unity_gym._train.config.keys import EngineSettings, EnvSettings
 from unity_gym._train.config.parameter_keys import ParameterSettings, as_curriculum
-from unity_gym.side_channels import EngineConfig, EngineConfigurationChannel
+from unity_gym.side_channels import EngineConfig, EngineConfigurationChannel, SideChannel
 
+EDITOR = "editor"
 _NO_LIMIT = 10**9
 _MOST_PLAYERS_PER_CORE = 32
 
 
 @dataclasses.dataclass(frozen=True)
 class Flags:
-    """What was typed. `player_options` are keywords of an env. A `build` of None is the Editor."""
+    """What was typed, or passed to `train`.
+
+    Attributes:
+        build: None leaves it to the config's `env_path`. `EDITOR` is the Editor.
+        player_options: Keywords of an env.
+        overrides: Values for the config, by dotted key.
+    """
 
     build: str | None
     player_options: Mapping[str, Any]
-    config: Path | None = None
+    config: Path | Mapping[str, Any] | None = None
+    overrides: Mapping[str, Any] = dataclasses.field(default_factory=dict)
     run_id: str | None = None
     results_dir: str | None = None
     steps: int | None = None
@@ -35,10 +45,9 @@ class Flags:
 
 
 def run_path(config: Config, flags: Flags) -> Path:
-    """Return the run's folder. By default a run has the name of its build."""
-    settings = config.checkpoint_settings
-    build = Path(os.path.abspath((flags.build or "editor").removeprefix("builtin:"))).stem  # noqa: PTH100
-    name = flags.run_id or settings.run_id or build
+    """Return the run's folder. By default it has the name of the build, or else Unity's default."""
+    build = Path(os.path.abspath((flags.build or "ppo").removeprefix("builtin:"))).stem  # noqa: PTH100
+    name = flags.run_id or config.checkpoint_settings.run_id or build
     if ".." in Path(name).parts or not Path(name).name:
         raise ValueError(f"{name!r} cannot name a run. Choose another --run-id.")
     return results_path(config, flags) / name
@@ -61,9 +70,9 @@ def with_flags(config: Config, flags: Flags) -> Config:
         config.engine_settings,
         config.checkpoint_settings,
     )
-    env.env_path = flags.build
+    env.env_path = None if flags.build == EDITOR else flags.build or env.env_path
     env.env_args = options.get("args", env.env_args)
-    env.num_envs = flags.num_processes or (env.num_envs if flags.build else 1)
+    env.num_envs = flags.num_processes or (env.num_envs if env.env_path else 1)
     if env.num_envs > (most := _MOST_PLAYERS_PER_CORE * (os.cpu_count() or 1)):
         raise ValueError(
             f"num_envs would start {env.num_envs:,} players, and this machine takes {most:,} at "
@@ -75,9 +84,16 @@ def with_flags(config: Config, flags: Flags) -> Config:
     engine.no_graphics = not options.get("graphics", not engine.no_graphics)
     checkpoints.run_id, checkpoints.results_dir = path.name, str(path.parent)
     checkpoints.initialize_from = flags.initialize_from or checkpoints.initialize_from
-    checkpoints.force = checkpoints.resume = checkpoints.load_model = checkpoints.inference = False
+    checkpoints.force = checkpoints.resume = checkpoints.load_model = checkpoints.train_model = (
+        False
+    )
     for name, value in options.get("parameters", {}).items():
-        config.environment_parameters[name] = ParameterSettings(**as_curriculum(name, value))
+        if not isinstance(value, Real):
+            raise ValueError(
+                f"The parameter {name!r} is no number. Write a sampler in the config, under "
+                "environment_parameters, so that the run stores it."
+            )
+        config.environment_parameters[name] = ParameterSettings(**as_curriculum(name, float(value)))
     for settings in config.behavior_sections().values():
         settings.max_steps = settings.max_steps if flags.steps is None else flags.steps
     return config
@@ -89,21 +105,22 @@ def env_keywords(config: Config, flags: Flags) -> dict[str, Any]:
     restarts = _NO_LIMIT if env.max_lifetime_restarts == -1 else env.max_lifetime_restarts
     # Only what is not the default, since the oldest builds and the Editor refuse some options.
     keywords: dict[str, Any] = {
-        "args": flags.build and env.env_args,
+        "args": env.env_path and env.env_args,
         "num_areas": env.num_areas > 1 and env.num_areas,
-        "timeout": flags.build
+        "timeout": env.env_path
         and env.timeout_wait != EnvSettings().timeout_wait
         and env.timeout_wait,
-        "max_restarts": flags.build and restarts,
+        "max_restarts": env.env_path and restarts,
         "time_scale": engine.time_scale != EngineSettings().time_scale and engine.time_scale,
         "min_players": flags.min_players,
     }
     keywords = {name: value for name, value in keywords.items() if value}
-    if engine.no_graphics and flags.build:
+    if engine.no_graphics and env.env_path:
         keywords["graphics"] = False
+    keywords |= flags.player_options
     if (wanted := _engine_config(engine)) != _engine_config(EngineSettings()):
-        keywords["side_channels"] = lambda index: [_engine_channel(wanted)]
-    return keywords | dict(flags.player_options)
+        keywords["side_channels"] = partial(_channels, wanted, keywords.get("side_channels", ()))
+    return keywords
 
 
 def _engine_config(engine: EngineSettings) -> EngineConfig:
@@ -111,7 +128,9 @@ def _engine_config(engine: EngineSettings) -> EngineConfig:
     return given._replace(time_scale=None)
 
 
-def _engine_channel(config: EngineConfig) -> EngineConfigurationChannel:
+def _channels(config: EngineConfig, given: Any, player: int) -> list[SideChannel]:
+    """Return the engine's channel, after those of the `side_channels` option."""
     channel = EngineConfigurationChannel()
     channel.set_configuration(config)
-    return channel
+    given = [given] if isinstance(given, SideChannel) else given
+    return [*(given(player) if callable(given) else given), channel]

@@ -53,9 +53,6 @@ class Support:
                 key = f"{place}.reward_signals.extrinsic"
                 reason = "Without it there is no reward to learn from."
                 refused.append(Unsupported(key, reason, "It gets a strength of 1."))
-        if config.checkpoint_settings.inference:
-            reason = "To play a model, use `unity-gym run --policy FILE`."
-            refused.append(Unsupported("checkpoint_settings.inference", reason, "This run trains."))
         self.refuse(refused)
         for key in repeated_keys:
             self.note(f"The key {key!r} is repeated. Its last value counts, as in mlagents-learn.")
@@ -105,7 +102,9 @@ def _not_obeyed_in(config: Config) -> Iterator[str]:
     if config.engine_settings.no_graphics_monitor:
         yield "no_graphics_monitor is not used. All players have graphics if there are cameras."
     if config.debug:
-        yield "debug is not used."
+        yield "debug is not used: errors name their cause, and run_logs has the players' logs."
+    if checkpoints.train_model:
+        yield "train_model is not needed: the command trains unless you pass --inference."
     for own in config.behavior_sections().values():
         if own.trainer_type == "poca" and getattr(own.hyperparameters, "shared_critic", False):
             yield "shared_critic is not used: the critic of poca sees the whole group."

@@ -1,14 +1,15 @@
-"""Returns, lengths and results of finished episodes."""
+"""The scores of finished episodes, as tables and as JSON."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
-import numpy as np
 from rich.table import Table
 
 from unity_gym._cli.terminal import json_number, plain_line
 from unity_gym._results.counted_episodes import EpisodeScore
+from unity_gym._results.scores import by_behavior, scores_of
 
 _RETURNS = {
     "episodes": ("Episodes", "d"),
@@ -18,26 +19,31 @@ _RETURNS = {
     "max_return": ("Max", ".3f"),
     "mean_length": ("Mean length", ".1f"),
 }
+_SPREAD = {
+    "std_return": ("Standard deviation", ".3f"),
+    "interval": ("95% interval of the mean", ""),
+}
 _RESULTS = {"wins": ("Wins", "d"), "draws": ("Draws", "d"), "losses": ("Losses", "d")}
 
 
-class Scores:
+class ScoreTables:
     """Each behavior's figures. For a match, they include wins, draws and losses."""
 
     def __init__(self, episodes: Iterable[EpisodeScore], *, is_match: bool) -> None:
-        by_key: dict[str, list[EpisodeScore]] = {}
-        for episode in episodes:
-            by_key.setdefault(episode.key, []).append(episode)
         self._figures = {
             key: _returns_of(own) | (_results_of(own) if is_match else {})
-            for key, own in sorted(by_key.items())
+            for key, own in by_behavior(episodes).items()
         }
-        self._tables = [_RETURNS, _RESULTS] if is_match else [_RETURNS]
+        self._tables = [_RETURNS, _SPREAD, _RESULTS] if is_match else [_RETURNS, _SPREAD]
 
     def as_data(self) -> list[dict[str, Any]]:
         """Return each behavior's figures, for JSON."""
         return [
-            {"key": key} | {name: json_number(x) for name, x in figures.items()}
+            {"key": key}
+            | {
+                name: list(map(json_number, x)) if name == "interval" else json_number(x)
+                for name, x in figures.items()
+            }
             for key, figures in self._figures.items()
         ]
 
@@ -51,23 +57,33 @@ class Scores:
         for heading, _ in columns.values():
             table.add_column(heading, justify="right", overflow="fold")
         for key, figures in self._figures.items():
-            cells = (format(figures[name], form) for name, (_, form) in columns.items())
+            cells = (
+                format(figures[name], form) if form else interval_text(figures[name])
+                for name, (_, form) in columns.items()
+            )
             table.add_row(plain_line(key), *cells)
         return table
 
 
-def _returns_of(episodes: list[EpisodeScore]) -> dict[str, float]:
-    returns = np.array([episode.total_reward for episode in episodes])
+def interval_text(interval: tuple[float, float]) -> str:
+    """Return, for example, "0.912 to 0.988"."""
+    return "{:.3f} to {:.3f}".format(*interval) if math.isfinite(interval[0]) else "unknown"
+
+
+def _returns_of(episodes: list[EpisodeScore]) -> dict[str, Any]:
+    scores = scores_of(episodes)
     return {
         "episodes": len(episodes),
-        "truncated": sum(episode.truncated for episode in episodes),
-        "mean_return": returns.mean(),
-        "min_return": returns.min(),
-        "max_return": returns.max(),
-        "mean_length": sum(episode.length for episode in episodes) / len(episodes),
+        "truncated": int(scores.truncated.sum()),
+        "mean_return": scores.mean,
+        "std_return": scores.std,
+        "interval": scores.interval,
+        "min_return": scores.returns.min(),
+        "max_return": scores.returns.max(),
+        "mean_length": scores.lengths.mean(),
     }
 
 
-def _results_of(episodes: list[EpisodeScore]) -> dict[str, float]:
+def _results_of(episodes: list[EpisodeScore]) -> dict[str, Any]:
     results = Counter(episode.result for episode in episodes)
     return {"wins": results["win"], "draws": results["draw"], "losses": results["loss"]}

@@ -1,22 +1,23 @@
 """Plays any scene, one tick at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from functools import partial
-from typing import cast
+from typing import Any, cast
 
-from unity_gym._cli.target import Target
 from unity_gym._envs.base_env import Chooser, PendingDecisions
 from unity_gym._envs.player_owner import summary_of
 from unity_gym._envs.summary import Summary
-from unity_gym._options import EnvKeywords
+from unity_gym._options import Build, EnvKeywords
+from unity_gym._runner.batches import RawDecisions
 from unity_gym._runner.collectors.event_collector import EventCollector
 from unity_gym._runner.episodes import TickEvents
 from unity_gym._runner.policy_router import RowActions
 from unity_gym._runner.pool import PlayerPool
 from unity_gym._spaces import BehaviorSpaces
+from unity_gym._spaces.batches import PolicyBatch
 from unity_gym._specs import BehaviorSpec
-from unity_gym._ticks import ALL_ROWS
+from unity_gym._ticks import ALL_ROWS, Actions
 from unity_gym.errors import SceneError, UnityError
 
 
@@ -54,6 +55,14 @@ class Game:
         """Return what the scene has shown so far."""
         return summary_of(self._pool, title)
 
+    def actions_of(
+        self, policy: Callable[[PolicyBatch], Any], pending: PendingDecisions
+    ) -> Actions:
+        """Show the decisions to a function of a batch, and return its checked actions."""
+        spaces = self._agents.spaces_of(pending.batch.behavior)
+        batch = RawDecisions([(pending.player, pending.batch)], spaces).as_batch(PolicyBatch, 1)
+        return spaces.actions.from_batch(policy(batch), len(batch))
+
     def play(self, choose: Chooser, limit: int) -> Iterator[TickEvents]:
         """Yield what the controlled agents report in each tick, up to `limit`, and answer it."""
         try:
@@ -71,14 +80,14 @@ class Game:
 
 
 @contextmanager
-def launched(target: Target) -> Iterator[Game]:
+def launched(build: Build, options: Mapping[str, Any]) -> Iterator[Game]:
     """Start a player, and end it afterwards."""
-    pool = PlayerPool[EventCollector](target.env_build(), cast(EnvKeywords, target.keywords()))
+    pool = PlayerPool[EventCollector](build, cast(EnvKeywords, dict(options)))
     try:
         with pool.opened(partial(EventCollector, every_tick=True)):
             game = Game(pool)
     except SceneError as error:
-        if target.behavior:
+        if options.get("behavior"):
             raise ValueError(str(error)) from None  # the mistake is in --behavior, not in the game
         raise
     with closing(pool):

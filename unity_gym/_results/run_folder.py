@@ -7,9 +7,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
-from unity_gym._files import DRAFT_PATTERN, expanded_path, safe_file_name, write_atomic
+from unity_gym._files import DRAFT_PATTERN, safe_file_name, write_atomic
+from unity_gym._specs import split_key
 
 _FORMAT = 2
 _STATUS, _LOCK = "unity_gym_run.json", ".lock"
@@ -24,6 +23,8 @@ class RunFolder:
 
     Attributes:
         behaviors: By name, each one's `"folder"`, its `"steps"`, and its `"best"` checkpoint.
+        options: The env's options that a resumed run takes over.
+        outcome: Its `"lessons"` and `"findings"`, at the last save.
     """
 
     def __init__(self, path: Path) -> None:
@@ -31,13 +32,16 @@ class RunFolder:
         self.path = path
         self.checkpoint = path / "trainer.ckpt"
         self.config = path / "configuration.yaml"
+        self.progress, self.report = path / "progress.csv", path / "report.html"
         self.logs = path / "run_logs"
         self.behaviors: dict[str, dict[str, Any]] = {}
+        self.options: dict[str, Any] = {}
+        self.outcome: dict[str, Any] = {}
         self._files: set[str] = set()
-        if any(any(path.glob(pattern)) for pattern in _UNITYS_FILES):
+        if is_unitys_run(path):
             raise ValueError(
-                f"mlagents-learn wrote {str(path)!r}. unity-gym never changes such a folder, and "
-                "cannot read its .pt checkpoints. Choose another run."
+                f"mlagents-learn wrote {str(path)!r}, and unity-gym never changes such a folder. "
+                "To go on from it in a new one, pass --resume. Or choose another --run-id."
             )
         self._as_found = self._fingerprint()
         if (path / _STATUS).exists():
@@ -48,9 +52,33 @@ class RunFolder:
                 "Choose another --run-id."
             )
 
+    @classmethod
+    def existing(cls, path: Path) -> "RunFolder":
+        """Return a run to be read, or raise `ValueError` if there is none."""
+        if not (path / _STATUS).is_file():
+            runs = sorted(
+                str(file.parent)
+                for near in (path, path.parent)
+                for file in near.glob(f"*/{_STATUS}")
+            )
+            hint = f" Runs nearby: {', '.join(runs[:5])}." if runs else ""
+            raise ValueError(f"{str(path)!r} is not the folder of a run of unity-gym.{hint}")
+        return cls(path)
+
+    def behavior_called(self, name: str | None) -> str:
+        """Return the run's name for a behavior, or for its only one. Or raise `ValueError`."""
+        names = list(self.behaviors)
+        for own in names if name is None and len(names) == 1 else [name, split_key(name or "")[0]]:
+            if own in self.behaviors:
+                return own
+        asked = "Name one." if name is None else f"{name!r} is not one of them."
+        raise ValueError(f"The behaviors of {str(self.path)!r} are {names}. {asked}")
+
     @contextmanager
     def locked(self) -> Iterator[None]:
         """Make the folder, and keep other runs out of it. It must still be as it was found."""
+        from filelock import FileLock, Timeout  # reading a run needs no extra
+
         self.path.mkdir(parents=True, exist_ok=True)
         try:
             lock = FileLock(self.path / _LOCK).acquire(blocking=False)
@@ -74,7 +102,7 @@ class RunFolder:
     def clear(self) -> None:
         """Remove the checkpoints, models and events of an earlier run."""
         folders = list(map(self.folder, self.behaviors))
-        self.behaviors = {}
+        self.behaviors, self.outcome = {}, {}
         self._write_status()
         self._remove([self.path / name for name in self._files])
         for folder in folders:
@@ -88,11 +116,27 @@ class RunFolder:
             self._files |= names
             self._write_status()
 
+    def owns(self, file: Path) -> bool:
+        """Tell whether a file is on the run's list."""
+        return file.relative_to(self.path).as_posix() in self._files
+
+    def claim(self, file: Path) -> bool:
+        """List a file as the run's own, unless the user has one of that name. Tell if it is."""
+        if not file.exists():
+            self.own(file)
+        return self.owns(file)
+
+    def note_outcome(self, **outcome: Any) -> None:
+        """Store how the run stands."""
+        self.outcome = outcome
+        self._write_status()
+
     def add_behaviors(self, names: Iterable[str]) -> None:
         """Give each new behavior a folder whose name is free, on every system."""
-        fixed = (self.checkpoint.name, self.config.name, self.logs.name, _STATUS)
+        own = self.checkpoint, self.config, self.logs, self.progress, self.report
+        fixed = (*(each.name for each in own), _STATUS)
         for behavior in [name for name in names if name not in self.behaviors]:
-            folders = [own["folder"] for own in self.behaviors.values()]
+            folders = [each["folder"] for each in self.behaviors.values()]
             taken = {n.casefold() for n in (*fixed, *folders, *(f"{n}.onnx" for n in folders))}
             name = safe_file_name(behavior, _LONGEST_NAME)
             name = f"_{name}" if _WINDOWS_DEVICE.match(name) else name
@@ -161,7 +205,8 @@ class RunFolder:
         return [file.stat().st_mtime_ns for file in files if file.exists()]
 
     def _write_status(self) -> None:
-        status = {"format": _FORMAT, "behaviors": self.behaviors, "files": sorted(self._files)}
+        status = {"format": _FORMAT, "behaviors": self.behaviors, "options": self.options}
+        status |= {"outcome": self.outcome, "files": sorted(self._files)}
         write_atomic(self.path / _STATUS, [json.dumps(status, indent=2).encode()])
 
     def _read_status(self) -> None:
@@ -170,6 +215,9 @@ class RunFolder:
             status = json.loads(path.read_bytes())
             if status["format"] <= _FORMAT:
                 self.behaviors = dict(status["behaviors"])
+                self.options, self.outcome = (
+                    dict(status.get(x, {})) for x in ("options", "outcome")
+                )
                 names = status["files"] if status["format"] > 1 else self._files_of_format_1()
                 self._files = {name for name in names if not Path(name).anchor}
                 return
@@ -190,22 +238,25 @@ class RunFolder:
             yield from (f"{folder.name}/{name}" for name in files)
 
 
-def initial_checkpoint(place: str, results: Path) -> Path:
-    """Return the checkpoint that `--initialize-from` or a behavior's `init_path` names."""
-    given = expanded_path(place)
-    if given.suffix in (".pt", ".onnx", ".nn"):
+def is_run(path: Path) -> bool:
+    """Tell whether unity-gym or `mlagents-learn` wrote the folder."""
+    return (path / _STATUS).is_file() or is_unitys_run(path)
+
+
+def is_unitys_run(path: Path) -> bool:
+    """Tell whether `mlagents-learn` wrote the folder."""
+    return any(any(path.glob(pattern)) for pattern in _UNITYS_FILES)
+
+
+def unitys_status(folder: Path) -> dict[str, Any]:
+    """Return the lessons and ratings of such a folder. A run that was killed has stored none."""
+    path = folder / "run_logs" / "training_status.json"
+    try:
+        return dict(json.loads(path.read_bytes())) if path.exists() else {}
+    except (ValueError, TypeError):
         raise ValueError(
-            f"Training cannot start from {place!r}: unity-gym does not read Unity's {given.suffix} "
-            "files. Name a run of unity-gym, or one of its .ckpt files."
-        )
-    path = results / given if (results / given).exists() else given
-    if path.is_dir():
-        path = RunFolder(path).checkpoint
-    if not path.is_file():
-        raise ValueError(
-            f"There is no checkpoint to start from at {place!r}, or in {str(results)!r}."
-        )
-    return path
+            f"{str(path)!r} is damaged. Start a new run with --initialize-from."
+        ) from None
 
 
 def _rank(rating: dict[str, Any]) -> tuple[bool, list[float]]:

@@ -3,7 +3,7 @@
 import signal
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 
 _SIGNALS = [
     getattr(signal, n) for n in ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK") if hasattr(signal, n)
@@ -31,6 +31,13 @@ class StopRequest:
             for number in _SIGNALS if is_main else ():
                 if signal.getsignal(number) is not signal.SIG_IGN:
                     stack.callback(signal.signal, number, signal.signal(number, self._on_signal))
+            yield
+
+    @contextmanager
+    def between_ticks(self) -> Iterator[None]:
+        """Let the block see the first signal in `signal`. A second one ends the block."""
+        self.is_updating = True
+        with self.listening(), suppress(KeyboardInterrupt):
             yield
 
     @contextmanager
