@@ -13,6 +13,7 @@ from unittest import mock
 import numpy as np
 from mlagents.plugins.trainer_type import register_trainer_plugins
 from mlagents.torch_utils import torch
+from mlagents.trainers import cli_utils
 from mlagents.trainers.buffer import AgentBuffer, BufferKey, RewardSignalUtil
 from mlagents.trainers.poca.trainer import POCATrainer
 from mlagents.trainers.ppo.trainer import PPOTrainer
@@ -36,7 +37,7 @@ PROPERTIES = {1: (1,), 2: cases.BUFFER_PROPERTIES, 3: (1, 2, 2)}  # by the numbe
 
 
 def main():
-    """Write an `.npz` file for each case, and for two of Unity's formulas."""
+    """Write an `.npz` file for each case, signal and formula, and the command's flags."""
     parser = argparse.ArgumentParser(description=__doc__)
     stored = ROOT / "tests/learning/oracle/recordings"
     parser.add_argument("folder", nargs="?", type=Path, default=stored)
@@ -48,6 +49,8 @@ def main():
     for case in cases.CASES + cases.POCA_CASES + cases.SAC_CASES:
         arrays = record(case, None if arguments.whole_gradients else SAMPLED_ENTRIES)
         np.savez_compressed(arguments.folder / f"{case.name}.npz", **arrays)
+    flags = sorted(flag for action in cli_utils.parser._actions for flag in action.option_strings)
+    (arguments.folder / "flags.json").write_text(json.dumps(flags, indent=0))
     for name in cases.SIGNALS:
         np.savez_compressed(
             arguments.folder / f"{name.replace(' ', '_')}.npz", **record_signal(name)

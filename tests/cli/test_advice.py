@@ -58,7 +58,8 @@ def test_no_message_that_a_command_can_print_keeps_a_python_keyword(layer):
 
 def test_the_flags_that_messages_name_exist():
     flags = {flag for name, flag in FLAGS.items() if name not in ("build", "args")}
-    assert flags <= set(re.findall(r"--[a-z-]+", invoke("run", "--help").stdout))
+    helps = invoke("run", "--help").stdout + invoke("train", "--help").stdout
+    assert flags <= set(re.findall(r"--[a-z-]+", helps))
 
 
 def test_python_gets_its_keywords_again_after_a_command():

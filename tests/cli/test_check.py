@@ -14,7 +14,7 @@ from unity_gym.errors import PlayerExitedError
 DRAWS = itertools.count()  # goes on from one player to the next
 
 
-def scene(sees=float, reward=lambda t: 1, forbidden=lambda t: (1, 0, 0, 1), length=5):
+def scene(sees=float, reward=lambda t: t % 2, forbidden=lambda t: (1, 0, 0, 1), length=5):
     def ticks():
         for t in itertools.count():
             ending = [ends(0, sees(t), reward(t))] if t and t % length == 0 else []
@@ -56,6 +56,7 @@ CASES = {
     "large value": (scene(sees=once(-1000, float)), []),
     "huge reward": (scene(reward=once(101, bool)), [("huge", None)]),
     "no reward": (scene(reward=lambda t: 0), [("no-reward", None)]),
+    "same reward": (scene(reward=lambda t: 0.1), [("same-reward", None)]),
     "reward only at endings": (scene(reward=lambda t: t % 5 == 0), []),
     "endless": (scene(length=10**6), [("endless", None)]),
     "one long episode": (scene(length=29), []),

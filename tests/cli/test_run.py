@@ -36,7 +36,8 @@ def test_it_scores_agents_that_take_turns_and_plays_only_legal_actions(scripted)
     rows = [line.split() for line in result.stdout.splitlines()]
     assert rows[1] == ["O", "20", "20", "-1.000", "-1.000", "-1.000", "1.0"]
     assert rows[2] == ["X", "20", "0", "1.500", "1.500", "1.500", "2.0"]
-    assert rows[3][:3] == ["60", "agent", "steps"]
+    assert rows[5] == ["X", "0.000", "1.500", "to", "1.500"]
+    assert rows[6][:3] == ["60", "agent", "steps"]
     chosen = {key: {sent[0][0] for sent in script.sent(key) if sent} for key in "XO"}
     assert chosen == {"X": {1, 2}, "O": {2}}
 
@@ -96,7 +97,9 @@ def test_it_finishes_where_real_agents_come_and_go(real_player, scene):
 def test_it_stops_when_episodes_never_end(scripted):
     scripted(itertools.repeat([asks(0)]))
     result = invoke("run", "scene", "--max-ticks", "50")
-    assert (result.exit_code, "Only 0 episodes ended in 50 ticks" in result.stdout) == (0, True)
+    assert (result.exit_code, "Only 0 episodes ended in 50 ticks" in result.stdout) == (1, True)
+    code, data = reported("run", "scene", "--max-ticks", "50")
+    assert (code, data["error"]["type"]) == (1, "SceneError")
 
 
 def test_a_games_names_stay_text(scripted):

@@ -11,7 +11,7 @@ from tests.learning.oracle.recordings import spec_of
 from unity_gym._learning.networks import Actor, Encoding
 from unity_gym._specs import BehaviorSpec
 
-CASES = {case.name: case for case in cases.CASES}
+CASES = {case.name: case for case in cases.CASES + cases.SAC_CASES}
 OF_UNITY = {name: spec_of(case) for name, case in CASES.items()}
 NORMALIZED, PLAIN = Encoding(normalized=True), Encoding()
 # Beside those of Unity's trainer, the networks that the runs of release 0.2.0 have.

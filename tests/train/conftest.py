@@ -1,6 +1,6 @@
 import pytest
 
-for module in ("pydantic", "yaml", "tensorboard", "sb3_contrib", "onnxruntime"):
+for module in ("pydantic", "yaml", "tensorboard", "torch", "onnxruntime"):
     pytest.importorskip(module, reason="needs the train extra")
 
 pytest.register_assert_rewrite("tests.train.runs")

@@ -1,22 +1,60 @@
 """Config files and runs of `unity-gym train`, in the working directory."""
 
+import itertools
 import json
+import struct
 import subprocess
 import sys
 import time
 from pathlib import Path
 
+import torch
 import yaml
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from tests.cli.commands import reported
+from tests.scripted import asks, ends
+from unity_gym.side_channels import StatsSideChannel
 
+RUN = Path("results/scene")
+RETURN = "Environment/Cumulative Reward"
 SMALL = {"hyperparameters": {"buffer_size": 64, "batch_size": 32}, "summary_freq": 64}
+SMALL |= {"network_settings": {"hidden_units": 8}}
 
 
 def config_file(**sections):
     Path("config.yaml").write_text(yaml.safe_dump(sections))
     return "config.yaml"
+
+
+def episodes(key="Agent?team=0", sees=0.0):
+    """Ticks of one agent whose episodes have two steps, and a return of 3."""
+    first = asks(0, sees, key=key)
+    later = [asks(0, sees, 1, key=key)], [ends(0, sees, 2, key=key), first]
+    return lambda: (tick for tick in itertools.chain([[first]], itertools.cycle(later)))
+
+
+def small(*words, **settings):
+    return "scene", "--config", config_file(default_settings=SMALL | settings), *words
+
+
+def files(folder):
+    return {file: file.read_bytes() for file in Path(folder).rglob("*") if file.is_file()}
+
+
+def state(path=RUN / "trainer.ckpt", behavior="Agent"):
+    return torch.load(path)["behaviors"][behavior]
+
+
+def weights(path=RUN / "trainer.ckpt", behavior="Agent"):
+    return state(path, behavior)["weights"]["actor.head.linear.weight"].tolist()
+
+
+def statistic(key, value, histogram=False):
+    """Return a side-channel message, as Unity's `StatsRecorder` sends it."""
+    name = key.encode()
+    payload = struct.pack(f"<i{len(name)}sfi", len(name), name, value, 3 * histogram)
+    return StatsSideChannel().channel_id, payload
 
 
 def train(*words, code=0):

@@ -64,7 +64,7 @@ def test_self_play_and_a_curriculum_go_on_after_a_kill(real_player):
     process.communicate()
     assert process.returncode == -signal.SIGKILL
     saved = torch.load(run / "trainer.ckpt")
-    assert saved["models"]["Board"]["counters"]["num_timesteps"] == 1000
+    assert saved["behaviors"]["Board"]["steps"] == 1000
 
     report = train(*words, "--resume")
 

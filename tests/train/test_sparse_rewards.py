@@ -7,13 +7,12 @@ import torch
 import yaml
 
 from tests.conftest import folder_from
-from tests.train.runs import SMALL, config_file, refusal, scalars, train
+from tests.train.runs import RETURN, SMALL, config_file, refusal, scalars, train
 from unity_gym import UnityEnv, demos
 from unity_gym._builtin.scenes.doors import WAY_ON
 
 pytestmark = pytest.mark.slow
 SETTINGS = yaml.safe_load((Path(__file__).parents[2] / "benchmarks/sparse_reward.yaml").read_text())
-RETURN = "Environment/Cumulative Reward"
 
 
 @pytest.fixture
@@ -64,9 +63,9 @@ def test_all_signals_take_cameras_and_go_on_from_another_folder(tmp_path, monkey
     monkeypatch.chdir("results")
     train("builtin:gridworld", "--resume", "--steps", 192, *words)
 
-    saved = torch.load("gridworld/trainer.ckpt")["models"]["GridWorld"]["signals"]
-    assert saved["gail"]["optimizer"]["state"][0]["step"] == 3 * 6  # updates, minibatches in each
+    saved = torch.load("gridworld/trainer.ckpt")["behaviors"]["GridWorld"]["signals"]
+    assert saved["gail"]["weights"]["updates"] == 3 * 6  # updates, and minibatches in each
     events = scalars("gridworld/GridWorld")
     for name in ("Curiosity", "Rnd", "Gail"):
-        assert events[f"Policy/{name} Reward per Step"][192] > 0
+        assert events[f"Policy/{name} Reward"][192] > 0
     assert max(events[RETURN].values()) <= 0.95  # the most that the game gives

@@ -16,6 +16,7 @@ from unity_gym._version import __version__
 
 app = typer.Typer(
     no_args_is_help=True,
+    context_settings={"help_option_names": ["--help", "-h"]},
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,  # rich's tables cut long flags short in 80 columns

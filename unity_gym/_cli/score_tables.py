@@ -34,7 +34,7 @@ class ScoreTables:
             key: _returns_of(own) | (_results_of(own) if is_match else {})
             for key, own in by_behavior(episodes).items()
         }
-        self._tables = [_RETURNS, _SPREAD, _RESULTS] if is_match else [_RETURNS, _SPREAD]
+        self._tables = [_RETURNS, _RESULTS, _SPREAD] if is_match else [_RETURNS, _SPREAD]
 
     def as_data(self) -> list[dict[str, Any]]:
         """Return each behavior's figures, for JSON."""

@@ -84,7 +84,8 @@ def _overview(run: RunRecord, name: str, index: int) -> str:
     findings = folder.outcome.get("findings")
     if findings == []:
         facts.append(("Findings", "None"))
-    key = f'<svg width="28" height="12"><path d="M0 6H28" stroke-width="4" {line_style(index)}/></svg>'
+    line = f'<path d="M0 6H28" stroke-width="4" {line_style(index)}/>'
+    key = f'<svg width="28" height="12">{line}</svg>'
     rows = "".join(f"<dt>{term}</dt><dd>{_text(fact)}</dd>" for term, fact in facts)
     problems = "".join(
         f'<p class="finding"><b>{_text(each["problem"])}</b><br>{_text(each["advice"])}</p>'

@@ -11,9 +11,6 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from rich.console import Console
-from rich.text import Text
-
 from unity_gym._checks import checked_integer, optional_integer
 from unity_gym._options import Build
 from unity_gym._reporting import printable
@@ -21,6 +18,8 @@ from unity_gym._results.history import Summary
 from unity_gym._results.run import Run
 
 if TYPE_CHECKING:
+    from rich.console import Console
+
     from unity_gym._train.config.config_file import Config
     from unity_gym._train.config.flags import Flags
     from unity_gym._train.config.unsupported_keys import Support
@@ -88,6 +87,8 @@ def train(
         KeyboardInterrupt: It was interrupted. `Run(folder)` then opens what was saved.
     """
     require_train_extra()
+    from rich.console import Console
+
     from unity_gym._train.config.flags import EDITOR, Flags
 
     own = {
@@ -136,7 +137,7 @@ def require_train_extra() -> None:
         )
 
 
-def read_settings(flags: "Flags", console: Console) -> tuple["Config", "Support"]:
+def read_settings(flags: "Flags", console: "Console") -> tuple["Config", "Support"]:
     """Return the config that the flags name, and what keeps the run's notes."""
     from unity_gym._train.config.unsupported_keys import Support
     from unity_gym._train.run_plan import given_config
@@ -149,7 +150,7 @@ def run_with(
     flags: "Flags",
     config: "Config",
     support: "Support",
-    console: Console,
+    console: "Console",
     callback: Callable[[Summary], object] | None = None,
 ) -> tuple["RunPlan", "Outcome"]:
     """Plan a run, and train it. An error before its first step is raised."""
@@ -167,9 +168,9 @@ def run_with(
         return plan, run_training(plan, lambda line: say(console, line), bars, callback)
 
 
-def say(console: Console, line: str) -> None:
+def say(console: "Console", line: str) -> None:
     """Print a line, in which a game's text is neither markup nor escape codes."""
-    console.print(Text(printable(line)), soft_wrap=True)
+    console.print(printable(line), markup=False, emoji=False, soft_wrap=True)
 
 
 def _with_keywords(message: str) -> str:

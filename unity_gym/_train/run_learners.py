@@ -14,7 +14,7 @@ from unity_gym._learning.networks import NetworkSpec
 from unity_gym._learning.networks.growth import scene_changes
 from unity_gym._learning.self_play import SelfPlay
 from unity_gym._reporting import Warnings
-from unity_gym._specs import BehaviorSpec
+from unity_gym._specs import BehaviorSpec, observes_nothing
 from unity_gym._train.checkpoints import changed_settings, converted
 from unity_gym._train.chosen_settings import Scene, chosen_settings
 from unity_gym._train.config.config_file import Config
@@ -30,6 +30,7 @@ from unity_gym._train.learners import (
 from unity_gym._train.progress import BehaviorProgress
 from unity_gym._train.run_plan import RunPlan
 from unity_gym._train.starting_weights import started_learner, starting_entry
+from unity_gym.errors import SceneError
 from unity_gym.onnx._export.actor_model import actor_bytes
 
 _NEW_RUN = "To go on with the weights that fit, start a new run with --initialize-from."
@@ -70,6 +71,11 @@ class RunLearners:
         """Take in a behavior that has appeared, or raise `ValueError` if it cannot be trained."""
         info = self._env.agent_info(name)
         behavior = info.spaces.behavior
+        if observes_nothing(behavior):
+            raise SceneError(
+                f"{name!r} has no sensor that sends any values, so it cannot learn. Add a sensor "
+                "in Unity, or choose other agents with --behavior."
+            )
         if name in self.progress:
             learner = self.progress[name].learner
             if changes := scene_changes(learner.setup.spec, behavior):

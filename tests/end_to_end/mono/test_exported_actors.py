@@ -68,7 +68,7 @@ class ExportedActor:
 
 
 def sensors_of(batch):
-    return list(map(torch.from_numpy, raw_decisions(batch).observations()))
+    return list(map(torch.from_numpy, batch.spaces.observations.sensor_values(batch.observations)))
 
 
 @pytest.mark.parametrize("version", ["2.0.1", "3.0.0", "4.0.0"])

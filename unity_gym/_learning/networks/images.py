@@ -45,7 +45,10 @@ class ImageNetwork(nn.Module):
     def forward(self, images: Tensor) -> Tensor:
         """Return (n, size) features."""
         # Only the strides change, so torch runs its faster channels-last convolutions.
-        features: Tensor = self.dense(self.convolutions(images.permute(0, 3, 1, 2)))
+        maps = self.convolutions(images.permute(0, 3, 1, 2))
+        if maps.requires_grad:  # a gradient in another layout than theirs is many times slower
+            maps.register_hook(lambda slopes: slopes.contiguous(memory_format=torch.channels_last))
+        features: Tensor = self.dense(maps)
         return features
 
 

@@ -1,11 +1,27 @@
 """Values that the command line gives to keys of the config, such as `--set max_steps=1000`."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
+from unity_gym._reporting import did_you_mean
 from unity_gym._specs import split_key
-from unity_gym._train.config.keys import BehaviorSettings
+from unity_gym._train.config.keys import (
+    BehaviorSettings,
+    Network,
+    PpoHyperparameters,
+    SacHyperparameters,
+)
 from unity_gym._train.config.yaml_file import parse_yaml
+
+_SECTIONS = (
+    *("behaviors", "default_settings", "environment_parameters", "debug"),
+    *("env_settings", "engine_settings", "checkpoint_settings", "torch_settings"),
+)
+_PARTS = {
+    "hyperparameters": {*PpoHyperparameters.model_fields, *SacHyperparameters.model_fields},
+    "network_settings": set(Network.model_fields),
+}
 
 
 def parsed_override(word: str) -> tuple[str, Any]:
@@ -15,6 +31,8 @@ def parsed_override(word: str) -> tuple[str, Any]:
         raise ValueError(
             f"--set takes KEY=VALUE, such as hyperparameters.learning_rate=1e-3, not {word!r}."
         )
+    if (first := key.strip().split(".")[0]) not in (*_SECTIONS, *BehaviorSettings.model_fields):
+        raise ValueError(f"--set names {first!r}, and there is no such key.{_hint(first)}")
     return key.strip(), parse_yaml(text, f"--set {word!r}")[0]
 
 
@@ -33,6 +51,11 @@ def with_overrides(data: dict[str, Any], overrides: Mapping[str, Any]) -> dict[s
         if first in BehaviorSettings.model_fields:
             for section in sections:
                 data = _replaced(data, [*section, *key.split(".")], value)
+        elif first == "environment_parameters":  # a name may have dots, and be new
+            name, found, rest = key.partition(".")[2].partition(".curriculum.")
+            name, *within = re.split(r"\.(?=sampler_)", name, maxsplit=1)
+            parts = ["curriculum", *rest.split(".")] if found else ".".join(within).split(".")
+            data = _replaced(data, [first, *filter(None, [name, *parts])], value)
         elif sections or first not in ("behaviors", "default_settings"):
             data = _replaced(data, key.split("."), value)
     return data
@@ -59,6 +82,12 @@ def overridden(data: dict[str, Any], overrides: Mapping[str, Any]) -> dict[str, 
     for key, value in overrides.items():
         data = _replaced(data, key.split("."), value)
     return data
+
+
+def _hint(key: str) -> str:
+    for part in [part for part, keys in _PARTS.items() if key in keys]:
+        return f" Write {part}.{key}."
+    return did_you_mean(key, (*_SECTIONS, *BehaviorSettings.model_fields))
 
 
 def _replaced(data: Any, path: list[str], value: Any) -> Any:
