@@ -51,7 +51,7 @@ need_venv() {
     if is_current .venv/has-every-extra pyproject.toml; then return; fi
     python3 -m venv .venv
     .venv/bin/pip install --quiet torch==2.13.0 # first, or the extras would choose a CUDA build
-    .venv/bin/pip install --quiet -e ".[minari,onnx,sb3,train,trainers,test,dev,docs]"
+    .venv/bin/pip install --quiet -e ".[minari,onnx,sb3,train,trainers,tune,test,dev,docs]"
     touch .venv/has-every-extra
 }
 

@@ -53,7 +53,7 @@ def helping(groups=8):
 
 
 def sacrifice(groups=8, length=4):
-    """The first of a pair may die at once, which doubles the group's rewards. Time ends the game."""
+    """The first of a pair may die at once, which doubles the group's rewards. Time runs out."""
 
     def ticks():
         finished, members = [], range(2 * groups)

@@ -111,7 +111,10 @@ def test_a_note_says_why_a_flag_needs_no_effect(scripted, config, flag):
 def test_the_flags_that_choose_a_run(scripted, config):
     script, words = scripted(episodes()), (config, "--env", "scene", "--results-dir", "out")
     train(*words, "--seed", -1)
-    assert (script.players[0].build, stored("env_settings.seed", Path("out/ppo")) >= 0) == (
+    assert (
+        Path(script.players[0].build).name,
+        stored("env_settings.seed", Path("out/ppo")) >= 0,
+    ) == (
         "scene",
         True,
     )
@@ -125,7 +128,7 @@ def test_the_build_is_the_configs_or_else_the_editor(scripted, config):
     train(config)
     train(config, "--force", "--set", "env_settings.env_path=game")
     train("editor", PPO / "configuration.yaml", "--force")
-    assert [player.build for player in script.players] == [None, "game", None]
+    assert [x.build and Path(x.build).name for x in script.players] == [None, "game", None]
 
 
 def test_inference_plays_the_runs_model_and_changes_nothing():

@@ -221,8 +221,8 @@ def test_a_signal_saves_and_exports_first(number):
 def test_the_rollout_is_longer_for_more_agents(scripted):
     for agents, rollout in [(1, 2048), (100, 6400)]:
         scripted([[asks(n) for n in range(agents)], KeyboardInterrupt(), []])
-        train("scene", "--force", code=130)
-        stored = read_config(RUN / "configuration.yaml")[0].behaviors["Agent"]
+        train("scene", "--run-id", agents, code=130)
+        stored = read_config(Path(f"results/{agents}/configuration.yaml"))[0].behaviors["Agent"]
         assert stored.hyperparameters.buffer_size == rollout
 
 

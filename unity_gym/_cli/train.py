@@ -138,6 +138,8 @@ def train(
 
     build, config = _build_and_config([target.build, config_word], env, config)
     keys = unitys.overrides() | dict(map(parsed_override, overrides or ()))
+    if env:  # in the form of mlagents-learn, the build does not name the run
+        build, keys["env_settings.env_path"] = None, None if env == "editor" else env
     if target.seed == -1:
         target, keys["env_settings.seed"] = replace(target, seed=None), -1
     flags = Flags(

@@ -165,6 +165,14 @@ class UnityAsyncEnv(BaseEnv, public=True):
             for state in collector.agents.episodes.slots
         )
 
+    def _has_groups(self, name: str) -> bool:
+        return any(
+            self._names.get((batch.behavior.key, batch.behavior.layout)) == name
+            and batch.groups.any()
+            for collector in self._pool.collectors
+            for batch in collector.agents.controlled_decisions()
+        )
+
     def _choose_actions(self, choose: Chooser) -> dict[str, Any]:
         self._check_call_order(PoolState.READY, _RECV_FIRST)
         collectors = self._pool.collectors

@@ -124,6 +124,10 @@ class EnvInterface:
         """Return how many agents a behavior of a `UnityAsyncEnv` has had at one time."""
         return self._async_env._agent_count(name)
 
+    def has_groups(self, name: str) -> bool:
+        """Tell whether one of that behavior's agents that wait for an action is in a group."""
+        return self._async_env._has_groups(name)
+
     def is_waiting_with(self, batches: object) -> bool:
         """Whether `batches` are from the last `recv`, and have not been answered."""
         return self._async_env._is_waiting_with(batches)

@@ -174,8 +174,7 @@ class RunLearners:
             )
             instead = "It gets the settings that are chosen without a file."
             self._support.refuse([Unsupported(f"behaviors.{name}", reason, instead)])
-        has_groups = bool(self._env.agent_info(name).identity.group)
-        scene = Scene(name, behavior, self._env.agent_count(name), has_groups)
+        scene = Scene(name, behavior, self._env.agent_count(name), self._env.has_groups(name))
         return chosen_settings(scene, flags, made_of)
 
     def _seed_of(self, name: str) -> int:

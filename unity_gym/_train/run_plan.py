@@ -11,6 +11,7 @@ from unity_gym._train.config.demo_paths import resolve_demo_paths
 from unity_gym._train.config.flags import EDITOR, Flags, results_path, run_path, with_flags
 from unity_gym._train.config.keys import BehaviorSettings
 from unity_gym._train.config.overrides import behavior_overrides, overridden
+from unity_gym._train.config.parameter_keys import ParameterSettings
 from unity_gym._train.config.unsupported_keys import Support
 
 _CONTINUED = "-unity-gym"  # ends the name of the run that goes on from one of Unity's trainer
@@ -25,6 +26,7 @@ class RunPlan:
         config: With the flags in it.
         resumed: The checkpoint that it goes on from, or the folder of Unity's trainer.
         initial: The checkpoint that a behavior starts from. The key None is for all others.
+        paused: The curricula that a flag replaces in this start. They stay in the stored config.
     """
 
     flags: Flags
@@ -33,6 +35,7 @@ class RunPlan:
     support: Support
     resumed: Path | None
     initial: dict[str | None, Path]
+    paused: dict[str, ParameterSettings]
 
     @property
     def has_models(self) -> bool:
@@ -103,10 +106,22 @@ def plan_run(flags: Flags, config: Config, support: Support) -> RunPlan:
         flags = replace(flags, player_options={**folder.options, **flags.player_options})
     if flags.build == EDITOR or not (flags.build or config.env_settings.env_path):
         support.check_for_editor(config)
+    given = flags.player_options.get("parameters", {}) if resumed else {}
+    paused = {
+        n: x for n, x in config.environment_parameters.items() if n in given and x.curriculum[1:]
+    }
+    for name in paused:
+        support.note(f"{name!r} is {given[name]} only for now. Its curriculum keeps its lesson.")
     results, config = results_path(config, flags), with_flags(config, flags)
     resolve_demo_paths(config)
     return RunPlan(
-        flags, config, folder, support, resumed, {} if resumed else _initial(config, results)
+        flags,
+        config,
+        folder,
+        support,
+        resumed,
+        {} if resumed else _initial(config, results),
+        paused,
     )
 
 

@@ -50,7 +50,7 @@ class RunWriter:
     ) -> None:
         self._folder, self._config, self._loop = plan.folder, config, loop
         self._progress, self._seen, self._stack = progress, seen, stack
-        self._has_to_clear = not plan.resumed
+        self._has_to_clear, self._paused = not plan.resumed, plan.paused
         given = plan.flags.player_options
         self._options = {
             name: given[name] for name in STORED_OPTIONS if given.get(name) is not None
@@ -79,7 +79,10 @@ class RunWriter:
             self._folder.add_behaviors(self._progress)
             self._table = self._table or self._progress_table()
             self._folder.own(self._folder.config, self._folder.checkpoint)
-            write_config(self._folder.config, self._config)
+            parameters = {
+                "environment_parameters": self._config.environment_parameters | self._paused
+            }
+            write_config(self._folder.config, self._config.model_copy(update=parameters))
             for name in [name for name in self._progress if name not in self._events]:
                 events = EventWriter(self._folder.folder(name), self._first_steps[name] + 1)
                 self._events[name] = events

@@ -50,7 +50,8 @@ def started_learner(
         )
     learner = new_learner(spec)
     new = learner.load_weights(entry | {"weights": grown_weights(entry["weights"], old, spec)})
-    if layers := dict.fromkeys(each.rpartition(".")[0] for each in new if "." in each):
+    names = (each for each in new if "." in each and ".normalizer." not in each)
+    if layers := dict.fromkeys(each.rpartition(".")[0] for each in names):
         sentences.append(f"These layers start afresh: {', '.join(layers)}. All others are kept.")
     else:
         sentences.append("All its weights are kept.")

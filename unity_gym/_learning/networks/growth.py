@@ -20,8 +20,8 @@ from unity_gym._specs import BehaviorSpec, SensorSpec
 
 Labels: TypeAlias = list[Any]
 
-_UNLIKELY = -4.0  # a new choice's logit, against the old ones'
-_NEW_LOG_STD = -1.5
+_UNLIKELY = -5.0  # a new choice's logit, against the old ones'
+_LOG_STD, _NEW_LOG_STD = "actor.head.log_std", -1.5
 _FIRST_MOMENTS = {"count": 1, "mean": 0, "variance": 1}
 
 
@@ -81,6 +81,12 @@ def grown_weights(
                     tensor = _placed(tensor, 1, before.row(source), after.row(index))
                 index = after.buffers.index(index)
             grown[f"{name[: found.start(2)]}{index}{name[found.end(2) :]}"] = tensor
+    if new.actions.continuous and not old.actions.continuous:
+        first = torch.full([new.actions.continuous], _NEW_LOG_STD)
+        if new.squashed:
+            rows = torch.zeros_like(grown["actor.head.linear.weight"][: len(first)])
+            return grown | {f"{_LOG_STD}_layer.weight": rows, f"{_LOG_STD}_layer.bias": first}
+        grown[_LOG_STD] = first
     return grown
 
 
@@ -146,7 +152,7 @@ def _grown_layer(name: str, tensor: Tensor, old: _Axes, new: _Axes) -> Tensor:
         before, after = old.inputs_of(first) or [], new.inputs_of(first) or []
         matrix = tensor.reshape(-1, old.spec.hidden_units, *tensor.shape[1:])
         return _placed(matrix, 0, before, after).flatten(0, 1)
-    if name.startswith("actor.head.log_std"):
+    if name.startswith(_LOG_STD):
         fill = _NEW_LOG_STD if tensor.ndim == 1 else 0
         return _placed(tensor, 0, old.continuous, new.continuous, fill)
     if name.startswith("actor.head.linear"):
