@@ -35,7 +35,7 @@ STORED = {
 # What the players are then started with.
 OPTIONS = {
     "--num-areas": ("num_areas", 3),
-    "--env-args": ("args", ("--seed", "-x", "--")),
+    "--env-args": ("args", ["--seed", "-x", "--"]),
     "--timeout-wait": ("timeout", 99),
     "--time-scale": ("time_scale", 3),
     "--no-graphics": ("graphics", False),
@@ -86,7 +86,7 @@ def test_a_flag_has_its_effect(scripted, config, flag):
     assert stored(key) == value
     if flag in OPTIONS:
         name, option = OPTIONS[flag]
-        assert getattr(script.players[0].options, name) == option
+        assert getattr(script.players[0].options.player, name) == option
     if key.startswith("engine_settings") and flag not in OPTIONS:
         sent = b"".join(payload for _, payload in script.players[0].greeting.messages)
         assert value.to_bytes(4, "little", signed=True) in sent

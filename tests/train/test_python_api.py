@@ -84,7 +84,8 @@ def test_a_resumed_run_drops_the_rows_that_came_after_its_checkpoint(scripted):
     (RUN / "trainer.ckpt").write_bytes(earlier)
     with (RUN / "progress.csv").open("a") as table:
         table.write("Agent,3")  # as a kill leaves it
-    assert unity_gym.train("scene", steps=128, resume=True).history(RETURN)[0].tolist() == [64, 128]
+    steps, _ = unity_gym.train("scene", steps=300, resume=True).history(RETURN)
+    assert steps.tolist() == [64, 128, 192, 256, 300]
 
 
 def test_a_run_of_the_release_keeps_its_curves_and_the_users_report():

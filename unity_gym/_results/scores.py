@@ -10,7 +10,13 @@ from numpy.typing import NDArray
 
 from unity_gym._results.counted_episodes import EpisodeScore
 
-_T_OF_FEW = {1: 12.706, 2: 4.303, 3: 3.182}  # where the series below is too far off
+_T_OF_FEW = {
+    1: 12.706,
+    2: 4.303,
+    3: 3.182,
+    4: 2.776,
+    5: 2.571,
+}  # where the series below is too far off
 
 
 @dataclass(frozen=True, eq=False)

@@ -18,7 +18,7 @@ _ENOUGH_EPISODES, _LONG_EPISODE = 10, 2000  # either shows enough of the game fo
 _ENOUGH_GAMES = 50
 _WINDOW = 100  # episodes
 _STANDARD_ERRORS, _LOST_SHARE = 6, 0.7  # how clear a collapse is, and how much of the gain is lost
-_PATIENCE_FOR_A_LESSON = 0.25  # of max_steps
+_STEPS_OF_A_LESSON, _PATIENCE_FOR_A_LESSON = 4000, 0.25  # at least, and as a share of max_steps
 
 
 @dataclass
@@ -93,7 +93,7 @@ class Diagnosis:
         lesson.has_own_reward |= bool(own_returns.any())
         best["reward"] = max(best["reward"], own_returns.max())
         best["total_reward"] = max(best["total_reward"], returns.max())
-        if lesson.steps < _AUDITED_STEPS or lesson.episodes < _ENOUGH_EPISODES:
+        if lesson.steps < _STEPS_OF_A_LESSON or lesson.episodes < _ENOUGH_EPISODES:
             return
         is_late = lesson.steps >= _PATIENCE_FOR_A_LESSON * self._settings.max_steps
         for parameter, own in self._waiting.items():

@@ -26,11 +26,11 @@ RUNS = {
         {"reward_signals": {"extrinsic": {}, "curiosity": {"strength": 0.01}}},
         {"normalize": True},
     ),
-    "camera": ("learn_camera", {}, {}),
-    "buffer_and_memory": ("visual", {}, MEMORY),
+    "camera": ("like_gridworld", {"max_steps": 1500}, {}),
+    "buffer_and_memory": ("visual", {"max_steps": 600}, MEMORY),
     "poca_and_self_play": (
         "turn_based",
-        {"trainer_type": "poca", "self_play": {"team_change": 1000}},
+        {"trainer_type": "poca", "self_play": {"team_change": 200}, "max_steps": 600},
         {},
     ),
     "sac": ("learn_masked", {"trainer_type": "sac", "hyperparameters": SAC}, {}),
@@ -54,7 +54,8 @@ def actions(model, build):
 @pytest.mark.parametrize("name", RUNS)
 def test_a_run_goes_on(real_player, name):
     scene, own, network = RUNS[name]
-    settings = {"hyperparameters": NUMBERS, "max_steps": STEPS, "time_horizon": 16} | own
+    settings = {"hyperparameters": NUMBERS, "max_steps": STEPS, "time_horizon": 16}
+    settings |= {"trainer_type": "ppo"} | own
     settings["network_settings"] = {"hidden_units": 16} | network
     lessons = {
         "level": {
@@ -86,8 +87,8 @@ def test_a_run_goes_on(real_player, name):
         elo = json.loads((old / "run_logs/training_status.json").read_bytes())[behavior]["elo"]
         assert (report["behaviors"][behavior]["elo"], report["lessons"]) == (elo, {"level": 1})
 
-    train(*words, "--resume", "--steps", 2 * STEPS)
-    assert state("results/old-unity-gym/trainer.ckpt", behavior)["steps"] == 2 * STEPS
+    train(*words, "--resume", "--steps", 2 * steps)
+    assert state("results/old-unity-gym/trainer.ckpt", behavior)["steps"] == 2 * steps
     if name in ("vectors", "camera", "sac"):  # the others' rewards do not depend on the actions
         first, second = (
             next(iter(unity_gym.evaluate(build, each, episodes=120, seed=1).values()))
@@ -95,6 +96,6 @@ def test_a_run_goes_on(real_player, name):
         )
         assert second.interval[1] >= first.mean
     changed = "--set", "network_settings.num_layers=1"
-    assert "num_layers from 2 to 1" in refusal(*words, "--resume", "--steps", 9000, *changed)
-    assert train(*words, "--inference", "--steps", 200)["behaviors"]
+    assert "num_layers from 2 to 1" in refusal(*words, "--resume", "--steps", 9 * steps, *changed)
+    assert train(*words, "--inference", "--steps", 1000)["behaviors"]
     assert files(old) == before
