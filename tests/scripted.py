@@ -136,7 +136,7 @@ class Script:
 class ScriptedPlayer:
     """A `PlayerEndpoint` with no socket and no process behind it."""
 
-    quit_seconds = 0
+    quit_seconds, is_absent = 0, False
     path = schema.EXCHANGE_PATH
 
     def __init__(self, script, index, seed, graphics):

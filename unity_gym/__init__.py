@@ -9,6 +9,7 @@ from unity_gym._envs.registries import register_envs as _register_envs
 from unity_gym._version import __version__
 
 if TYPE_CHECKING:
+    from unity_gym import cluster as cluster
     from unity_gym import compat as compat
     from unity_gym import demos as demos
     from unity_gym import notebook as notebook

@@ -23,6 +23,7 @@ heavy = {"torch", "stable_baselines3", "typer", "rich", "h2", "grpc"} & sys.modu
 assert not heavy, heavy
 of_another_system = "watchdog" if sys.platform == "win32" else "windows_job"
 extras = {"_learning", "_train", "demos", "notebook", "onnx", "rllib", "sb3", "tianshou", "torchrl"}
+extras |= {"cluster"}
 for module in pkgutil.walk_packages(unity_gym.__path__, "unity_gym."):
     if {"__main__", of_another_system, *extras}.isdisjoint(module.name.split(".")):
         importlib.import_module(module.name)

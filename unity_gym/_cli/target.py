@@ -131,7 +131,8 @@ class Target:
 FLAGS = {name: f"--{name.replace('_', '-')}" for name in Target.__annotations__}
 FLAGS |= {"parameters": "--parameter", "sensors": "--sensor", "args": PLAYER_ARGS}
 FLAGS |= {
-    name: f"--{name.replace('_', '-')}" for name in ("min_players", "num_processes", "policy")
+    name: f"--{name.replace('_', '-')}"
+    for name in ("min_players", "num_processes", "cpus_per_player", "policy")
 }
 
 

@@ -101,6 +101,13 @@ def train(
             metavar="N",
         ),
     ] = None,
+    ray: Annotated[
+        str | None,
+        option("Run the players on this Ray cluster. 'auto' is this machine's.", metavar="ADDRESS"),
+    ] = None,
+    cpus_per_player: Annotated[
+        float, option("How many of Ray's CPUs each player takes.", min=0.001, metavar="X")
+    ] = 1,
     results_dir: ResultsFolder = None,
     resume: Annotated[
         bool, option("Continue the run from its last checkpoint.", "--resume")
@@ -152,6 +159,8 @@ def train(
         steps=steps,
         num_processes=num_processes,
         min_players=min_players,
+        ray=ray,
+        cpus_per_player=cpus_per_player,
         initialize_from=initialize_from,
         resume=resume or unitys.load,
         force=force,

@@ -89,6 +89,11 @@ class PlayerDriver:
         return self._state is PlayerState.WAITING
 
     @property
+    def is_absent(self) -> bool:
+        """Whether others decide when there will be a player."""
+        return self._state is PlayerState.STARTING and self._session.endpoint.is_absent
+
+    @property
     def is_stopping(self) -> bool:
         """Whether the player is being stopped. No socket tells when it has exited."""
         return self._state in _STOPPING
@@ -218,6 +223,8 @@ class PlayerDriver:
 
     def count_time(self, seconds: float) -> PlayerLoss | None:
         """Note time that the loop has waited for this player. Return the error past `timeout`."""
+        if self._source.can_relaunch and self.is_absent:
+            return None  # its time begins when a cluster has room for it
         self._state_seconds += seconds
         if self.is_stopping:
             endpoint = self._session.endpoint

@@ -4,7 +4,7 @@ import socket
 import time
 from collections.abc import Mapping, Sequence
 
-from unity_gym._connection.session import PlayerLoss
+from unity_gym._connection.session import NodeLostError, PlayerLoss
 from unity_gym._connection.transport import SocketSelector
 from unity_gym._options import Options
 from unity_gym._reporting import Warnings, in_python, logger
@@ -47,14 +47,17 @@ class PlayerLoop:
         self._can_relaunch = can_relaunch
         self._selector = SocketSelector()
         self._poll_seconds = min(_POLL_SECONDS, (options.player.timeout or 1) / 10)
-        self._next_alive_check = 0.0
+        self._next_alive_check, self._losses = 0.0, 0
         self._restarts, self._max_restarts = 0, options.env.max_restarts
 
-    def run(self, min_players: int) -> None:
-        """Serve all players until `min_players` have a result. Each is polled at least once."""
-        has_polled = False
+    def run(self, min_players: int | None) -> None:
+        """Serve the players until `min_players`, or all, have a result. Each is polled."""
+        has_polled, needed = False, min_players or len(self._players)
         while True:
-            is_done = self.advance(min_players) >= min_players
+            if min_players and self._losses:
+                present = sum(not player.driver.is_absent for player in self._players)
+                needed = max(1, min(min_players, present))
+            is_done = self.advance(needed) >= needed
             busy = [player for player in self._players if player.driver.is_busy]
             if is_done and (has_polled or not busy):
                 return
@@ -150,12 +153,18 @@ class PlayerLoop:
         index, limit = player.driver.agents.index, self._max_restarts
         if self.is_opening:
             raise loss
+        self._losses += 1
         is_stop = isinstance(loss, PlayerExitedError) and not self._can_relaunch
         # The caller wants new episodes anyway, so these two losses use up no restart: one in a step
         # that a reset has replaced, and a stop of the Editor during a reset.
         if player.resets_at_tick or (is_stop and not player.is_stepping):
             logger.info("Player %d: lost before its reset, so starting a new one", index)
             player.reset_by_relaunch()
+            return
+        if isinstance(loss, NodeLostError):
+            message = f"Player {index} is being restarted, and its episodes end as truncated."
+            self._warnings.once(("lost", self._losses), f"{message} {loss}")
+            player.restart()
             return
         if not limit:
             advice = in_python(

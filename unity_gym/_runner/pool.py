@@ -45,10 +45,12 @@ class PlayerPool(Generic[_C]):
     `reset` and `send` start the players' work, and `receive` returns their collectors' results.
     """
 
-    def __init__(self, build: Build, keywords: EnvKeywords, players: int = 1) -> None:
+    def __init__(
+        self, build: Build | PlayerSource, keywords: EnvKeywords, players: int = 1
+    ) -> None:
         """Check the arguments. `opened` starts the players."""
         self.given_build = build
-        self.source = PlayerSource(build)
+        self.source = build if isinstance(build, PlayerSource) else PlayerSource(build)
         self.options = options = Options(keywords, self.source.default_timeout)
         self.size = checked_integer("num_processes", players, 1)
         if options.env.scene_reset == "relaunch" and not self.source.can_relaunch:
@@ -115,8 +117,8 @@ class PlayerPool(Generic[_C]):
         self.guard.call(self._shut_down, self._send, {0: reply})
 
     def receive(self, min_players: int | None = None) -> dict[int, Any]:
-        """Wait until `min_players` (by default all) have a result, and return all results."""
-        return self.guard.call(self._shut_down, self._receive, min_players or self.size)
+        """Wait for the results of all players, or of `min_players` of those that are not absent."""
+        return self.guard.call(self._shut_down, self._receive, min_players)
 
     def close(self) -> None:
         """End every player. Repeatable, and safe at any moment."""
@@ -159,7 +161,7 @@ class PlayerPool(Generic[_C]):
     def _open(self) -> None:
         for driver in self.drivers:
             driver.launch()
-        self._loop.run(self.size)
+        self._loop.run(None)
         everyone = [driver.agents for driver in self.drivers]
         behaviors = [behavior for agents in everyone for behavior in agents.behaviors.values()]
         check_sensor_choices(self.options.decoding.sensors, behaviors)
@@ -214,7 +216,7 @@ class PlayerPool(Generic[_C]):
         self._loop.finish_replies()
         self.state = PoolState.PENDING
 
-    def _receive(self, min_players: int) -> dict[int, Any]:
+    def _receive(self, min_players: int | None) -> dict[int, Any]:
         if self.state is not PoolState.PENDING:
             raise ValueError("No step is under way. Call step_async() first.")
         self.state = PoolState.INTERRUPTED
@@ -230,6 +232,7 @@ class PlayerPool(Generic[_C]):
 
     def _shut_down(self) -> None:
         with ExitStack() as stack:
+            stack.callback(self.source.close)
             for driver in self.drivers:
                 stack.callback(driver.close)
             if self.guard.is_forked or not self.drivers:

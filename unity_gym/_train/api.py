@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from unity_gym._train.training import Outcome
 
 _NEEDED = ("filelock", "onnx", "onnxruntime", "psutil", "pydantic", "tensorboard", "torch", "yaml")
+_OWN_OPTIONS = ("min_players", "ray", "cpus_per_player", "ignore_unsupported")
 _SWITCHES = re.compile(r"(?<= )--(resume|force|ignore-unsupported)\b|^--(resume)\b")
 _FLAGS = re.compile(r"(?<= )--(run-id|initialize-from|steps)\b")
 
@@ -76,7 +77,8 @@ def train(
         initialize_from: Start with the weights of this run or checkpoint.
         callback: It is called at each summary, with an object that has `behavior`, `steps`, and
             `values` by TensorBoard tag. If it returns False, the run saves and stops.
-        **options: The [options](../options.md) of an env, `min_players`, and `ignore_unsupported`.
+        **options: The [options](../options.md) of an env, and `min_players`, `ray` (a cluster's
+            address), `cpus_per_player` and `ignore_unsupported`, as for the command.
 
     Returns:
         The run's results.
@@ -91,9 +93,7 @@ def train(
 
     from unity_gym._train.config.flags import EDITOR, Flags
 
-    own = {
-        name: options.pop(name) for name in ("min_players", "ignore_unsupported") if name in options
-    }
+    own = {name: options.pop(name) for name in _OWN_OPTIONS if name in options}
     flags = Flags(
         EDITOR if build is None else os.fspath(build),
         options if optional_integer("seed", seed, 0) is None else options | {"seed": seed},
@@ -156,6 +156,10 @@ def run_with(
     """Plan a run, and train it. An error before its first step is raised."""
     from unity_gym._train.run_plan import plan_run
 
+    if flags.ray and not find_spec("ray"):
+        raise ModuleNotFoundError(
+            'A cluster needs Ray. Install it on each machine: pip install "unity-gym[cluster]".'
+        )
     plan = plan_run(flags, config, support)
     with _without_garbage_collection():  # torch takes seconds to load, so only after the checks
         from unity_gym._learning.progress_bars import progress_bars

@@ -79,7 +79,14 @@ def run_training(
         # A resumed run should not play the same episodes again.
         keywords["seed"] = seed = config.env_settings.seed + done
         players = config.env_settings.num_envs
-        env = stack.enter_context(UnityAsyncEnv(config.env_settings.env_path, players, **keywords))
+        kind: Callable[..., UnityAsyncEnv] = UnityAsyncEnv
+        if plan.flags.ray:
+            from unity_gym.cluster import UnityClusterEnv
+
+            kind = UnityClusterEnv
+            keywords |= {"address": plan.flags.ray, "cpus_per_player": plan.flags.cpus_per_player}
+            keywords.setdefault("max_restarts", 0)  # the config's, and not the cluster's default
+        env = stack.enter_context(kind(config.env_settings.env_path, players, **keywords))
         stack.callback(torch.set_num_threads, torch.get_num_threads())
         return _Training(plan, config, env, lessons, seed, stack, say, bars, callback).run(saved)
 

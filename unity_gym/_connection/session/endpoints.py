@@ -19,8 +19,12 @@ PlayerLoss: TypeAlias = PlayerExitedError | PlayerTimeoutError  # what `max_rest
 _EDITOR_PORT, _OLD_EDITOR_PORT = 5004, 5005  # up to API-10, the Editor uses the second
 
 
+class NodeLostError(PlayerExitedError):
+    """A player went with the machine or the process that ran it. That uses up no restart."""
+
+
 class PlayerEndpoint(ABC):
-    """Listens until one player has connected. No method waits for the player.
+    """One player's messages and its fate. No method waits for the player.
 
     It owns its resources until `close` or collection.
 
@@ -30,50 +34,35 @@ class PlayerEndpoint(ABC):
 
     quit_seconds: float
 
-    def __init__(self, options: Options, port: int | None) -> None:
-        self._connection: Connection | None = None
-        self._resources = ExitStack()
-        self._release = weakref.finalize(self, self._resources.close)
-        limit = options.decoding.max_message_bytes
-        self._listener = Listener(
-            options.player.host, port, paths=GRPC_PATHS, max_message_bytes=limit
-        )
-        self._resources.callback(self._listener.close)
-
     @property
+    @abstractmethod
     def path(self) -> str:
         """The gRPC method that the player calls, or empty where there are no calls."""
-        return self._connection.path if self._connection else ""
 
+    @property
+    def is_absent(self) -> bool:
+        """Whether there is no player, and others decide when there will be one."""
+        return False
+
+    @abstractmethod
     def sockets(self) -> dict[socket.socket, int]:
         """Return the sockets to wait for, each with its selector events."""
-        return (self._connection or self._listener).sockets()
 
+    @abstractmethod
     def has_request(self) -> bool:
         """Whether `read` has something to return without any socket being ready."""
-        return self._connection is not None and self._connection.has_request
 
+    @abstractmethod
     def read(self, ready: Collection[socket.socket]) -> memoryview | None:
         """Serve the `ready` sockets. Return a whole request, or raise `DisconnectedError`."""
-        if not self._connection:
-            with signals_deferred():
-                self._connection = self._listener.accept(ready)
-                if not self._connection:
-                    return None
-                self._resources.callback(self._connection.close)
-                self._listener.close()
-        return self._connection.read()
 
+    @abstractmethod
     def send(self, message: bytes) -> None:
         """Reply to the last request."""
-        assert self._connection
-        self._connection.send(message)
 
+    @abstractmethod
     def close(self) -> None:
         """End the player, if we started it, and release everything. Repeatable."""
-        if self._release.alive:
-            with signals_deferred():
-                self._release()
 
     def has_exited(self) -> bool:
         """Whether the player's process is known to have ended."""
@@ -99,13 +88,56 @@ class PlayerEndpoint(ABC):
     def timeout_error(self, stage: Stage, seconds: float, hint: str) -> PlayerTimeoutError:
         """Describe a player that has been silent for `seconds`."""
 
+
+class _ListeningEndpoint(PlayerEndpoint):
+    """Listens until one player has connected."""
+
+    def __init__(self, options: Options, port: int | None) -> None:
+        self._connection: Connection | None = None
+        self._resources = ExitStack()
+        self._release = weakref.finalize(self, self._resources.close)
+        limit = options.decoding.max_message_bytes
+        self._listener = Listener(
+            options.player.host, port, paths=GRPC_PATHS, max_message_bytes=limit
+        )
+        self._resources.callback(self._listener.close)
+
+    @property
+    def path(self) -> str:
+        return self._connection.path if self._connection else ""
+
+    def sockets(self) -> dict[socket.socket, int]:
+        return (self._connection or self._listener).sockets()
+
+    def has_request(self) -> bool:
+        return self._connection is not None and self._connection.has_request
+
+    def read(self, ready: Collection[socket.socket]) -> memoryview | None:
+        if not self._connection:
+            with signals_deferred():
+                self._connection = self._listener.accept(ready)
+                if not self._connection:
+                    return None
+                self._resources.callback(self._connection.close)
+                self._listener.close()
+        return self._connection.read()
+
+    def send(self, message: bytes) -> None:
+        assert self._connection
+        self._connection.send(message)
+
+    def close(self) -> None:
+        if self._release.alive:
+            with signals_deferred():
+                self._release()
+
     def _with_refusal(self, stage: Stage, hint: str) -> str:
         if stage is Stage.CONNECTING and self._listener.last_refusal:
             return f"Something connected, but was turned away: {self._listener.last_refusal}"
         return hint
 
 
-class LaunchedEndpoint(PlayerEndpoint):
+class LaunchedEndpoint(_ListeningEndpoint):
     """Our end of a player that we start, and so also stop."""
 
     quit_seconds = 5.0
@@ -129,6 +161,7 @@ class LaunchedEndpoint(PlayerEndpoint):
             self.close()
             raise
         self._resources.callback(self._player.close)
+        self.logs = self._player.logs
 
     def has_exited(self) -> bool:
         return self._player.has_exited()
@@ -149,7 +182,7 @@ class LaunchedEndpoint(PlayerEndpoint):
         return self._player.timeout_error(stage, seconds, self._with_refusal(stage, hint))
 
 
-class AttachedEndpoint(PlayerEndpoint):
+class AttachedEndpoint(_ListeningEndpoint):
     """Our end of the Editor, or of a player that somebody else starts."""
 
     quit_seconds = 0.1  # only to read our last reply
@@ -170,6 +203,10 @@ class AttachedEndpoint(PlayerEndpoint):
             file=sys.stderr,
             flush=True,
         )
+
+    @property
+    def is_absent(self) -> bool:
+        return self._connection is None
 
     def has_quit(self) -> bool:
         return self._connection is None or self._connection.hang_up()

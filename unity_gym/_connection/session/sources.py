@@ -36,3 +36,6 @@ class PlayerSource:
         if self.build is None:
             return AttachedEndpoint(options, index)
         return LaunchedEndpoint(self.build, options, index, seed, graphics)
+
+    def close(self) -> None:
+        """Release what all its players shared."""

@@ -27,6 +27,7 @@ class Flags:
         build: None leaves it to the config's `env_path`. `EDITOR` is the Editor.
         player_options: Keywords of an env.
         overrides: Values for the config, by dotted key.
+        ray: The address of the cluster that runs the players, if one does.
     """
 
     build: str | None
@@ -38,6 +39,8 @@ class Flags:
     steps: int | None = None
     num_processes: int | None = None
     min_players: int | None = None
+    ray: str | None = None
+    cpus_per_player: float = 1
     initialize_from: str | None = None
     resume: bool = False
     force: bool = False
@@ -73,7 +76,7 @@ def with_flags(config: Config, flags: Flags) -> Config:
     env.env_path = None if flags.build == EDITOR else flags.build or env.env_path
     env.env_args = options.get("args", env.env_args)
     env.num_envs = flags.num_processes or (env.num_envs if env.env_path else 1)
-    if env.num_envs > (most := _MOST_PLAYERS_PER_CORE * (os.cpu_count() or 1)):
+    if not flags.ray and env.num_envs > (most := _MOST_PLAYERS_PER_CORE * (os.cpu_count() or 1)):
         raise ValueError(
             f"num_envs would start {env.num_envs:,} players, and this machine takes {most:,} at "
             f"most ({_MOST_PLAYERS_PER_CORE} for each core). For more agents, raise num_areas."
@@ -110,7 +113,7 @@ def env_keywords(config: Config, flags: Flags) -> dict[str, Any]:
         "timeout": env.env_path
         and env.timeout_wait != EnvSettings().timeout_wait
         and env.timeout_wait,
-        "max_restarts": env.env_path and restarts,
+        "max_restarts": (env.env_path or env.num_envs > 1) and restarts,
         "time_scale": engine.time_scale != EngineSettings().time_scale and engine.time_scale,
         "min_players": flags.min_players,
     }
