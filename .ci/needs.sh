@@ -39,7 +39,7 @@ pyenv_python() {
 
 need_system_packages() {
     local packages=(mono-devel libmono-cecil-private-cil gcc libc6-dev libgrpc-dev libpng-dev
-        libnewtonsoft-json5.0-cil python3-pip unzip xvfb)
+        libnewtonsoft-json5.0-cil iproute2 python3-pip unzip xvfb)
     local installed
     installed=$(dpkg-query -W -f '${db:Status-Status}\n' "${packages[@]}" 2>/dev/null | grep -cx installed || true)
     if [ "$installed" -eq "${#packages[@]}" ]; then return; fi
@@ -51,7 +51,7 @@ need_venv() {
     if is_current .venv/has-every-extra pyproject.toml; then return; fi
     python3 -m venv .venv
     .venv/bin/pip install --quiet torch==2.13.0 # first, or the extras would choose a CUDA build
-    .venv/bin/pip install --quiet -e ".[minari,onnx,sb3,train,trainers,tune,test,dev,docs]"
+    .venv/bin/pip install --quiet -e ".[cluster,minari,onnx,sb3,train,trainers,tune,test,dev,docs]"
     touch .venv/has-every-extra
 }
 

@@ -99,7 +99,7 @@ def test_in_lockstep_the_others_play_on_until_there_is_room(cluster, capfd):
         with pytest.warns(UnityWarning, match="Ray has lost its actor"):
             while "waits for room in Ray. 4 players need 4 CPUs" not in capfd.readouterr().err:
                 batch = random_step(env, random)["Balance"]
-        assert len(set(batch.players)) == 2
+        assert len({*batch.players, *batch.ended.players}) == 2
         env.async_reset()
         add_a_node(cluster)
         while len(set((batch := random_step(env, random)["Balance"]).players)) < 4:
@@ -157,7 +157,8 @@ def test_an_sb3_trainer_takes_the_env():
 
 def test_no_player_outlives_a_driver_that_is_killed(recorded):
     build = recorded("live")
-    program = "import sys, unity_gym; env = unity_gym.cluster.UnityClusterEnv(sys.argv[1], 4); print(); input()"
+    program = "import sys, unity_gym; env = unity_gym.cluster.UnityClusterEnv(sys.argv[1], 4)"
+    program += "; print(); input()"
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen([sys.executable, "-uc", program, build], **pipes) as driver:
         driver.stdout.readline()

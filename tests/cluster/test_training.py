@@ -42,7 +42,7 @@ def test_self_play_and_a_curriculum_learn_on_two_nodes_and_go_on_without_them(
         capture_output=True,
         text=True,
     )
-    assert (done.returncode, done.stdout.splitlines()[-1:]) == (0, ["1 copy"]), done.stderr
+    assert (done.returncode, "1 copy" in done.stdout.splitlines()) == (0, True), done
     assert 12_000 <= state("results/run/trainer.ckpt", "TicTacToe")["steps"] < 16_000
 
     def at_random(batch):

@@ -36,10 +36,8 @@ def be_the_other_node(address, hidden):
 
 
 def train_and_kill(build, steps, words):
-    shell(
-        f"ip link set lo up; ip link add near type veth peer name far; ip address add {HEAD}/24 dev near"
-    )
-    shell("ip link set near up")
+    shell(f"ip link add near type veth peer name far; ip address add {HEAD}/24 dev near")
+    shell("ip link set lo up; ip link set near up")
     with local_cluster([1], HEAD) as cluster:
         command = [sys.executable, "-m", __spec__.name, "node", cluster.address, Path(build).parent]
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}

@@ -162,7 +162,9 @@ class PlayerLoop:
             player.reset_by_relaunch()
             return
         if isinstance(loss, NodeLostError):
-            message = f"Player {index} is being restarted, and its episodes end as truncated."
+            message = (
+                f"Player {index} is being restarted elsewhere, and its episodes end as truncated."
+            )
             self._warnings.once(("lost", self._losses), f"{message} {loss}")
             player.restart()
             return

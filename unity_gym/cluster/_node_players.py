@@ -84,6 +84,9 @@ class NodePlayers:
                 if not ready and endpoint.has_exited():
                     raise DisconnectedError
         except DisconnectedError:
+            deadline = time.monotonic() + endpoint.quit_seconds  # it may be saving its files
+            while time.monotonic() < deadline and not endpoint.has_exited():
+                time.sleep(_POLL_SECONDS / 10)
             return Report(None, endpoint.path, has_left=True)
         return Report(
             None, endpoint.path, has_given_up=bool(endpoint.gave_up_error(Stage.CONNECTING))

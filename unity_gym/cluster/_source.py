@@ -21,7 +21,7 @@ from unity_gym.cluster._endpoint import Placed, RemoteEndpoint, cause_of
 from unity_gym.cluster._node_players import NodePlayers
 from unity_gym.errors import LaunchError
 
-_MOST_PLAYERS_AN_ACTOR = 8
+_MOST_PLAYERS_AN_ACTOR, _ATTEMPTS = 8, 3
 _QUIET_SECONDS = 5  # that Ray gets to place an actor, before the wait is announced
 
 
@@ -42,16 +42,18 @@ class ClusterSource(PlayerSource):
             self._chunks = list(map(ray.put, self._files.chunks()))
         self._players, self._cpus = players, cpus
         self._size = _players_an_actor(players, cpus)
-        placed = [self._placed(first) for first in range(0, players, self._size)]
-        actors = [actor.__ray_ready__.remote() for actor, _ in self._actors.values()]
-        if ray.wait(actors, num_returns=len(actors), timeout=options.player.timeout)[1]:
-            raise LaunchError(
-                f"Ray had no room within {options.player.timeout:g} s. {self._shortage()} To wait "
-                f"longer, raise {option_name('timeout')}."
-            )
-        for each in wait(placed).done:
-            if error := each.exception():
-                raise LaunchError(f"A node cannot run players. {cause_of(error)}") from None
+        for _ in range(_ATTEMPTS):  # Ray may place an actor on a node that has just died
+            placed = [self._placed(first) for first in range(0, players, self._size)]
+            actors = [actor.__ray_ready__.remote() for actor, _ in self._actors.values()]
+            if ray.wait(actors, num_returns=len(actors), timeout=options.player.timeout)[1]:
+                raise LaunchError(
+                    f"Ray had no room within {options.player.timeout:g} s. {self._shortage()} To "
+                    f"wait longer, raise {option_name('timeout')}."
+                )
+            errors = [error for each in wait(placed).done if (error := each.exception())]
+            if not errors:
+                return
+        raise LaunchError(f"A node cannot run players. {cause_of(errors[0])}")
 
     def open(self, options: Options, *, index: int, seed: int, graphics: bool) -> PlayerEndpoint:
         """Start a player, as soon as its actor is placed."""
@@ -96,13 +98,11 @@ class ClusterSource(PlayerSource):
             placed.set_exception(error)
 
     def _shortage(self) -> str:
-        total, free = (
-            each.get("CPU", 0) for each in (ray.cluster_resources(), ray.available_resources())
-        )
+        total = ray.cluster_resources().get("CPU", 0)
         return (
             f"{self._players} players need {self._players * self._cpus:g} CPUs, in parts of "
-            f"{self._size * self._cpus:g} on one node. The cluster has {total:g}, of which "
-            f"{free:g} are free. Add a node, or lower {option_name('num_processes')} or "
+            f"{self._size * self._cpus:g} on one node. The cluster has {total:g}, for all its "
+            f"jobs. Add a node, or lower {option_name('num_processes')} or "
             f"{option_name('cpus_per_player')}."
         )
 
