@@ -91,3 +91,14 @@ def test_what_cannot_be_recorded_is_refused_by_name(scripted):
         demos.Recorder(gymnasium.make("CartPole-v1"))
     with UnityEnv("game") as env, pytest.raises(ValueError, match="FrameStackObservation"):
         demos.Recorder(gymnasium.wrappers.FrameStackObservation(env, 2))
+
+
+@pytest.mark.filterwarnings("ignore:Player 0 is being restarted")
+def test_a_crash_leaves_an_episode_unfinished_and_invents_no_step(scripted):
+    scripted([[asks(0, 1)], [asks(0, 2)], ConnectionError()])
+    with demos.Recorder(UnityEnv("scene", max_restarts=1)) as env:
+        env.reset()
+        assert [env.step(env.action_space.sample())[3] for _ in range(2)] == [False, True]
+        (episode,) = env.demo.episodes
+    assert episode.observations.ravel().tolist() == [1, 2]
+    assert not (episode.terminated or episode.truncated)

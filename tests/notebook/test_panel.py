@@ -7,7 +7,7 @@ import pytest
 
 from tests.notebook.envs import KINDS, two_steps
 from tests.notebook.widgets import buttons, status, within
-from tests.scripted import asks, floats
+from tests.scripted import asks, ends, floats
 from unity_gym import UnityAECEnv, UnityEnv, UnityParallelEnv, UnityVectorEnv, notebook
 
 
@@ -138,3 +138,42 @@ def test_the_panel_names_a_rows_team_and_reports_a_misspelled_behavior():
         assert "You play agent 3 of Teams?team=1" in status(panel)
         buttons(panel)["Step"].click()
         assert "no behavior has that name" in status(panel)
+
+
+def test_a_board_is_a_grid_and_its_result_is_named():
+    with UnityAECEnv("builtin:tictactoe") as env:
+        panel = notebook.play(env, seed=0)
+        rows = [len(row.children) for row in within(panel.widget, widgets.HBox)]
+        assert rows == [3, 3, 3, 1]
+        while free := [
+            x for name, x in buttons(panel).items() if name != "Reset" and not x.disabled
+        ]:
+            free[0].click()
+        results = {
+            "You win.": "reward of 1",
+            "You lose.": "reward of -1",
+            "It is a draw.": "reward of 0",
+        }
+        assert [
+            reward in status(panel) for text, reward in results.items() if text in status(panel)
+        ] == [True]
+        with pytest.raises(ValueError, match=r"observation, \*_ = env.last"):
+            notebook.show(env, env.last())
+
+
+def test_reset_clears_the_sliders_and_says_why_an_episode_stays(scripted):
+    def ticks():
+        yield [asks(0, 1)]
+        while True:
+            yield [ends(0, 2), asks(0, 3)]
+
+    scripted(ticks)
+    panel = notebook.play(env := UnityEnv("scene"))
+    (slider,) = within(panel.widget, widgets.FloatSlider)
+    slider.value = 0.5
+    buttons(panel)["Step"].click()
+    buttons(panel)["Reset"].click()
+    assert (slider.value, "step 0" in status(panel)) == (0, True)
+    buttons(panel)["Reset"].click()
+    assert "nobody has played it" in status(panel)
+    env.close()

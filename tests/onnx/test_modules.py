@@ -1,5 +1,6 @@
 """Any torch policy: the exported model acts as the module does, on the built-in scenes."""
 
+import pickle
 import subprocess
 import sys
 
@@ -12,6 +13,7 @@ pytest.importorskip("onnxruntime", reason="needs the onnx extra")
 import torch
 from torch import nn
 
+from tests.scripted import asks, floats
 from unity_gym import UnityAECEnv, UnityParallelEnv, UnityVectorEnv
 from unity_gym.onnx import OnnxPolicy, export
 
@@ -128,3 +130,42 @@ def test_it_needs_no_stable_baselines3():
     script = "import sys; sys.modules['stable_baselines3'] = None\n"
     script += "import unity_gym.onnx._export.torch_module"
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+class OverRows(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.rows = nn.Sequential(nn.Linear(4, 6), nn.LayerNorm(6), nn.GELU(), nn.BatchNorm1d(5))
+        self.last = nn.Sequential(nn.BatchNorm1d(18), nn.GELU("tanh"), nn.Linear(18, 1))
+        for tensor in self.state_dict().values():
+            tensor.copy_(torch.rand(tensor.shape) + 0.5 - (tensor.ndim == 2))
+
+    def forward(self, rows):
+        rows = self.rows(rows)
+        parts = [rows[:, 1:-2].reshape(rows.size(0), -1), rows[:, -1, :1], rows[..., 2].view(-1, 5)]
+        return self.last(torch.cat(parts, 1)) / 10
+
+
+def test_layers_over_a_buffers_rows_with_slices_and_reshapes(scripted, tmp_path):
+    torch.manual_seed(0)
+    rows, module = torch.randn(5, 4), OverRows().eval()
+    scripted([[asks(0, [floats(rows)])]] * 3)
+    with UnityVectorEnv("scene") as env:
+        export(module, tmp_path / "a.onnx", env)
+        env.reset()
+        actions = OnnxPolicy(tmp_path / "a.onnx").act(env)
+    expected = module(rows[None]).item()
+    assert 0.01 < abs(expected) < 1
+    assert actions.item() == pytest.approx(expected, abs=1e-5)
+
+
+def test_a_seed_repeats_the_samples_and_leaves_other_policies_random(balance, tmp_path):
+    export(nn.Linear(6, 2), tmp_path / "a.onnx", balance, std=0.3)
+    balance.reset()
+    policies = [
+        OnnxPolicy(tmp_path / "a.onnx", deterministic=False, seed=x) for x in (0, None, 0, None, 1)
+    ]
+    policies.append(pickle.loads(pickle.dumps(policies[0])))
+    first, unseeded, again, other, second, copy = (each.act(balance).tolist() for each in policies)
+    assert first == again == copy != second
+    assert first != unseeded != other

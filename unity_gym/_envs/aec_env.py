@@ -17,7 +17,7 @@ from unity_gym._runner.pool import ResetNeededError
 
 
 @shows_options(EnvKeywords)
-class UnityAECEnv(PettingZooEnv, AECEnv[str, Any, Any], public=True):  # type: ignore[override]
+class UnityAECEnv(PettingZooEnv, AECEnv[str, Any, Any], public_in="unity_gym"):  # type: ignore[override]
     """A PettingZoo AEC env, in which the agents that your code controls act one at a time.
 
     It runs one player. An agent gets a turn only when it requests a decision or its episode ends,
@@ -84,6 +84,22 @@ class UnityAECEnv(PettingZooEnv, AECEnv[str, Any, Any], public=True):  # type: i
         self._turns.popleft()
         if self._turns:
             self.agent_selection = self._turns[0].name
+
+    def agent_iter(self, max_iter: int = 2**63) -> Any:
+        """Return an iterator that yields the selected agent, until no agent is left.
+
+        Args:
+            max_iter: The most that it yields.
+
+        Returns:
+            PettingZoo's iterator.
+
+        Raises:
+            ValueError: `reset()` has not been called.
+        """
+        if not hasattr(self, "agent_selection"):
+            raise ResetNeededError("Call reset() before agent_iter().")
+        return super().agent_iter(max_iter)
 
     def last(self, observe: bool = True) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         """Return what the selected agent sees and has earned.

@@ -30,7 +30,7 @@ USE_POLICIES = object()  # as a behavior's actions in `send`: let the `policies`
 
 
 @shows_options(EnvKeywords)
-class UnityAsyncEnv(BaseEnv, public=True):
+class UnityAsyncEnv(BaseEnv, public_in="unity_gym"):
     """An env for any scene, which returns batches of the agents that request a decision.
 
     It adds no step and leaves none out. Agents may take turns, have different decision periods,

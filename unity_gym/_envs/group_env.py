@@ -29,7 +29,7 @@ from unity_gym._ticks import Observations, all_true, joined_rows
 
 
 @shows_options(EnvKeywords)
-class UnityGroupEnv(GymnasiumVectorEnv, public=True):
+class UnityGroupEnv(GymnasiumVectorEnv, public_in="unity_gym"):
     """A Gymnasium vector env with one row for each group of agents.
 
     A group is a `SimpleMultiAgentGroup` in Unity: one team in one arena. A row's observation is

@@ -15,7 +15,7 @@ _Infos = dict[str, dict[str, Any]]
 
 
 @shows_options(EnvKeywords)
-class UnityParallelEnv(PettingZooEnv, ParallelEnv[str, Any, Any], public=True):  # type: ignore[override]
+class UnityParallelEnv(PettingZooEnv, ParallelEnv[str, Any, Any], public_in="unity_gym"):  # type: ignore[override]
     """A PettingZoo parallel env with a name for each agent that your code controls.
 
     It runs one player. A step ends when at least one live agent requests a decision. A live agent

@@ -1,12 +1,14 @@
 """What every class that owns players has in common."""
 
+import copyreg
 import inspect
-from abc import ABC
+import pkgutil
+from abc import ABCMeta
 from collections import Counter
 from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from typing_extensions import Self
 
@@ -17,7 +19,32 @@ from unity_gym._runner.pool import PlayerPool, PoolState
 from unity_gym.side_channels._parameters import Parameter
 
 
-class PlayerOwner(ABC):
+class _PublicName(NamedTuple):
+    """Is unpickled as the class of this name. A pickle must open after private modules move."""
+
+    name: str
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return pkgutil.resolve_name, (self.name,)
+
+    def __call__(self) -> None:
+        """`partial` takes only what can be called."""
+
+
+class _OwnerType(ABCMeta):
+    """Lets a class keep its `__module__`, by which `inspect` finds its source."""
+
+    def _as_pickled(cls) -> Any:
+        name = vars(cls).get("_public_name")
+        return _PublicName(name) if name else cls
+
+
+copyreg.pickle(
+    _OwnerType, lambda x: x.__qualname__ if x._as_pickled() is x else x._as_pickled().__reduce__()
+)
+
+
+class PlayerOwner(metaclass=_OwnerType):
     """A context manager that is pickled as its arguments, so a copy starts its own players.
 
     In a notebook and at a prompt, it is shown as a table of its scene.
@@ -25,13 +52,12 @@ class PlayerOwner(ABC):
 
     _arguments: tuple[tuple[Any, ...], dict[str, Any]]
     _pool: PlayerPool[Any]
+    _public_name: str
     _warns_of_delayed_parameters = False
 
-    def __init_subclass__(cls, public: bool = False, **keywords: Any) -> None:
+    def __init_subclass__(cls, public_in: str = "", **keywords: Any) -> None:
         super().__init_subclass__(**keywords)
-        # A pickle names its class's module, and must still open after private modules have moved.
-        if public:
-            cls.__module__ = "unity_gym"
+        cls._public_name = public_in and f"{public_in}:{cls.__name__}"
 
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
         owner = super().__new__(cls)
@@ -49,7 +75,7 @@ class PlayerOwner(ABC):
                 kwargs = {**kwargs, "build": _unless_relative(kwargs["build"], build)}
             if "log_dir" in kwargs:
                 kwargs = {**kwargs, "log_dir": _unless_relative(kwargs["log_dir"], log_dir)}
-        return partial(type(self), *args, **kwargs), ()
+        return partial(type(self)._as_pickled(), *args, **kwargs), ()
 
     def __enter__(self) -> Self:
         return self

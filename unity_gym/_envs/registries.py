@@ -6,6 +6,7 @@ import warnings
 from typing import Any
 
 import gymnasium
+from gymnasium.envs.registration import parse_env_id
 
 BUILTIN_IDS: dict[str, dict[str, Any]] = {
     "UnityBalance-v0": {"build": "builtin:balance"},
@@ -68,4 +69,12 @@ def share_id(name: str, keywords: dict[str, Any]) -> None:
 
 
 def _shared_ids() -> dict[str, dict[str, Any]]:
-    return dict(json.loads(os.environ.get(_SHARED_IDS) or "{}"))
+    """A variable that we did not write must not keep the package from being imported."""
+    try:
+        ids = dict(json.loads(os.environ.get(_SHARED_IDS) or "{}"))
+        for name in ids:
+            parse_env_id(name)
+        return {name: dict(keywords) for name, keywords in ids.items()}
+    except (ValueError, TypeError, RecursionError, gymnasium.error.Error):
+        warnings.warn(f"{_SHARED_IDS} is malformed, so its env ids are left out.", stacklevel=1)
+        return {}

@@ -22,7 +22,7 @@ _EXTRAS = ("text", "memories", "values")
 
 
 @shows_options(SimulationKeywords)
-class Simulation(PlayerOwner, public=True):
+class Simulation(PlayerOwner, public_in="unity_gym"):
     """Low-level access to one player: every tick as Unity sent it.
 
     It applies none of the envs' rules about episodes and rewards. The constructor starts the player

@@ -21,7 +21,7 @@ from unity_gym._spaces.masked import TIANSHOU_KEYS, MaskedObservations
 
 
 @shows_options(EnvKeywords)
-class UnityEnv(BaseEnv, gymnasium.Env[Any, Any], public=True):
+class UnityEnv(BaseEnv, gymnasium.Env[Any, Any], public_in="unity_gym"):
     """A Gymnasium env for a scene in which your code controls one agent.
 
     The constructor starts the player, because the spaces come from the game. Call `close()` when

@@ -21,7 +21,7 @@ from unity_gym._ticks import all_true
 
 
 @shows_options(EnvKeywords)
-class UnityVectorEnv(GymnasiumVectorEnv, public=True):
+class UnityVectorEnv(GymnasiumVectorEnv, public_in="unity_gym"):
     """A Gymnasium vector env with one row for each agent that your code controls.
 
     The constructor starts the players and counts their agents. The agents must have the same

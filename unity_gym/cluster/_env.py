@@ -13,7 +13,7 @@ from unity_gym.cluster._source import ClusterSource
 _MAX_RESTARTS = 10
 
 
-class UnityClusterEnv(UnityAsyncEnv):
+class UnityClusterEnv(UnityAsyncEnv, public_in="unity_gym.cluster"):
     """A `UnityAsyncEnv` whose players run on the nodes of a Ray cluster.
 
     It has the same calls and gives the same batches. A node that lacks the build gets a copy of
@@ -63,6 +63,3 @@ class UnityClusterEnv(UnityAsyncEnv):
             source.close()
             raise
         self._pool.given_build = build
-
-
-UnityClusterEnv.__module__ = "unity_gym.cluster"  # which a pickle names

@@ -4,34 +4,41 @@ Put `unity_gym.compat.` before `mlagents_envs`, `gym_unity` or `unityagents` in 
 call `install()` before them. `docs/guides/migrating.md` lists what differs.
 """
 
+import importlib
 import sys
 from types import ModuleType
 
 from unity_gym.compat import gym_unity, mlagents_envs, unityagents
+from unity_gym.compat.mlagents_envs import envs as _envs
 
 __all__ = ["gym_unity", "install", "mlagents_envs", "unityagents"]
 
+_WRAPPERS = ("unity_aec_env", "unity_gym_env", "unity_parallel_env", "unity_pettingzoo_base_env")
 # Unity's clients have many small modules. Here, several of their names point to one module.
 _ALIASES = {
     "gym_unity.envs": gym_unity,
-    "mlagents_envs.envs": gym_unity,
-    "mlagents_envs.envs.unity_gym_env": gym_unity,
+    **{f"mlagents_envs.envs.{name}": _envs for name in _WRAPPERS},
+    "mlagents_envs.registry.unity_env_registry": mlagents_envs.registry,
     **{f"unityagents.{name}": unityagents for name in ("brain", "environment", "exception")},
     **{
         f"mlagents_envs.side_channel.{name}": mlagents_envs.side_channel
         for name in (
             *("engine_configuration_channel", "environment_parameters_channel"),
             *("float_properties_channel", "incoming_message", "outgoing_message"),
-            *("raw_bytes_channel", "side_channel", "stats_side_channel"),
+            *("raw_bytes_channel", "side_channel", "side_channel_manager", "stats_side_channel"),
         )
     },
 }
 
 
-def install() -> None:
+def install(gymnasium: bool = False) -> None:
     """Make `import mlagents_envs`, `import gym_unity` and `import unityagents` load this package.
 
-    It affects only this process, and writes no file. Calling it again does nothing.
+    It affects only this process, and writes no file. It may be called again.
+
+    Args:
+        gymnasium: Whether `mlagents_envs.envs` has the wrappers of ML-Agents 4.1, for Gymnasium and
+            today's PettingZoo. Otherwise it has those of `mlagents-envs` 1.1, for old Gym.
 
     Raises:
         ImportError: If one of the real packages is already imported. Nothing is changed then.
@@ -42,13 +49,18 @@ def install() -> None:
         if (short := name.removeprefix(f"{__name__}.")) != name and not short.startswith("_")
     }
     for name, module in ours.items():
-        if sys.modules.get(name) not in (None, module):
+        if not getattr(sys.modules.get(name) or module, "__name__", "").startswith(__name__):
             raise ImportError(
                 f"{name} is already imported, so it cannot be replaced. Call "
                 "unity_gym.compat.install() before anything imports it. In a notebook, restart "
                 "the kernel first."
             )
-    sys.modules.update(ours)
+    wrappers: ModuleType = _envs
+    if gymnasium:
+        wrappers = importlib.import_module(f"{__name__}._gymnasium_envs")
+        vars(wrappers).update(dict.fromkeys(_WRAPPERS, wrappers))
+    sys.modules.update({name: wrappers if own is _envs else own for name, own in ours.items()})
+    vars(mlagents_envs)["envs"] = wrappers
 
 
 def _add_alias(path: str, module: ModuleType) -> None:

@@ -41,6 +41,15 @@ class BaseRecorder:
         for info in infos:
             self._log.check(info.spaces.behavior)
 
+    def _add_end(self, row: int, end: Outcome, truncated: bool, restarted: bool) -> None:
+        """An end that the env made up of the last observation, for a lost player, is no step."""
+        pairs = zip(self._log.last_seen(row) or (), end.observation, strict=False)
+        is_repeat = not end.reward and all(a.tobytes() == b.tobytes() for a, b in pairs)
+        if truncated and restarted and is_repeat:
+            self._log.cut(row)
+        else:
+            self._log.add_end(row, end, truncated)
+
 
 def outcome_of(spaces: BehaviorSpaces, observation: Any, reward: Any, group_reward: Any) -> Outcome:
     """Return the outcome for one agent's observation in an env's space."""

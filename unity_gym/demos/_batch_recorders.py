@@ -136,10 +136,7 @@ class VectorRecorder(_BatchRecorder, VectorWrapper):
         for row in np.flatnonzero(terminated | truncated).tolist():
             final = row_of(observations, row) if is_next_step else info["final_obs"][row]
             outcome = outcome_of(self._spaces, final, rewards[row], info["group_reward"][row])
-            if truncated[row] and info["restarted"][row] and self._is_repeat(row, outcome):
-                self._log.cut(row)
-            else:
-                self._log.add_end(row, outcome, bool(truncated[row]))
+            self._add_end(row, outcome, bool(truncated[row]), info["restarted"][row])
         self._add_decisions(observations, rewards, info)
         return observations, rewards, terminated, truncated, info
 
@@ -152,12 +149,6 @@ class VectorRecorder(_BatchRecorder, VectorWrapper):
             seen = row_of(observations, row)
             outcome = outcome_of(spaces, seen, rewards[row], info["group_reward"][row])
             self._log.add_decision(row, _behavior(spaces, name, team), outcome, masks[row])
-
-    def _is_repeat(self, row: int, end: Outcome) -> bool:
-        """Whether the env made up this end from the last observation, after a player was lost."""
-        seen = self._log.last_seen(row) or ()
-        pairs = zip(seen, end.observation, strict=False)
-        return not end.reward and all(a.tobytes() == b.tobytes() for a, b in pairs)
 
 
 class AsyncRecorder(_BatchRecorder):

@@ -119,7 +119,7 @@ class Recorder(BaseRecorder, gymnasium.Wrapper[Any, Any, Any, Any]):
         self._log.add_actions([0], self._spaces.actions.from_single(action))
         outcome = outcome_of(self._spaces, observation, reward, info["group_reward"])
         if terminated or truncated:
-            self._log.add_end(0, outcome, truncated=not terminated)
+            self._add_end(0, outcome, not terminated, info["restarted"])
         else:
             self._add_decision(outcome)
         return observation, reward, terminated, truncated, info

@@ -1,5 +1,6 @@
 """Playing by hand."""
 
+import math
 import weakref
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -12,6 +13,8 @@ from gymnasium.error import ResetNeeded
 
 from unity_gym._envs.base_env import Agent
 from unity_gym._reporting import printable
+from unity_gym._runner.group_rewards import game_result
+from unity_gym._specs import split_key
 from unity_gym.notebook._adapters import adapter_for
 from unity_gym.notebook._controls import Controls
 from unity_gym.notebook._encoding import png_of, readable_width
@@ -27,6 +30,8 @@ _GONE = (
     "This panel no longer works: its env was deleted, or has a newer panel. Keep the env in a "
     "variable, and call play() again."
 )
+_SAME = "The game has kept this episode, because nobody has played it. Make a move first."
+_RESULTS: dict[float | None, str] = {1: "You win.", 0: "You lose."}
 _CHANGED = "The env was reset or stepped after this picture was drawn. Press Reset."
 
 
@@ -80,7 +85,7 @@ class Panel:
                 max=high,
                 step=(high - low) / 40,
                 description=next(names),
-                style={"description_width": f"min({label_width}ch, 35%)"},
+                style={"description_width": f"min({label_width}ch, 100% - 170px)"},
                 layout={"width": f"calc({label_width}ch + 230px)", "max_width": "calc(100% - 4px)"},
             )
             for low, high in zip(controls.low.tolist(), controls.high.tolist(), strict=True)
@@ -93,7 +98,9 @@ class Panel:
         self._step_button.button_style = "success"
         self._reset_button = self._button("Reset", Panel._reset)
         if self._steps_on_choice:
-            rows = [_row(*self._buttons[0]), _row(self._reset_button)]
+            buttons, width = self._buttons[0], self._buttons_in_a_row()
+            rows = [_row(*buttons[at : at + width]) for at in range(0, len(buttons), width)]
+            rows.append(_row(self._reset_button))
         else:
             rows = [
                 _row(widgets.Label(f"branch {branch}", layout=_LABEL), *buttons)
@@ -102,6 +109,12 @@ class Panel:
             rows.append(_row(self._step_button, self._reset_button))
         scrolling_view = widgets.Box([self._view], layout={"overflow": "auto"})
         return widgets.VBox([scrolling_view, *self._sliders, *rows, self._status])
+
+    def _buttons_in_a_row(self) -> int:
+        """A square number of choices, with a sensor's value for each, is a board."""
+        (choices,), sensors = self._controls.branches, self._rollout.spaces.behavior.sensors
+        side, sizes = math.isqrt(choices), {math.prod(sensor.shape) for sensor in sensors}
+        return side if side > 2 and side**2 == choices and choices in sizes else choices
 
     def _button(self, label: str, method: Callable[..., None], *arguments: int) -> Any:
         button = widgets.Button(description=label, layout=_BUTTON)
@@ -135,9 +148,14 @@ class Panel:
         self._rollout.policies.check_names()
 
     def _reset(self) -> None:
+        before, was_unplayed = self._view.value, len(self._rollout.timesteps) == 1
         self._rollout = Rollout(self._adapter, self._rollout.agent, self._others, None)
         self._choices.clear()
+        for slider in self._sliders:
+            slider.value = min(max(0, slider.min), slider.max)
         self._refresh()
+        if was_unplayed and self._view.value == before:
+            _set_status(self._status, _SAME)
 
     def _env_state(self) -> object:
         """Return a value that changes when the env is reset, or its agents see something new."""
@@ -162,6 +180,9 @@ class Panel:
         who = agent if isinstance(agent, str) else f"agent {agent} of {self._rollout.behavior_key}"
         facts = f"step {len(timesteps) - 1} · reward {brief(now.reward)} · return {brief(total)}"
         end = f"The episode is {now.end}, with a last reward of {brief(now.reward)}. Press Reset."
+        if len({split_key(key)[1] for key in self._adapter.behavior_keys()}) > 1:
+            result = game_result([now.reward], [now.end == "truncated"])
+            end = f"{_RESULTS.get(result, 'It is a draw.')} {end}"
         _set_status(self._status, f"You play {who}", facts, *[end] * bool(now.end))
 
     def _refresh_controls(self) -> None:

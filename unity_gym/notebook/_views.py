@@ -100,9 +100,12 @@ def show(env: Any, observation: Any, mask: Any = None, *, agent: Agent | None = 
     agent, observation, mask = adapter.select(adapter.checked(agent), observation, mask)
     observation_space, action_space = adapter.spaces(agent)
     if not fits(observation_space, observation):
+        advice = "reset() or step() returns, as in `observation, info = env.reset()`"
+        if hasattr(env, "agent_iter"):
+            advice = "last() returns, as in `observation, *_ = env.last()`"
         raise ValueError(
             f"The observation does not fit the space {observation_space}. Pass the first value "
-            "that reset() or step() returns, as in `observation, info = env.reset()`."
+            f"that {advice}."
         )
     spaces, timesteps = adapter.info(agent).spaces, [Timestep(observation, mask, 0.0)]
     controls = Controls(action_space, spaces.actions)

@@ -49,4 +49,3 @@ __all__ = [
 
 Lesson.__module__ = SelfPlay.__module__ = __name__
 BehavioralCloning.__module__ = Curiosity.__module__ = GAIL.__module__ = RND.__module__ = __name__
-UnityVecEnv.__module__ = __name__  # which its pickles name

@@ -3,13 +3,18 @@
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from importlib.util import find_spec
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, TypeVar
 
+import torch
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
 from stable_baselines3.common.type_aliases import MaybeCallback
 from torch.distributions import Distribution
 
+import unity_gym
 from unity_gym._checks import checked_integer, optional_integer
 from unity_gym._envs.async_env import UnityAsyncEnv
 from unity_gym._envs.interface import EnvInterface
@@ -18,6 +23,7 @@ from unity_gym._learning.loop import TrainingLoop
 from unity_gym._learning.rewards.cloning import BehavioralCloning
 from unity_gym._learning.rewards.reward_signal import RewardSignal
 from unity_gym._learning.self_play import SelfPlay
+from unity_gym._reporting import Warnings
 from unity_gym._spaces.batches import PolicyBatch
 from unity_gym.sb3._backend.checkpoint import (
     load_weights,
@@ -153,6 +159,7 @@ class Trainer:
         else:
             fit_model(model, info, normalize)
         prepare_for_trainer(model, self._loop.warnings)
+        _warn_unless_exportable(model, self._loop.warnings)
         kind = OnPolicyLearner if isinstance(model, OnPolicyAlgorithm) else OffPolicyLearner
         learner = kind(name, model, self._loop.warnings)
         learner.reward_strength = checked_finite(reward_strength, "reward_strength")
@@ -377,3 +384,16 @@ def _without_validation() -> Iterator[None]:
         yield
     finally:
         Distribution.set_default_validate_args(before)
+
+
+def _warn_unless_exportable(model: Any, warnings: Warnings) -> None:
+    """Try a model with layers of the user's own, since a refusal after training comes too late."""
+    has_own_layers = model.policy_kwargs.keys() & {"features_extractor_class", "activation_fn"}
+    if has_own_layers and find_spec("onnx") and find_spec("onnxruntime"):
+        with TemporaryDirectory() as folder, torch.random.fork_rng(devices=[]):
+            try:
+                unity_gym.onnx.export(model, Path(folder, "trial.onnx"))
+            except ValueError as error:
+                warnings.once(
+                    str(error), f"This model can be trained, but not used in Unity. {error}"
+                )

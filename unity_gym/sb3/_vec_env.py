@@ -22,7 +22,7 @@ from unity_gym.sb3._spaces import require_observations, sb3_spaces, warn_of_floa
 
 
 @shows_options(EnvKeywords)
-class UnityVecEnv(BaseEnv, OneEnvVecEnv):
+class UnityVecEnv(BaseEnv, OneEnvVecEnv, public_in="unity_gym.sb3"):
     """A Stable-Baselines3 VecEnv with one row for each controlled agent.
 
     Use it when all agents request decisions at the same time. For any other scene, use `Trainer`.
@@ -86,7 +86,23 @@ class UnityVecEnv(BaseEnv, OneEnvVecEnv):
 
     def step_async(self, actions: Any) -> None:
         """Send an action for each row, and return at once. Call `step_wait` for the result."""
-        self._rows.send_batch(actions)
+        rows, warnings = self._rows, self._pool.warnings
+        self._pool.check_can_step()
+        checked = rows.spaces.actions.from_batch(actions, rows.count)
+        if "masked" not in warnings and not rows.masks.all():
+            masks = rows.spaces.actions.branch_masks(rows.masks)
+            for choices, branch in zip(
+                checked.discrete.T, rows.spaces.actions.spec.branch_slices, strict=True
+            ):
+                own = masks[:, branch]
+                if (own.any(1) & ~own[np.arange(rows.count), choices]).any():
+                    warnings.once(
+                        "masked",
+                        "An action that the game has masked was sent to it, as given. The stock "
+                        "policies of Stable-Baselines3 ignore masks. Use MaskablePPO, or "
+                        'sb3.Trainer with "UnityPolicy".',
+                    )
+        rows.send(checked)
 
     def step_wait(self) -> tuple[Any, NDArray[Any], NDArray[Any], list[dict[str, Any]]]:
         """Wait until every agent requests its next decision.

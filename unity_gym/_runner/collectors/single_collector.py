@@ -44,6 +44,13 @@ class SingleCollector(RowCollector):
         behaviors = [state.behavior for state in self.agents.episodes.slots]
         keys = [behavior.key for behavior in behaviors if self.agents.router.controls(behavior)]
         choices = sorted(set(keys))
+        if sum(len(batch.slots) for batch in self.agents.controlled_decisions()) < len(keys):
+            return SceneError(
+                f"UnityEnv takes one agent, and this scene has {len(keys)}, of {choices}, which "
+                f"do not decide together. For a turn for each agent, write\n"
+                f"    env = unity_gym.UnityAECEnv({self._build!r})\n"
+                "Or choose one agent's behavior with behavior=."
+            )
         return SceneError(
             f"UnityEnv takes one agent, and this scene has {len(keys)}, of {choices}. For a row "
             "for each agent, write\n"

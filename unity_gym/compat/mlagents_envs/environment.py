@@ -87,6 +87,7 @@ class UnityEnvironment(BaseEnv):
             "num_areas": num_areas,
             "legacy_flags": False,
         }
+        self.side_channels = list(side_channels or ())
         self._converters: dict[str, BehaviorConverter] = {}
         self._specs: dict[str, BehaviorSpec] = {}
         self._steps: dict[str, tuple[DecisionSteps, TerminalSteps]] = {}

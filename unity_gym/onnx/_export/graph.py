@@ -64,6 +64,18 @@ class Graph:
         self._nodes.append(helper.make_node(kind, names, values, name, **attributes))
         return values
 
+    def shape_of(self, value: str) -> tuple[int, ...]:
+        """Return a value's shape for each agent."""
+        shapes = [x for x in self._constants if x.data_type == TensorProto.INT64]
+        weights = [
+            helper.make_tensor_value_info(x.name, x.data_type, x.dims) for x in self._constants
+        ]
+        graph = helper.make_graph(self._nodes, "", self._inputs + weights, [], shapes)
+        model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", _OPSET)])
+        inferred = onnx.shape_inference.infer_shapes(model).graph
+        found = next(x for x in (*inferred.value_info, *inferred.input) if x.name == value)
+        return tuple(axis.dim_value for axis in found.type.tensor_type.shape.dim[1:])
+
     def reshape(self, value: str, shape: Sequence[int]) -> str:
         """Return the same numbers in another shape."""
         return self.op("Reshape", value, self._constant(shape, np.int64))

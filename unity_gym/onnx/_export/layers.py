@@ -12,7 +12,20 @@ from unity_gym.onnx._export.lstm import Memory
 
 # By the name of an operator, a function or a tensor's method.
 _ARITHMETIC = {"add": "Add", "sub": "Sub", "mul": "Mul", "div": "Div", "truediv": "Div"}
-_ACTIVATIONS = {"relu": nn.ReLU(), "sigmoid": nn.Sigmoid(), "silu": nn.SiLU(), "tanh": nn.Tanh()}
+# GELU is x times the sigmoid of an odd polynomial. Unity's own models have no Erf, so that of the
+# exact form is a fit, which is within 1e-5.
+_GELU_TERMS = {
+    "tanh": (1.5957691, 0.0713548),
+    "none": (1.5957066, 0.07287227, -2.2523978e-4, -6.44796e-5, 2.3803067e-6),
+}
+_GELU_LIMIT = 6  # beyond which the sigmoid is 0 or 1
+_ACTIVATIONS = {
+    "gelu": nn.GELU(),
+    "relu": nn.ReLU(),
+    "sigmoid": nn.Sigmoid(),
+    "silu": nn.SiLU(),
+    "tanh": nn.Tanh(),
+}
 
 
 def to_numpy(tensor: torch.Tensor) -> NDArray[Any]:
@@ -84,9 +97,17 @@ def _operation(graph: Graph, step: str, args: Any, keywords: dict[str, Any]) -> 
         return graph.channels_first(args[0])
     if step == "flatten" and rest == [1]:
         return graph.flat(args[0])
-    if step == "float":
+    if step == "getitem":
+        return _indexed(graph, *args)
+    if step == "size" or (step == "getattr" and rest == ["shape"]):
+        shape = (0, *graph.shape_of(args[0]))  # in a Reshape, 0 stands for the batch
+        return shape[rest[0]] if step == "size" and rest else shape
+    if step in ("reshape", "view"):
+        batch, *shape = rest[0] if isinstance(rest[0], tuple | list) else rest
+        return graph.reshape(args[0], [0, *shape]) if batch in (0, -1) else None
+    if step in ("float", "contiguous"):
         return args[0]
-    if step in _ACTIVATIONS:
+    if step in _ACTIVATIONS and keywords.get("approximate", "none") == "none":
         return _layer(graph, _ACTIVATIONS[step], args[0])
     if step in _ARITHMETIC and not keywords:
         operands = (to_numpy(each) if isinstance(each, torch.Tensor) else each for each in args)
@@ -100,7 +121,24 @@ def _layer(graph: Graph, layer: nn.Module, value: str) -> str:
     match layer:
         case nn.Linear():
             bias = [0] * layer.out_features if layer.bias is None else to_numpy(layer.bias)
-            return graph.op("Gemm", value, to_numpy(layer.weight), bias, transB=1)
+            # Rows of rows become one batch: Barracuda gets a MatMul of a higher rank wrong.
+            rows = graph.shape_of(value)[:-1]
+            value = graph.reshape(value, [-1, layer.in_features]) if rows else value
+            value = graph.op("Gemm", value, to_numpy(layer.weight), bias, transB=1)
+            return graph.reshape(value, [-1, *rows, layer.out_features]) if rows else value
+        case nn.LayerNorm(normalized_shape=(_,)):
+            value = add_layer_norm(graph, layer, value)
+            for kind, tensor in (("Mul", layer.weight), ("Add", layer.bias)):
+                value = value if tensor is None else graph.op(kind, value, to_numpy(tensor))
+            return value
+        case nn.BatchNorm1d(running_mean=torch.Tensor() as mean, running_var=torch.Tensor() as var):
+            scale = (layer.weight if layer.affine else 1) / (var + layer.eps).sqrt()
+            shift = (layer.bias if layer.affine else 0) - mean * scale
+            shape = (-1, *[1] * len(graph.shape_of(value)[1:]))
+            value = graph.op("Mul", value, to_numpy(scale).reshape(shape))
+            return graph.op("Add", value, to_numpy(shift).reshape(shape))
+        case nn.GELU():
+            return _gelu(graph, value, _GELU_TERMS[layer.approximate])
         case nn.Conv2d(padding=tuple(padding), padding_mode="zeros"):
             return graph.op(
                 "Conv",
@@ -137,6 +175,35 @@ def _layer(graph: Graph, layer: nn.Module, value: str) -> str:
         f"The layer {layer} cannot be exported. The ONNX guide (docs/guides/onnx.md) lists the "
         "layers that can."
     )
+
+
+def _gelu(graph: Graph, value: str, terms: tuple[float, ...]) -> str:
+    bounded = graph.clip(value, -_GELU_LIMIT, _GELU_LIMIT)
+    square = graph.op("Mul", bounded, bounded)
+    polynomial: Any = terms[-1]
+    for term in terms[-2::-1]:
+        polynomial = graph.op("Add", graph.op("Mul", square, polynomial), term)
+    return graph.op("Mul", value, graph.op("Sigmoid", graph.op("Mul", bounded, polynomial)))
+
+
+def _indexed(graph: Graph, value: str, index: Any) -> str | None:
+    """Add slices and whole numbers for the axes after the batch's."""
+    shape, parts = graph.shape_of(value), list(index if isinstance(index, tuple) else [index])
+    if ... in parts:
+        at = parts.index(...)
+        parts[at : at + 1] = [slice(None)] * (len(shape) + 2 - len(parts))
+    if parts[0] != slice(None) or not all(isinstance(part, slice | int) for part in parts):
+        return None
+    for axis, (part, size) in enumerate(zip(parts[1:], shape, strict=False), 1):
+        kept = range(size)[part]
+        kept = range(kept, kept + 1) if isinstance(kept, int) else kept
+        if kept.step != 1:
+            return None
+        if len(kept) < size:
+            value = graph.op("Slice", value, axes=[axis], starts=[kept.start], ends=[kept.stop])
+    if any(isinstance(part, int) for part in parts):
+        return graph.reshape(value, [0, *torch.empty(1, *shape)[tuple(parts)].shape[1:]])
+    return value
 
 
 def _pair(size: Any) -> tuple[int, ...]:

@@ -1,6 +1,7 @@
 """An ONNX model as a policy, with each agent's memory."""
 
 import os
+import secrets
 from collections.abc import Mapping
 from functools import partial
 from typing import Any
@@ -10,6 +11,7 @@ import numpy as np
 import onnxruntime
 from numpy.typing import ArrayLike, NDArray
 
+from unity_gym._checks import optional_integer
 from unity_gym._envs.interface import BaseEnv, Chooser, EnvInterface, PendingDecisions
 from unity_gym._files import absolute_path
 from unity_gym._spaces import ActionFormat, no_op
@@ -18,6 +20,8 @@ from unity_gym._spaces.memories import AgentMemories
 from unity_gym._specs import BehaviorSpec
 from unity_gym._ticks import Actions, Observations
 from unity_gym.onnx._runtime.model import Model, input_name
+
+_SEEDS = 2**31 - 2
 
 
 class OnnxPolicy(SensorPolicy):
@@ -28,22 +32,30 @@ class OnnxPolicy(SensorPolicy):
     control, put it in the env's `policies` option.
 
     If the model has a memory, each agent gets its own, which starts at zero in every episode.
-    A pickle of the policy holds only the path and `deterministic`.
+    A pickle of the policy holds only its arguments.
 
     Args:
         path: The `.onnx` file.
         deterministic: If true, take the best action. If false, sample the action, as Unity does
             by default. Models from older trainers may only be able to sample.
+        seed: The same seed gives the same samples. By default they differ in each process.
 
     Raises:
         FileNotFoundError: There is no file at `path`.
         ValueError: The file is damaged, or is not an ML-Agents model of format 2 or 3.
     """
 
-    def __init__(self, path: str | os.PathLike[str], *, deterministic: bool = True) -> None:
+    def __init__(
+        self, path: str | os.PathLike[str], *, deterministic: bool = True, seed: int | None = None
+    ) -> None:
         self._path = absolute_path(path)
         self._deterministic = deterministic
+        self._seed = optional_integer("seed", seed, 0)
+        if seed is not None:  # a model takes the process's seed as it loads
+            onnxruntime.set_seed(seed % _SEEDS + 1)
         self._model = Model.read(self._path)
+        if seed is not None:  # so that the next one without a seed does not repeat it
+            onnxruntime.set_seed(secrets.randbelow(_SEEDS) + 1)
         self._model.check_playable()
         # Envs can share a policy, and each has its own slots. For batches, the key is the env's id.
         self._batch_memories: dict[int, AgentMemories] = {}
@@ -104,7 +116,9 @@ class OnnxPolicy(SensorPolicy):
         return EnvInterface(env).choose_actions(self._chooser(env))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return partial(type(self), self._path, deterministic=self._deterministic), ()
+        return partial(
+            type(self), self._path, deterministic=self._deterministic, seed=self._seed
+        ), ()
 
     def __repr__(self) -> str:
         return f"OnnxPolicy({self._model.label}, deterministic={self._deterministic})"
@@ -157,6 +171,5 @@ class OnnxPolicy(SensorPolicy):
 
 def model_chooser(path: str, *, deterministic: bool, seed: int) -> tuple[Chooser, bool]:
     """Return a chooser that runs a model, for one env or player, and whether it samples."""
-    onnxruntime.set_seed(seed)  # a model takes the process's seed as it loads
-    policy = OnnxPolicy(path, deterministic=deterministic)
+    policy = OnnxPolicy(path, deterministic=deterministic, seed=seed)
     return policy._chooser(policy), not (deterministic and policy._model.has_best_actions)

@@ -3,10 +3,13 @@
 import copy
 import inspect
 from collections.abc import Sequence
+from contextlib import ExitStack
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+from gymnasium import spaces
 from numpy.typing import ArrayLike, NDArray
 from stable_baselines3.common.policies import ActorCriticPolicy
 from stable_baselines3.common.utils import obs_as_tensor
@@ -15,6 +18,7 @@ from stable_baselines3.common.vec_env import VecNormalize
 from unity_gym._learning.learner import Choice, Decisions, Policy
 from unity_gym._ticks import Observations
 from unity_gym.sb3._backend.model_env import ObservationConverter, by_key
+from unity_gym.sb3._backend.unity_policy import reads_masks
 
 _LSTM_STATES = 4  # the hidden and cell states of the actor's LSTM and of the critic's
 
@@ -56,7 +60,21 @@ class Actor(Policy):
         """Choose for sensors and masks in Unity's form."""
         masks = self.convert.spaces.actions.flat_masks(masks)
         observations = self.normalized(self.convert(sensors, masks))
-        return self.as_choice(self.run(observations, masks, memories, deterministic))
+        policy, is_box = self.policy, isinstance(self.policy.action_space, spaces.Box)
+        with ExitStack() as stack:
+            # A stock policy knows no masks. Its export obeys them, and so must this.
+            is_left_to_us = not (masks.all() or self.takes_masks or reads_masks(type(policy)))
+            if is_left_to_us and not is_box:
+                name = next(
+                    x for x in ("action_net", "q_net", "quantile_net") if hasattr(policy, x)
+                )
+                hook = getattr(policy, name).register_forward_hook(partial(_masked, masks))
+                stack.callback(hook.remove)
+            output = self.run(observations, masks, memories, deterministic)
+        if is_left_to_us and is_box:  # whose last values are the choices' scores
+            scores = output.actions[:, -masks.shape[1] :]
+            scores[:] = np.where(masks, scores.clip(-0.999, 1), -1)
+        return self.as_choice(output)
 
     def as_choice(self, output: PolicyOutput) -> Choice:
         """Return what `run` did, in Unity's form."""
@@ -180,3 +198,10 @@ def rows_of(batch: Any) -> list[Any]:
     if isinstance(batch, dict):
         return [dict(zip(batch, row, strict=True)) for row in zip(*batch.values(), strict=True)]
     return list(batch)
+
+
+def _masked(
+    masks: NDArray[np.bool_], _: object, inputs: object, scores: torch.Tensor
+) -> torch.Tensor:
+    forbidden = torch.as_tensor(~masks, device=scores.device)
+    return scores.masked_fill(forbidden[:, None] if scores.ndim == 3 else forbidden, -1e8)

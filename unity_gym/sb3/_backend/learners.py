@@ -162,13 +162,17 @@ class ModelLearner(Learner):
             model._episode_num += 1
         model.num_timesteps += 1
         model._current_progress_remaining = 1 - self.progress
+        goes_on = True
+        if self._callback:  # before the step is stored, since it may edit the reward
+            self._callback.update_locals(step := _as_step(transition, info))
+            goes_on = self._callback.on_step()
+            if step["rewards"][0] != np.float32(transition.reward):
+                transition.reward = float(step["rewards"][0])
         self._store(transition, info)
         if model.sde_sample_freq > 0 and not model.num_timesteps % model.sde_sample_freq:
             self._reset_noise()
-        if self._callback:
-            self._callback.update_locals(_as_step(transition, info))
-            if not self._callback.on_step():
-                return False
+        if not goes_on:
+            return False
         self._update_if_due()
         return True
 

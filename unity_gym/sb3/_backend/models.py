@@ -20,6 +20,7 @@ from unity_gym.sb3._backend.model_env import keep_normalizer_in_archive, model_e
 from unity_gym.sb3._backend.unity_policy import UnityPolicy, unity_policy_for
 from unity_gym.sb3._spaces import (
     OBSERVATION_KEY,
+    SMALLEST_SIDE,
     require_observations,
     sb3_spaces,
     warn_of_float_cameras,
@@ -48,6 +49,9 @@ def new_model(
     if not is_unitys and "features_extractor_class" not in arguments["policy_kwargs"]:
         warn_of_float_cameras(behavior, options, Warnings())
     flatten = options.flatten_observations
+    sides = [min(sensor.shape[:2]) for sensor in behavior.sensors if len(sensor.shape) == 3]
+    if is_unitys and flatten is None and max(sides, default=0) >= SMALLEST_SIDE["UnityPolicy"]:
+        flatten = False
     if _takes_a_dict(algorithm.policy_aliases.get(kind, kind)):
         if flatten or len(behavior.sensors) < 2:
             raise ValueError(
