@@ -101,4 +101,4 @@ def test_a_crash_leaves_an_episode_unfinished_and_invents_no_step(scripted):
         assert [env.step(env.action_space.sample())[3] for _ in range(2)] == [False, True]
         (episode,) = env.demo.episodes
     assert episode.observations.ravel().tolist() == [1, 2]
-    assert not (episode.terminated or episode.truncated)
+    assert (episode.terminated, episode.truncated) == (False, False)

@@ -157,6 +157,7 @@ def test_a_board_is_a_grid_and_its_result_is_named():
         assert [
             reward in status(panel) for text, reward in results.items() if text in status(panel)
         ] == [True]
+        env.reset()
         with pytest.raises(ValueError, match=r"observation, \*_ = env.last"):
             notebook.show(env, env.last())
 

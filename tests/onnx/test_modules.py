@@ -138,7 +138,7 @@ class OverRows(nn.Module):
         self.rows = nn.Sequential(nn.Linear(4, 6), nn.LayerNorm(6), nn.GELU(), nn.BatchNorm1d(5))
         self.last = nn.Sequential(nn.BatchNorm1d(18), nn.GELU("tanh"), nn.Linear(18, 1))
         for tensor in self.state_dict().values():
-            tensor.copy_(torch.rand(tensor.shape) + 0.5 - (tensor.ndim == 2))
+            tensor.copy_(torch.rand(tensor.shape) + (-0.5 if tensor.ndim == 2 else 0.5))
 
     def forward(self, rows):
         rows = self.rows(rows)

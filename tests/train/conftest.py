@@ -9,3 +9,4 @@ pytest.register_assert_rewrite("tests.train.runs")
 @pytest.fixture(autouse=True)
 def _own_working_directory(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("os.cpu_count", lambda: 2)  # which the chosen settings depend on

@@ -98,11 +98,14 @@ class TrainingLoop:
         self.learn(complete)
         return complete
 
-    def play(self) -> dict[str, Transitions]:
-        """Play one tick, and return the transitions that are now complete. No weight changes.
+    def play(self, meanwhile: Callable[[], None] | None = None) -> dict[str, Transitions]:
+        """Play one tick, and return the transitions that are now complete.
 
         It resets the env instead if a lesson or self-play asks for that, or if others have used
         the env.
+
+        Args:
+            meanwhile: Is called while the players step.
 
         Raises:
             BehaviorWithoutModelError: Nothing has happened, so `add` and `play` can follow.
@@ -120,6 +123,8 @@ class TrainingLoop:
             self._reset()
         else:
             self.env.send({n: self._act(n, batch) for n, batch in batches.items() if len(batch)})
+        if meanwhile:
+            meanwhile()
         batches = self.env.recv()
         if self._on_new_behavior and (new := self._without_model(batches)):
             for name in new:

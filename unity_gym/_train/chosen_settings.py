@@ -22,6 +22,7 @@ class Scene(NamedTuple):
     behavior: BehaviorSpec
     agents: int
     has_groups: bool
+    spare_cores: int  # beside one for each player, or 0 if the players take next to no time
 
 
 def chosen_settings(scene: Scene, flags: Flags, made_of: Mapping[str, Any]) -> BehaviorSettings:
@@ -57,6 +58,7 @@ def chosen_settings(scene: Scene, flags: Flags, made_of: Mapping[str, Any]) -> B
         "time_horizon": max(8, -(-rollout // max(1, scene.agents))),
         "summary_freq": max(rollout, min(20_000, steps // 50)),
         "checkpoint_interval": max(rollout, -(-steps // _KEPT_CHECKPOINTS)),
+        "threaded": scene.spare_cores >= 2,  # one to act, and one to update
         "keep_checkpoints": _KEPT_CHECKPOINTS,
     }
     settings = overridden(settings, given) | {"max_steps": steps}

@@ -84,6 +84,7 @@ def new_learner(
             time_horizon=settings.time_horizon,
             sequence_length=memory.sequence_length if memory and spec.memory_size else 1,
             deterministic=settings.network_settings.deterministic,
+            threaded=settings.threaded,
             seed=seed + 1,  # so that the first actions do not repeat the draws of the weights
             device=device,
         )

@@ -1,5 +1,6 @@
 """A run's learners: restored from its checkpoint, or made as their behaviors appear."""
 
+import os
 import zlib
 from collections.abc import Mapping
 from functools import partial
@@ -7,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from unity_gym._connection.process import is_builtin
 from unity_gym._envs.interface import AgentInfo, EnvInterface
 from unity_gym._learning.algorithms.torch_learner import TorchLearner
 from unity_gym._learning.loop import TrainingLoop
@@ -174,7 +176,11 @@ class RunLearners:
             )
             instead = "It gets the settings that are chosen without a file."
             self._support.refuse([Unsupported(f"behaviors.{name}", reason, instead)])
-        scene = Scene(name, behavior, self._env.agent_count(name), self._env.has_groups(name))
+        players = 0 if flags.ray else config.env_settings.num_envs
+        cores = 0 if is_builtin(config.env_settings.env_path) else (os.cpu_count() or 1) - players
+        scene = Scene(
+            name, behavior, self._env.agent_count(name), self._env.has_groups(name), cores
+        )
         return chosen_settings(scene, flags, made_of)
 
     def _seed_of(self, name: str) -> int:

@@ -208,7 +208,7 @@ class _Training:
         loop, stop = self._loop, self._stop
         useful_ticks = 0
         while not (self._is_done() or self._is_stopped_by_callback):
-            complete = loop.play()
+            complete = loop.play(self._learn_meanwhile)
             stop.is_updating = True
             if len(self._env.action_spaces) > len(self._seen):
                 for name in [name for name in self._env.action_spaces if name not in self._seen]:
@@ -232,6 +232,13 @@ class _Training:
             stop.is_updating = False
             if stop.signal:
                 raise KeyboardInterrupt
+
+    def _learn_meanwhile(self) -> None:
+        for own in self._progress.values():
+            if own.settings.threaded:
+                self._stop.is_updating = True
+                own.learner.learn_meanwhile()
+        self._stop.is_updating = False
 
     def _begin_lesson(self, lesson: LessonChange) -> None:
         title = lesson.name or lesson.number
@@ -292,6 +299,8 @@ class _Training:
         """Write the last summaries and checkpoints, and return the failure to report."""
         progress, folder = self._progress, self._plan.folder
         try:
+            for own in progress.values():
+                own.learner.catch_up()
             if self._writer.keeps_old_run and not self._is_done():
                 self._plan.support.note(
                     f"This run learnt nothing, so the earlier one stays in {str(folder.path)!r}."

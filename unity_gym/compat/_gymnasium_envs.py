@@ -23,7 +23,7 @@ __all__ = [
 ]
 
 
-class UnityToGymWrapper(SingleAgentWrapper, gymnasium.Env[Any, Any]):  # type: ignore[misc]
+class UnityToGymWrapper(SingleAgentWrapper, gymnasium.Env[Any, Any]):
     """Gives a scene with one agent Gymnasium's API. The arguments are those of the older form."""
 
     metadata = {"render_modes": ["rgb_array"]}  # noqa: RUF012
@@ -78,12 +78,13 @@ class UnityPettingzooBaseEnv(NamedAgents):
         self._restart()
 
 
-class UnityParallelEnv(UnityPettingzooBaseEnv, ParallelEnv[str, Any, Any]):  # type: ignore[misc]
-    """A step's dicts hold the agents that request a decision, or whose episode has ended."""
+class UnityParallelEnv(UnityPettingzooBaseEnv, ParallelEnv[str, Any, Any]):
+    """An agent that waits repeats its observation, and its `info["deciding"]` is false."""
 
     def reset(self, seed: int | None = None, options: Any = None) -> tuple[Any, Any]:
         """Reset the scene, and return the first observations and infos."""
         self._begin(seed)
+        self._latest: dict[str, Turn] = {}
         observations, *_, infos = self._outcome()
         return observations, infos
 
@@ -96,14 +97,25 @@ class UnityParallelEnv(UnityPettingzooBaseEnv, ParallelEnv[str, Any, Any]):  # t
         return self._outcome()
 
     def _outcome(self) -> tuple[dict[str, Any], ...]:
-        turns = self._take_turns()
-        self.agents = [agent for agent in self.agents if agent not in self._finished]
-        self._deciding = turns.keys() - self._finished
+        turns: dict[str, Turn] = {}
+        self._deciding: set[str] = set()
+        while not (turns and (self._deciding or not self.agents)):
+            turns |= self._take_turns()
+            self.agents = [agent for agent in self.agents if agent not in self._finished]
+            self._deciding = turns.keys() - self._finished
+        for agent in self.agents:
+            latest = self._latest[agent] = turns.get(agent) or self._latest[agent]
+            turn = latest._replace(info=latest.info | {"deciding": agent in turns})
+            turns[agent] = (
+                turn
+                if agent in turns
+                else turn._replace(reward=0.0, info=turn.info | {"group_reward": 0.0})
+            )
         columns = zip(*map(_outcome_of, turns.values()), strict=True)
         return tuple(dict(zip(turns, column, strict=True)) for column in columns)
 
 
-class UnityAECEnv(UnityPettingzooBaseEnv, AECEnv[str, Any, Any]):  # type: ignore[misc]
+class UnityAECEnv(UnityPettingzooBaseEnv, AECEnv[str, Any, Any]):
     """The agents that Unity reports on take their turns, and then the game steps."""
 
     def reset(self, seed: int | None = None, options: Any = None) -> None:

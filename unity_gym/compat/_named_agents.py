@@ -53,7 +53,7 @@ class NamedAgents:
         return self.observation_spaces[agent]
 
     def action_space(self, agent: str) -> Any:
-        """Return a `Box`, a `Discrete`, a `MultiDiscrete`, or a `Tuple` of the first and another."""
+        """Return a `Box`, a `Discrete` or a `MultiDiscrete`. For both kinds, it is a `Tuple`."""
         return self.action_spaces[agent]
 
     def seed(self, seed: int | None = None) -> None:
@@ -72,11 +72,14 @@ class NamedAgents:
     def _restart(self) -> None:
         self._env.reset()
         self._turns.clear()
+        self._carried: dict[str, float] = {}  # a reset returns no reward, so the next step does
         self._read()
         while all(turn.is_end for turn in self._turns):  # of episodes that nobody has seen
             self._turns.clear()
             self._advance()
-        self._turns = deque(turn for turn in self._turns if not turn.is_end)
+        first = [turn for turn in self._turns if not turn.is_end]
+        self._turns = deque(turn._replace(reward=0.0) for turn in first)
+        self._carried = {turn.agent: turn.reward for turn in first}
 
     def _advance(self) -> None:
         """Step the game if every turn has been shown."""
@@ -107,12 +110,14 @@ class NamedAgents:
                     if is_end:
                         info["interrupted"] = bool(steps.interrupted[row])
                     masks = None if is_end else steps.action_mask
+                    agent = self._named(behavior, number)
+                    reward = float(steps.reward[row]) + self._carried.pop(agent, 0)
                     self._turns.append(
                         Turn(
-                            self._named(behavior, number),
+                            agent,
                             [sensor[row] for sensor in steps.obs],
                             masks and [branch[row] for branch in masks],
-                            *(float(steps.reward[row]), is_end, info),
+                            *(reward, is_end, info),
                         )
                     )
 

@@ -9,7 +9,8 @@ import pytest
 from tests.conftest import folder_from
 from unity_gym._train.config.config_file import read_config, write_config
 from unity_gym._train.config.flags import Flags, env_keywords
-from unity_gym._train.run_plan import plan_run
+from unity_gym._train.config.unsupported_keys import Support
+from unity_gym._train.run_plan import given_config, plan_run
 from unity_gym.side_channels import GaussianSampler, MultiRangeSampler, UniformSampler
 
 DEMO = Path(__file__).parents[2] / "demos" / "first_release.demo"
@@ -36,7 +37,9 @@ def published():
 def planned(text, **flags):
     Path("config.yaml").write_bytes(text if isinstance(text, bytes) else text.encode())
     options = flags.pop("player_options", {})
-    return plan_run(Flags("game", options, Path("config.yaml"), **flags), lambda line: None)
+    given = Flags("game", options, Path("config.yaml"), **flags)
+    support = Support(lambda line: None, given.ignore_unsupported)
+    return plan_run(given, given_config(given, support), support)
 
 
 @pytest.mark.parametrize(
@@ -133,7 +136,7 @@ def test_boilerplate_is_taken_without_a_word():
         (CLEAN + "    behavioral_cloning: {demo_path: .}\n", "demo_path: .* no .demo file"),
         (CLEAN + "    behavioral_cloning: {demo_path: config.yaml}\n", "demo_path: Cannot read"),
         (CLEAN + "    reward_signals: {rnd: {strength: 0}}\n", "no reward to learn from"),
-        (CLEAN + "    init_path: old/Walker-500.pt\n", r"does not read Unity's \.pt"),
+        (CLEAN + "    init_path: old/Walker-500.pt\n", r"no checkpoint to start from"),
     ],
     ids=lambda value: str(value)[:30],
 )

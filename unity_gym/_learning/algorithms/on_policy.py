@@ -12,6 +12,7 @@ from torch import Tensor, nn
 
 from unity_gym._learning.actor_policy import as_array
 from unity_gym._learning.algorithms.advantages import generalized_advantages
+from unity_gym._learning.algorithms.background_update import BackgroundUpdate
 from unity_gym._learning.algorithms.ppo_loss import PpoLoss
 from unity_gym._learning.algorithms.rollout import Indices, Rollout, Trajectories
 from unity_gym._learning.algorithms.torch_learner import (
@@ -69,6 +70,12 @@ class OnPolicyLearner(TorchLearner):
         # No longer than the buffer, so that memory is bounded even if episodes never end.
         horizon = min(setup.time_horizon, settings.buffer_size)
         self._rollout = Rollout(horizon, setup.sequence_length)
+        self._background: BackgroundUpdate[OnPolicyLearner] | None = None
+
+    def catch_up(self) -> None:
+        background, self._background = self._background, None
+        if background:
+            background.finish()
 
     @abstractmethod
     def _store(self, transitions: Transitions) -> None:
@@ -92,10 +99,23 @@ class OnPolicyLearner(TorchLearner):
         self._store(transitions)
         if self.is_done:
             self._rollout.close_all()
-        if self._rollout.size >= self._settings.buffer_size:
-            with self._updating():
-                self._update(self._rollout.closed())
-            self._drop_closed()
+        is_full = self._rollout.size >= self._settings.buffer_size
+        if is_full or self.is_done:
+            self.catch_up()
+        if not is_full:
+            return
+        if self.setup.threaded and not self.is_done:
+            self._random = np.random.default_rng(
+                self._random.integers(2**63)
+            )  # new draws for the copy
+            self._background = BackgroundUpdate(self, OnPolicyLearner._update_from_rollout)
+        else:
+            self._update_from_rollout()
+        self._drop_closed()
+
+    def _update_from_rollout(self) -> None:
+        with self._updating():
+            self._update(self._rollout.closed())
 
     def _drop_closed(self) -> None:
         self._rollout.drop_closed()

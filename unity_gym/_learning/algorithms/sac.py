@@ -74,9 +74,16 @@ class SacLearner(TorchLearner):
         self._updated_until = self.steps
 
     def _learn(self, transitions: Transitions) -> None:
-        settings = self._settings
         self._signal_rewards(transitions, transitions.rewards)  # for the summaries
         self._buffer.add(transitions)
+        if self.is_done or not self.setup.threaded:
+            self.catch_up()
+
+    def learn_meanwhile(self) -> None:
+        self.catch_up()
+
+    def catch_up(self) -> None:
+        settings = self._settings
         if len(self._buffer) < min(settings.batch_size, settings.buffer_size):
             return
         updates = self._due(settings.steps_per_update)

@@ -31,6 +31,7 @@ class LearnerSetup:
 
     Attributes:
         sequence_length: 1 if there is no memory.
+        threaded: Whether the players go on during an update. They then lag one update behind.
         seed: For actions and minibatches. The first weights come from torch's own generator.
     """
 
@@ -41,6 +42,7 @@ class LearnerSetup:
     time_horizon: int
     sequence_length: int
     deterministic: bool
+    threaded: bool
     seed: int
     device: torch.device
 
@@ -139,6 +141,12 @@ class TorchLearner(Learner):
         self.signals.load_state(state["signals"])
         if self.cloner:
             self.cloner.optimizer.load_state(state["cloning"])
+
+    def learn_meanwhile(self) -> None:
+        """Use the time in which the players step, if the learner is `threaded`."""
+
+    def catch_up(self) -> None:
+        """Complete the update that a `threaded` learner has begun, or has put off."""
 
     @abstractmethod
     def _learn(self, transitions: Transitions) -> None:

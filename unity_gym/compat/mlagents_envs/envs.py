@@ -20,7 +20,7 @@ __all__ = [
 
 
 class UnityPettingzooBaseEnv(NamedAgents):
-    """`agents`, `rewards`, `dones` and `infos` hold the agents that have something to report now."""
+    """`agents`, `rewards`, `dones` and `infos` hold the agents that report something now."""
 
     _spaces = UnityToGymWrapper._spaces
 
@@ -68,7 +68,7 @@ class UnityParallelEnv(UnityPettingzooBaseEnv):
         return {agent: self._observation(agent) for agent in self.agents}
 
     def step(self, actions: Mapping[str, Any]) -> tuple[dict[str, Any], ...]:
-        """Return the observations, rewards, dones and infos. An agent that is done needs no action."""
+        """Return the observations, rewards, dones and infos. One that is done needs no action."""
         for agent, action in actions.items():
             if not self.dones.get(agent, True):
                 self._act(agent, action)

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable
 
-from unity_gym._connection.protocol import side_channel_frames, side_channel_manager
+from unity_gym._connection.protocol import side_channel_frames
+from unity_gym._connection.protocol.side_channel_manager import SideChannelManager as _Manager
 from unity_gym.side_channels import (
     EngineConfig,
     EngineConfigurationChannel,
@@ -40,7 +41,7 @@ class SideChannelManager:
     """Turns the channels' messages into Unity's bytes, and back."""
 
     def __init__(self, side_channels: Iterable[SideChannel] | None = None) -> None:
-        self._manager = side_channel_manager.SideChannelManager(side_channels or ())
+        self._manager = _Manager(side_channels or ())
 
     def process_side_channel_message(self, data: bytes) -> None:
         """Hand each message in `data` to its channel."""

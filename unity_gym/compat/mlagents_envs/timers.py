@@ -4,7 +4,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -53,7 +53,7 @@ def hierarchical_timer(name: str, timer_stack: TimerStack | None = None) -> Iter
 
 def timed(func: _Function) -> _Function:
     """Return a function whose calls are timed under its name."""
-    return cast(_Function, hierarchical_timer(func.__qualname__)(func))
+    return hierarchical_timer(func.__qualname__)(func)
 
 
 def set_gauge(name: str, value: float, timer_stack: TimerStack | None = None) -> None:

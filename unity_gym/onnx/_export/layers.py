@@ -103,8 +103,8 @@ def _operation(graph: Graph, step: str, args: Any, keywords: dict[str, Any]) -> 
         shape = (0, *graph.shape_of(args[0]))  # in a Reshape, 0 stands for the batch
         return shape[rest[0]] if step == "size" and rest else shape
     if step in ("reshape", "view"):
-        batch, *shape = rest[0] if isinstance(rest[0], tuple | list) else rest
-        return graph.reshape(args[0], [0, *shape]) if batch in (0, -1) else None
+        batch, *sizes = rest[0] if isinstance(rest[0], tuple | list) else rest
+        return graph.reshape(args[0], [0, *sizes]) if batch in (0, -1) else None
     if step in ("float", "contiguous"):
         return args[0]
     if step in _ACTIVATIONS and keywords.get("approximate", "none") == "none":

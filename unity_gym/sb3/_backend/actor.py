@@ -18,7 +18,7 @@ from stable_baselines3.common.vec_env import VecNormalize
 from unity_gym._learning.learner import Choice, Decisions, Policy
 from unity_gym._ticks import Observations
 from unity_gym.sb3._backend.model_env import ObservationConverter, by_key
-from unity_gym.sb3._backend.unity_policy import reads_masks
+from unity_gym.sb3._backend.models import reads_masks
 
 _LSTM_STATES = 4  # the hidden and cell states of the actor's LSTM and of the critic's
 
