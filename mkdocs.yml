@@ -71,8 +71,11 @@ nav:
       - Choosing a class: getting-started/choosing.md
   - Guides:
       - Training:
-          - The train command: guides/train.md
-          - Training in Python: guides/training.md
+          - Train a game: guides/train.md
+          - It does not learn: guides/not-learning.md
+          - Choose a model: guides/choose-a-model.md
+          - Tune the settings: guides/tune.md
+          - Stable-Baselines3: guides/training.md
           - Self-play: guides/self-play.md
           - Learning from a demonstration: guides/sparse.md
           - Your own training loop: guides/custom-loop.md
@@ -88,10 +91,12 @@ nav:
           - Side channels: guides/side-channels.md
       - Other libraries:
           - Compatibility: guides/compatibility.md
-          - RLlib and Ray: guides/ray.md
-          - Moving from Unity's clients: guides/migrating.md
+          - RLlib: guides/ray.md
+          - Moving from Unity's packages: guides/migrating.md
       - Running:
           - Servers and long runs: guides/servers.md
+          - Several machines: guides/cluster.md
+          - Testing a game in CI: guides/testing-in-ci.md
           - Windows and macOS: guides/systems.md
           - Troubleshooting: guides/troubleshooting.md
   - Concepts:
@@ -104,9 +109,11 @@ nav:
   - Reference:
       - Options: reference/options.md
       - Command line: reference/cli.md
+      - Config file: reference/config.md
       - Built-in scenes: reference/builtin.md
       - Python API:
           - Overview: reference/api.md
+          - Training and scoring: reference/api/training.md
           - Gymnasium envs: reference/api/gymnasium.md
           - PettingZoo envs: reference/api/pettingzoo.md
           - UnityAsyncEnv and Simulation: reference/api/async.md
@@ -117,6 +124,7 @@ nav:
           - notebook: reference/api/notebook.md
           - side_channels: reference/api/side_channels.md
           - errors: reference/api/errors.md
+          - cluster: reference/api/cluster.md
           - rllib: reference/api/rllib.md
           - tianshou: reference/api/tianshou.md
           - torchrl: reference/api/torchrl.md

@@ -25,11 +25,8 @@ PROMISES = {
 assert list(buttons(last)) == ["up", "down", "left", "right", "Reset"]
 """,
     "02_training": """
-assert sum(last.rewards) > 9
-before = dict(curve)
-STEPS = 1
-exec(next(cell for cell in In if "model.learn(" in cell))
-assert before.items() < curve.items() and max(curve) == model.num_timesteps
+assert sum(last.rewards) > 9 and scores["Balance?team=0"].mean > 8
+assert run.history("Environment/Cumulative Reward")[0][-1] == 2 * STEPS
 """,
     "03_teams_and_turns": """
 panel = last

@@ -95,13 +95,14 @@ def test_relative_links_resolve(page):
         assert not anchor or anchor in anchors_of(target), link
 
 
-def test_every_page_has_one_row_in_the_readme_or_in_the_api_overview():
-    listed = [
+def test_every_page_is_in_the_manuals_overview_or_in_that_of_the_api():
+    overviews = ROOT / "docs" / "index.md", API.with_suffix(".md")
+    listed = {
         index.parent / path
-        for index in (README, API.with_suffix(".md"))
-        for path in re.findall(r"^\| \[[^]]+\]\(([^)#]+)\)", text_of(index), re.MULTILINE)
-    ]
-    assert sorted(listed) == DOCS
+        for index in overviews
+        for path in re.findall(r"\]\(([^)#]+\.md)\)", text_of(index))
+    }
+    assert set(DOCS) - listed == {overviews[0]}
 
 
 def test_the_api_reference_has_every_public_name_and_module():

@@ -39,7 +39,7 @@ def evaluate(
         episodes: How many to play, over all agents. With a dict, each agent's share is rounded up.
         sample: Whether a model samples its actions, as in Unity, or takes the best ones.
         seed: For the game and the models' actions.
-        **options: The [options](../options.md) of an env, such as `num_areas`.
+        **options: The options of an env, such as `num_areas`.
 
     Returns:
         The scores of each behavior's key, such as `"Balance?team=0"`.

@@ -30,6 +30,7 @@ class Run:
     """
 
     def __init__(self, folder: str | os.PathLike[str]) -> None:
+        self._given = os.fspath(folder)
         self.folder: Path = expanded_path(folder).absolute()
         RunFolder.existing(self.folder)
 
@@ -89,7 +90,7 @@ class Run:
         return curves[tag]
 
     def __repr__(self) -> str:
-        return f"Run({str(self.folder)!r})"
+        return f"Run({self._given!r})"
 
     def _repr_html_(self) -> str:
         folder = self._read()

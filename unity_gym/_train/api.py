@@ -77,7 +77,7 @@ def train(
         initialize_from: Start with the weights of this run or checkpoint.
         callback: It is called at each summary, with an object that has `behavior`, `steps`, and
             `values` by TensorBoard tag. If it returns False, the run saves and stops.
-        **options: The [options](../options.md) of an env, and `min_players`, `ray` (a cluster's
+        **options: The options of an env, and `min_players`, `ray` (a cluster's
             address), `cpus_per_player` and `ignore_unsupported`, as for the command.
 
     Returns:
