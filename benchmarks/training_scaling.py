@@ -52,7 +52,7 @@ def train(trainer, agents, behaviors, buffer, length, steps):
 
 
 def measure(trainer, size):
-    """Return the CPU seconds, the peak of memory and the bytes written, beyond those of start-up."""
+    """Return the CPU seconds, peak memory and bytes written, beyond those of start-up."""
 
     def totals():
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
@@ -77,9 +77,13 @@ def main():
         )
         for size, (cpu, peak, written) in zip(SMALL, large, strict=True):
             memory = f"{small[1] / 1e6:.0f} to {peak / 1e6:.0f}"
-            print(
-                f"| {size}, `{trainer}` | {cpu / small[0]:.1f}x | {memory} | {written / small[2]:.1f}x |"
+            cells = (
+                f"{size}, `{trainer}`",
+                f"{cpu / small[0]:.1f}x",
+                memory,
+                f"{written / small[2]:.1f}x",
             )
+            print(f"| {' | '.join(cells)} |")
 
 
 if __name__ == "__main__":

@@ -57,4 +57,5 @@ def test_every_public_name_exists_and_pickles_name_no_private_module():
     classes = [value for name, value in public.items() if name.startswith(("Unity", "Simul"))]
     assert len(classes) == 7
     for kind in (*classes, unity_gym.side_channels.UniformSampler):
-        assert "._" not in kind.__module__
+        assert b"unity_gym._" not in pickle.dumps(kind)
+        assert pickle.loads(pickle.dumps(kind)) is kind

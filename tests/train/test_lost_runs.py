@@ -3,6 +3,9 @@
 import errno
 import itertools
 import math
+import subprocess
+import threading
+import time
 from pathlib import Path
 
 import numpy as np
@@ -21,8 +24,10 @@ from tests.train.runs import (
     refusal,
     scalars,
     small,
+    started,
     state,
     statistic,
+    status_of,
     train,
     weights,
 )
@@ -266,3 +271,34 @@ def test_a_replay_buffer_holds_each_image_once(scripted):
 def test_what_this_machine_cannot_hold_is_refused(scripted, words, cause):
     scripted(episodes())
     assert cause in refusal("scene", *(f"--set={word}" for word in words))
+
+
+def test_one_of_two_players_that_others_start_may_go_and_come_back(real_player):
+    def start(own_port):
+        players.append(subprocess.Popen([real_player("live"), "--mlagents-port", str(own_port)]))
+
+    def start_both():
+        while f"port {port + 1}" not in Path("stderr.txt").read_text():
+            time.sleep(0.05)
+        start(port)
+        start(port + 1)
+
+    def wait_for(steps):
+        while status_of("results/editor")["Live"]["steps"] < steps:
+            time.sleep(0.02)
+
+    port = 23_456  # below the ports that the system hands out
+    players, config = [], config_file(default_settings=SMALL | {"checkpoint_interval": 50})
+    Path("stderr.txt").touch()
+    threading.Thread(target=start_both, daemon=True).start()
+    process = started("results/editor", 50, "editor", config, "--num-processes", 2, "--port", port)
+    try:
+        players[0].kill()
+        wait_for(status_of("results/editor")["Live"]["steps"] + 200)
+        start(port)
+        players[1].kill()
+        wait_for(status_of("results/editor")["Live"]["steps"] + 200)
+    finally:
+        for each in (process, *players):
+            each.kill()
+            each.communicate()

@@ -33,7 +33,7 @@ def test_the_best_checkpoint_is_rated_in_its_own_lesson_and_a_lesson_is_announce
 
 def test_an_old_return_is_not_repeated_once_episodes_stop_ending(scripted):
     scripted([*itertools.islice(episodes()(), 60), *[[asks(0)]] * 200])
-    assert "192 steps, and no episode has ended in the last 64" in said(*small("--steps", 192))
+    assert "192 steps, and no episode has ended in the last 134" in said(*small("--steps", 192))
 
 
 @pytest.mark.slow

@@ -58,7 +58,7 @@ class _Target(Target):
     build: Annotated[
         str,
         typer.Argument(
-            metavar="[BUILD]",
+            metavar="BUILD",
             show_default=False,
             help="The path of a Unity build, a built-in scene such as builtin:balance, or the word "
             "'editor'. The default is the config's env_path, or else the Editor.",
@@ -74,7 +74,7 @@ def train(
     target: _Target,
     unitys: UnitysFlags,
     config_word: Annotated[
-        str | None, typer.Argument(metavar="[CONFIG]", help="The same as --config.")
+        str | None, typer.Argument(metavar="CONFIG", help="The same as --config.")
     ] = None,
     config: ConfigFile = None,
     env: Annotated[str | None, option("The same as BUILD.", metavar="BUILD")] = None,

@@ -22,6 +22,11 @@ StepResult = tuple[Any, NDArray[np.float64], NDArray[np.bool_], NDArray[np.bool_
 class GymnasiumVectorEnv(BaseEnv, VectorEnv[Any, Any, Any]):
     """Spaces, resets, infos, rendering and closing, as Gymnasium's vector API defines them."""
 
+    num_envs: int
+    single_observation_space: Space[Any]
+    single_action_space: Space[Any]
+    observation_space: Space[Any]
+    action_space: Space[Any]
     autoreset_mode: AutoresetMode
     render_mode: str | None
     metadata = {  # noqa: RUF012

@@ -43,6 +43,7 @@ class BehaviorProgress:
         self.lesson_returns = deque[float](maxlen=_RECENT_EPISODES)
         self.summary_steps = self.checkpoint_steps = self._counted_steps = learner.steps
         self.episodes_since_checkpoint = 0
+        self._end_steps, self._longest_wait = learner.steps, 0  # for an episode to end
         self._own_returns: list[float] = []  # since the last summary
         self._is_in_lesson = np.zeros(0, np.bool_)  # by episode
         self._summary_time = time.monotonic()
@@ -51,6 +52,12 @@ class BehaviorProgress:
     def recent_return(self) -> float | None:
         """The mean return of the latest episodes, or None before the first."""
         return fmean(self.recent_returns) if self.recent_returns else None
+
+    @property
+    def unusual_wait(self) -> int:
+        """The steps since an episode ended, if they are far more than ever before. Otherwise 0."""
+        wait = self.learner.steps - self._end_steps
+        return wait if wait > 2 * self._longest_wait else 0
 
     @property
     def is_summary_due(self) -> bool:
@@ -75,6 +82,8 @@ class BehaviorProgress:
             self.recent_returns += returns.tolist()
             self.lesson_returns += returns[self._is_in_lesson[decisions.episodes[ends]]].tolist()
             self.episodes_since_checkpoint += len(ends)
+            self._longest_wait = max(self._longest_wait, self.learner.steps - self._end_steps)
+            self._end_steps = self.learner.steps
             self._own_returns += (returns - of_groups).tolist()
             values, members = self.learner.values, np.count_nonzero(decisions.groups[ends])
             values.add("Environment/Episode Length", transitions.lengths[ends].sum(), len(ends))
@@ -103,6 +112,7 @@ class BehaviorProgress:
         return {
             "returns": list(self.recent_returns),
             "lesson_returns": list(self.lesson_returns),
+            "longest_wait": self._longest_wait,
             "signal_settings": signal_settings(self.settings),
         }
 
@@ -110,6 +120,7 @@ class BehaviorProgress:
         """Take over what `state` returned."""
         self.recent_returns += state["returns"]
         self.lesson_returns += state["lesson_returns"]
+        self._longest_wait = state.get("longest_wait", 0)
 
     def _has_passed(self, before: int, interval: int) -> bool:
         steps = self.learner.steps

@@ -277,7 +277,7 @@ class _Training:
 
     def _summarize(self, name: str, steps: int) -> None:
         own, self_play = self._progress[name], self._loop.self_play
-        since, values = own.learner.steps - own.summary_steps, own.take_summary()
+        values = own.take_summary()
         for parameter, number in self._loop.curriculum.numbers.items():
             values[one_line(f"Environment/Lesson Number/{parameter}")] = number
         if name in self_play.sides:
@@ -285,7 +285,7 @@ class _Training:
             values["Self-play/Learning Team"] = self_play.learning_team
         values |= own.game_stats.take(values.__contains__)
         self._writer.add_summary(name, steps, values)
-        if RETURN_TAG not in values:
+        if RETURN_TAG not in values and (since := own.unusual_wait):
             self._say(f"{name!r}: {steps:,} steps, and no episode has ended in the last {since:,}")
         elif not self._bars:
             self._say(described(name, self._status(name) | {"steps": steps}))
