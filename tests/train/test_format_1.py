@@ -42,7 +42,11 @@ def test_its_first_export_acts_as_its_last_one_did(name, real_player):
         own["exp_avg_sq"].sum().item() for each in optimizers for own in each["state"].values()
     }
     after = {square.sum().item() for _, square, steps in entry["optimizer"].values() if steps}
-    assert after < before if name == "poca" else after == before
+    # The critic of poca is new, and the last layers of SAC's have gained a head for curiosity.
+    assert (after - before, len(before - after)) == (
+        set(),
+        {"poca": 6, "sac_curiosity": 4}.get(name, 0),
+    )
     if name == "self_play":
         was, now = (each["self_play"]["sides"][run.behavior] for each in (old, new))
         assert (now["elo"], len(now["snapshots"])) == (was["elo"], 3)

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from unity_gym._learning.networks import fitting_encoder
+from unity_gym._learning.networks.spec import is_buffer
 from unity_gym._specs import BehaviorSpec
 from unity_gym._train.config.config_file import validated
 from unity_gym._train.config.demo_paths import resolve_demo_paths
@@ -12,6 +13,7 @@ from unity_gym._train.config.keys import BehaviorSettings
 from unity_gym._train.config.overrides import behavior_overrides, overridden
 
 _DEFAULT_STEPS = 500_000
+_RATE_FOR_ATTENTION = 7e-4  # with a higher one, it loses what it has learnt
 _KEPT_CHECKPOINTS = 10  # spread over the run, so that early ones can be easy opponents
 
 
@@ -40,7 +42,8 @@ def chosen_settings(scene: Scene, flags: Flags, made_of: Mapping[str, Any]) -> B
     # Long enough for each agent to see what its actions lead to, and short enough for many updates.
     rollout = max(256, min(max(2048, 64 * scene.agents), 16_384, steps // 40)) // 64 * 64
     # A short run has few updates, so each must go further.
-    numbers: dict[str, Any] = {"learning_rate": round(min(2e-3, max(3e-4, 0.4 / steps**0.5)), 5)}
+    highest = _RATE_FOR_ATTENTION if any(map(is_buffer, scene.behavior.sensors)) else 2e-3
+    numbers: dict[str, Any] = {"learning_rate": round(min(highest, max(3e-4, 0.4 / steps**0.5)), 5)}
     if kind == "sac":
         numbers |= {"steps_per_update": 10, "init_entcoef": 0.1, "buffer_init_steps": rollout}
     else:

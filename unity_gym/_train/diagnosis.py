@@ -16,7 +16,7 @@ from unity_gym._train.config.keys import BehaviorSettings
 _AUDITED_STEPS = 5000
 _ENOUGH_EPISODES, _LONG_EPISODE = 10, 2000  # either shows enough of the game for the audit
 _ENOUGH_GAMES = 50
-_WINDOW = 100  # episodes
+_WINDOW, _LOW_WINDOWS = 100, 3  # episodes, and how many such windows tell a collapse from a dip
 _STANDARD_ERRORS, _LOST_SHARE = 6, 0.7  # how clear a collapse is, and how much of the gain is lost
 _STEPS_OF_A_LESSON, _PATIENCE_FOR_A_LESSON = 4000, 0.25  # at least, and as a share of max_steps
 
@@ -29,6 +29,7 @@ class _InLesson:
     steps: int = 0
     episodes: int = 0
     has_own_reward: bool = False
+    low_windows: int = 0  # in a row
     first: tuple[float, float] | None = None  # a window's mean, and its standard error
     best: tuple[float, float] | None = None
 
@@ -120,7 +121,8 @@ class Diagnosis:
         best = lesson.best = max(lesson.best or now, now)
         gain, loss = best[0] - first[0], best[0] - now[0]
         is_clear = min(gain, loss) > _STANDARD_ERRORS * math.hypot(best[1], max(first[1], now[1]))
-        if is_clear and loss > _LOST_SHARE * gain:
+        lesson.low_windows = (lesson.low_windows + 1) * bool(is_clear and loss > _LOST_SHARE * gain)
+        if lesson.low_windows >= _LOW_WINDOWS:
             yield self._finding(
                 "collapse",
                 f"has a return of {now[0]:.3g}, after it had risen from {first[0]:.3g} to "

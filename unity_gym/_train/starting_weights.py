@@ -38,11 +38,13 @@ def started_learner(
     new_learner: Callable[[NetworkSpec], TorchLearner],
 ) -> tuple[TorchLearner, list[str]]:
     """Return a learner with the entry's weights that still fit, and sentences on the rest."""
-    old, fresh = NetworkSpec.from_dict(entry["spec"]), spec_for(settings, behavior)
+    old = spec = NetworkSpec.from_dict(entry["spec"])
     sentences = []
     if changes := changed_settings(entry, settings):
         sentences.append(f"The config changes {', and '.join(changes)}.")
-    spec = fresh if changes else grown_spec(old, fresh)
+        spec = spec_for(settings, behavior)
+    elif scene_changes(old, behavior):
+        spec = grown_spec(old, spec_for(settings, behavior))
     if changes := scene_changes(old, spec):
         sentences.append(
             f"The game has changed: {'; '.join(changes)}. New values have no effect at first, and "

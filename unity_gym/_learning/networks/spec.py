@@ -96,7 +96,7 @@ class NetworkSpec:
             if _is_image(sensor):
                 _check_image(sensor, vis_encode_type, sensors)
                 encodings.append(Encoding(vis_encode_type, size=hidden_units))
-            elif _is_buffer(sensor):
+            elif is_buffer(sensor):
                 encodings.append(Encoding("entities"))
             else:
                 encodings.append(Encoding("vector", normalize))
@@ -153,7 +153,8 @@ def _is_image(sensor: SensorSpec) -> bool:
     return len(sensor.shape) == 3 and all(sensor.shape)
 
 
-def _is_buffer(sensor: SensorSpec) -> bool:
+def is_buffer(sensor: SensorSpec) -> bool:
+    """Tell whether a sensor has any number of rows, in any order."""
     is_table = len(sensor.shape) == 2 and all(sensor.shape)
     return is_table and sensor.dimension_properties == _BUFFER_PROPERTIES
 
