@@ -37,11 +37,11 @@ assert Old is unity_gym.compat.unityagents.UnityEnvironment
 assert SideChannel is unity_gym.side_channels.SideChannel
 assert mlagents_envs.side_channel.stats_side_channel.StatsSideChannel
 assert importlib.util.find_spec("mlagents_envs")
-print(importlib.util.find_spec("mlagents_envs.registry"))
+print(importlib.util.find_spec("mlagents_envs.communicator_objects"))
 """
 
 
-def test_the_old_names_give_the_same_classes_and_no_registry():
+def test_the_old_names_give_the_same_classes_and_no_protobuf_modules():
     assert run(IMPORTS) == "None"
 
 

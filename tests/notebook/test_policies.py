@@ -94,6 +94,7 @@ IDLE_ROWS = [
 ]
 
 
+@pytest.mark.filterwarnings("ignore:idle=.repeat. fills")
 @pytest.mark.parametrize("kind", [*IDLE_ROWS, UnityParallelEnv, UnityAECEnv, UnityAsyncEnv])
 def test_a_recurrent_state_follows_its_slot(scripted, kind):
     a, b = asks(0, 1 / 8), asks(1, 1 / 64)
@@ -135,6 +136,7 @@ def test_a_row_that_has_not_requested_a_decision_at_reset_is_not_deciding(kind):
     assert column(batches, "episode_starts")[:3] == [True, True, False]
 
 
+@pytest.mark.filterwarnings("ignore:idle=.repeat. fills")
 @pytest.mark.parametrize("kind", IDLE_ROWS)
 @pytest.mark.parametrize(("agent", "rewards"), [(0, (0,) * 9), (1, (5,))])
 def test_an_agent_that_ends_for_good_gets_no_more_actions(scripted, kind, agent, rewards):

@@ -123,6 +123,7 @@ CASES = {
 }
 
 
+@pytest.mark.filterwarnings("ignore:An action that the game has masked")
 @pytest.mark.parametrize("case", CASES.values(), ids=CASES)
 def test_raw_observations_give_the_actions_that_predict_sent(case, scripted, tmp_path):
     (continuous, branches), path = case.actions, tmp_path / "my model.onnx"

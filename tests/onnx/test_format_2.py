@@ -36,6 +36,7 @@ def act(scripted, tmp_path):
     return actions_of
 
 
+@pytest.mark.filterwarnings("ignore:.*sends the same picture")
 @pytest.mark.parametrize(
     "model",
     [
@@ -51,6 +52,7 @@ def test_each_branch_takes_its_likeliest_allowed_choice(act, model):
     assert act(model, scores, branches=(3, 2), forbidden=(0, 0, 1, 1, 0)) == [[1, 1]]
 
 
+@pytest.mark.filterwarnings("ignore:.*sends the same picture")
 def test_sampling_follows_the_probabilities(act):
     chances = [0.1, 0.2, 0.7, 0.6, 0.4]
     sent = act(models.format_2(**ONE_OUTPUT), np.log(chances), 2000, False, branches=(3, 2))
@@ -58,6 +60,7 @@ def test_sampling_follows_the_probabilities(act):
     assert_allclose(counts / 2000, chances, atol=0.04)
 
 
+@pytest.mark.filterwarnings("ignore:.*sends the same picture")
 def test_continuous_actions_are_passed_on(act):
     model = models.format_2(is_continuous_control=[1], action_output_shape=[5])
     assert act(model, [1, 2, 3, 4, 5], continuous=5) == [[1, 2, 3, 4, 5]]

@@ -65,6 +65,7 @@ def test_without_images_everything_is_flattened_for_the_mlp_policy(scripted):
         PPO("MlpPolicy", env, **BRIEFLY).learn(16)
 
 
+@pytest.mark.filterwarnings("ignore:.*sends the same picture")
 def test_cameras_small_grids_vectors_and_buffers_train_together(scripted):
     cameras = [
         camera("front.left", 36),

@@ -162,19 +162,24 @@ class ModelLearner(Learner):
             model._episode_num += 1
         model.num_timesteps += 1
         model._current_progress_remaining = 1 - self.progress
-        goes_on = True
-        if self._callback:  # before the step is stored, since it may edit the reward
-            self._callback.update_locals(step := _as_step(transition, info))
-            goes_on = self._callback.on_step()
+        step = _as_step(transition, info)
+        try:
+            goes_on = self._call_back(step)
+        finally:  # after the callback, which may edit the reward, but also if that raises
             if step["rewards"][0] != np.float32(transition.reward):
                 transition.reward = float(step["rewards"][0])
-        self._store(transition, info)
+            self._store(transition, info)
         if model.sde_sample_freq > 0 and not model.num_timesteps % model.sde_sample_freq:
             self._reset_noise()
         if not goes_on:
             return False
         self._update_if_due()
         return True
+
+    def _call_back(self, step: dict[str, Any]) -> bool:
+        if self._callback:
+            self._callback.update_locals(step)
+        return not self._callback or self._callback.on_step()
 
     @abstractmethod
     def _as_stored(self, observations: Any) -> Any:
