@@ -137,3 +137,17 @@ def test_the_report_of_a_long_run_with_many_statistics_is_small(scripted):
         for n, own in enumerate(values, 1)
     ]
     assert len(report_page([RunRecord.of(RunFolder(RUN), summaries)])) < 2e6
+
+
+def test_a_table_that_a_spreadsheet_holds_open_stops_nothing_and_catches_up(scripted, monkeypatch):
+    def opened(path, mode="r", *more, **keywords):
+        if mode == "ab" and path.name == "progress.csv" and not refused:
+            refused.append(path)
+            raise PermissionError
+        return original(path, mode, *more, **keywords)
+
+    original, refused = Path.open, []
+    monkeypatch.setattr(Path, "open", opened)
+    scripted(episodes())
+    steps, _ = unity_gym.train("scene", CONFIG, steps=256).history(RETURN)
+    assert (len(refused), steps.tolist()) == (1, [64, 128, 192, 256])

@@ -1,5 +1,6 @@
 """A run's summaries, and its `progress.csv`: a row for each summary, and a column for each tag."""
 
+import codecs
 import csv
 import io
 from collections.abc import Iterable, Mapping
@@ -59,26 +60,30 @@ class ProgressTable:
     def __init__(self, path: Path | None, summaries: list[Summary]) -> None:
         self._path, self.summaries = path, summaries
         self._tags = dict.fromkeys(tag for each in summaries for tag in each.values)
-        self._write_all()
+        self._is_behind = True  # of the summaries
+        self._write([])
 
     def add(self, summary: Summary) -> None:
         """Add a row. Only a new tag makes it write the others again."""
         self.summaries.append(summary)
-        if self._path and summary.values.keys() <= self._tags.keys():
-            with self._path.open("ab") as file:
-                file.write(_lines([self._row(summary)]))
-        else:
-            self._tags |= dict.fromkeys(summary.values)
-            self._write_all()
+        self._is_behind |= not summary.values.keys() <= self._tags.keys()
+        self._tags |= dict.fromkeys(summary.values)
+        self._write([summary])
 
-    def _write_all(self) -> None:
+    def _write(self, new: list[Summary]) -> None:
         if not self._path:
             return
-        heading = ["behavior", "steps", *map(_as_text, self._tags)]
-        # The mark tells a spreadsheet that the file is UTF-8.
-        write_atomic(
-            self._path, [b"\xef\xbb\xbf", _lines([heading, *map(self._row, self.summaries)])]
-        )
+        try:
+            if self._is_behind:
+                heading = ["behavior", "steps", *map(_as_text, self._tags)]
+                rows = _lines([heading, *map(self._row, self.summaries)])
+                write_atomic(self._path, [codecs.BOM_UTF8, rows])  # which a spreadsheet needs
+            else:
+                with self._path.open("ab") as file:
+                    file.write(_lines(map(self._row, new)))
+            self._is_behind = False
+        except PermissionError:  # on Windows, while a spreadsheet has it open
+            self._is_behind = True
 
     def _row(self, summary: Summary) -> list[Any]:
         return [_as_text(summary.behavior), summary.steps, *map(summary.values.get, self._tags)]
