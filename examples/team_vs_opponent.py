@@ -4,8 +4,8 @@ python examples/team_vs_opponent.py
 """
 
 import numpy as np
-from stable_baselines3 import PPO
-from stable_baselines3.common.evaluation import evaluate_policy
+from sb3_contrib import MaskablePPO
+from sb3_contrib.common.maskable.evaluation import evaluate_policy
 from stable_baselines3.common.utils import safe_mean
 
 from unity_gym.sb3 import UnityVecEnv
@@ -33,7 +33,7 @@ with UnityVecEnv(
     print(f"{env.num_envs} agents observe {env.observation_space.shape}, act in {env.action_space}")
 
     # Each reward includes the group's, so a runner also gains from its teammate's coins.
-    model = PPO("MlpPolicy", env, n_steps=64, gamma=0.7, learning_rate=1e-3, seed=0)
+    model = MaskablePPO("MlpPolicy", env, n_steps=64, gamma=0.7, learning_rate=1e-3, seed=0)
 
     before, _ = evaluate_policy(model, env, n_eval_episodes=40, deterministic=False)
     while model.num_timesteps < 8_000:

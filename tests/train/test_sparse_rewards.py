@@ -40,7 +40,7 @@ def test_a_file_that_unity_recorded_is_cloned_on_a_scene_of_its_shape(real_playe
         "batch_size": 128,
     }
     config = config_file(default_settings=SMALL | {"behavioral_cloning": cloning})
-    train(real_player("bench"), "--config", config, "--steps", 320, "--seed", 0)
+    train(real_player("bench"), "--config", config, "--steps", 640, "--seed", 0)
     (losses,) = (
         list(scalars(file.parent)["Losses/Pretraining Loss"].values())
         for file in Path("results").glob("*/*/events.*")

@@ -32,7 +32,7 @@ from unity_gym._train.learners import (
 from unity_gym._train.progress import BehaviorProgress
 from unity_gym._train.run_plan import RunPlan
 from unity_gym._train.starting_weights import started_learner, starting_entry
-from unity_gym.errors import SceneError
+from unity_gym.errors import DemoError, SceneError
 from unity_gym.onnx._export.actor_model import actor_bytes
 
 _NEW_RUN = "To go on with the weights that fit, start a new run with --initialize-from."
@@ -86,7 +86,10 @@ class RunLearners:
             learner, settings = self._first_learner(name, behavior)
         # What cannot be exported must be known before it is trained.
         actor_bytes(learner.actor, behavior, info.package_version)
-        read_demonstrations(learner, behavior)
+        try:
+            read_demonstrations(learner, behavior)
+        except DemoError as error:  # a mistake in the config, and no failure of the game
+            raise ValueError(str(error)) from None
         if info.package_version.startswith("1."):
             self._support.note(
                 f"The game has ML-Agents {info.package_version}, which cannot load the models that "

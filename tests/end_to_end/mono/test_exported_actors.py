@@ -12,6 +12,7 @@ pytest.importorskip("onnxruntime")
 
 from tests.onnx.actors import shaken  # noqa: E402
 from unity_gym import UnityAsyncEnv  # noqa: E402
+from unity_gym._envs.interface import EnvInterface  # noqa: E402
 from unity_gym._learning.networks import NetworkSpec  # noqa: E402
 from unity_gym._ticks import Actions  # noqa: E402
 from unity_gym.onnx import OnnxPolicy  # noqa: E402
@@ -79,7 +80,7 @@ def test_an_export_acts_as_its_actor(real_player, tmp_path, scene, version):
         env.async_reset()
         while episodes > 0:
             ((key, batch),) = env.recv().items()
-            package = env.agent_info(key).package_version
+            package = EnvInterface(env).agent_info(key).package_version
             actors = actors or [
                 ExportedActor(batch, package, tmp_path / f"{index}.onnx", **own)
                 for index, own in enumerate(settings)

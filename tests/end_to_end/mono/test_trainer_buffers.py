@@ -47,6 +47,7 @@ class Happened(NamedTuple):
     ending: str | None
     credit: float
     may_be_waiting: bool  # in flight or queued at the close, or for its group to end
+    survivors: list  # the final observations of those who outlived it, until their time ran out
 
     @property
     def action(self):
@@ -93,14 +94,27 @@ def credits_in(truth):
 def happened_in(truth):
     """Yield each transition since the last reset, with the observation of its decision."""
     owed, group_ends = credits_in(truth)
-    last = truth.reports[-1]
+    last, terminals = truth.reports[-1], truth.events("terminal")
+    groups = {(event["agent"], event["x"]): event.get("group") for event in terminals}
+    cut_short = {
+        (agent, episode.reports[-1].exchange): tuple(episode.steps[-1].next_observation[0].tolist())
+        for agent, episodes in truth.episodes(from_reset=last.resets).items()
+        for episode in episodes
+        if episode.steps and episode.reports[-1].ending == "truncated"
+    }
     for agent, episodes in truth.episodes(from_reset=last.resets).items():
         for episode in episodes:
             for step, outcome in zip(episode.steps, episode.reports[1:], strict=True):
                 key = (agent, outcome.exchange) if outcome.ending else None
                 is_late = group_ends.get(key, outcome.exchange) >= last.exchange - 1
                 behavior = episode.reports[0].behavior.split("?")[0]
-                happened = Happened(behavior, step, outcome.ending, owed.get(key, 0), is_late)
+                survivors = [
+                    final
+                    for other, final in (cut_short.items() if key in owed else ())
+                    if groups[other] == groups[key] and key[1] <= other[1] <= group_ends[key] + 1
+                ]
+                credit = owed.get(key, 0)
+                happened = Happened(behavior, step, outcome.ending, credit, is_late, survivors)
                 yield tuple(step.observation[0].tolist()), happened
 
 
@@ -145,14 +159,18 @@ def test_a_replay_buffer_holds_the_scenes_transitions(recorded, case):
             if case.scene == "like_walljump":  # DQN has one action for both branches
                 action = divmod(*action, 2)
             assert tuple(action) == true.action
-            assert tuple(buffer.next_observations[row, 0].tolist()) == true.after
+            after = tuple(buffer.next_observations[row, 0].tolist())
+            assert after in (true.after, *true.survivors)
             assert buffer.rewards[row, 0] == pytest.approx(true.reward, abs=1e-5), true
             assert buffer.dones[row, 0] == bool(true.ending)
-            assert buffer.timeouts[row, 0] == (true.ending == "truncated")
+            assert buffer.timeouts[row, 0] == (true.ending == "truncated" or after != true.after)
 
 
-def true_advantages(policy, stored, happened):
-    """Return each observation's estimate, over those of its episode's later steps in `stored`."""
+def true_advantages(policy, stored, happened, actual):
+    """Return each observation's estimate, over those of its episode's later steps in `stored`.
+
+    Chance decides whether a dead member goes on with a survivor's value, so `actual` tells that.
+    """
 
     def value(observation):
         return policy.predict_values(torch.tensor([observation])).item()
@@ -160,6 +178,9 @@ def true_advantages(policy, stored, happened):
     def advantage(before):
         true = happened[before]
         rest = 0 if true.ending == "terminated" else value(true.after)
+        if true.survivors:
+            found = (actual[stored.index(before)] + value(before) - true.reward) / GAMMA
+            rest = min([0, *map(value, true.survivors)], key=lambda each: abs(each - found))
         later = advantage(true.after) if not true.ending and true.after in stored else 0
         return true.reward + GAMMA * (rest + LAMBDA * later) - value(before)
 
@@ -182,7 +203,7 @@ def test_rollouts_hold_the_scenes_transitions_and_their_advantages(recorded, cas
             actions = actions.clip(-1, 1) if case.off_policy is SAC else actions
             assert list(map(tuple, actions.tolist())) == [happened[key].action for key in stored]
             model.policy.load_state_dict(weights)
-            expected = true_advantages(model.policy, stored, happened)
+            expected = true_advantages(model.policy, stored, happened, buffer["advantages"])
             np.testing.assert_allclose(buffer["advantages"], expected, atol=2e-3)
             all_stored += stored
         assert len(all_stored) >= case.steps

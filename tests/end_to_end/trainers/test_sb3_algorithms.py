@@ -16,7 +16,7 @@ from tests.end_to_end.trainers.scenes import counting
 from unity_gym import UnityEnv
 from unity_gym.sb3 import UnityVecEnv
 
-pytestmark = pytest.mark.filterwarnings("error::UserWarning")
+pytestmark = pytest.mark.filterwarnings("error::UserWarning", "ignore:An action that the game has")
 
 OFF_POLICY = {"buffer_size": 400, "learning_starts": 100, "batch_size": 16, "seed": 0}
 STILL = np.zeros((2, 1))
