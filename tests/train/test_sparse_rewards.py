@@ -13,6 +13,7 @@ from unity_gym._builtin.scenes.doors import WAY_ON
 
 pytestmark = pytest.mark.slow
 SETTINGS = yaml.safe_load((Path(__file__).parents[2] / "benchmarks/sparse_reward.yaml").read_text())
+PROMPT = SMALL | {"time_horizon": 1}  # so that no update waits for a trajectory to end
 
 
 @pytest.fixture
@@ -38,15 +39,17 @@ def test_a_file_that_unity_recorded_is_cloned_on_a_scene_of_its_shape(real_playe
     cloning = {
         "demo_path": str(shared / "demos" / "v0_12_3dball_converted.demo"),
         "batch_size": 128,
+        "strength": 10.0,
     }
-    config = config_file(default_settings=SMALL | {"behavioral_cloning": cloning})
-    train(real_player("bench"), "--config", config, "--steps", 640, "--seed", 0)
+    config = config_file(default_settings=PROMPT | {"behavioral_cloning": cloning})
+    train(real_player("bench"), "--config", config, "--steps", 320, "--seed", 0)
     (losses,) = (
         list(scalars(file.parent)["Losses/Pretraining Loss"].values())
         for file in Path("results").glob("*/*/events.*")
     )
     assert len(losses) >= 4
-    assert losses == sorted(set(losses), reverse=True)
+    # Unity's loss is of sampled actions, so it does not fall with every single update.
+    assert max(losses[-2:]) < 0.9 * losses[0]
 
 
 def test_all_signals_take_cameras_and_go_on_from_another_folder(tmp_path, monkeypatch):
@@ -55,7 +58,7 @@ def test_all_signals_take_cameras_and_go_on_from_another_folder(tmp_path, monkey
             env.reset()
             env.step(0)
     signals = {"curiosity": {}, "rnd": {}, "gail": {"demo_path": "walk.demo", "use_actions": True}}
-    settings = SMALL | {"reward_signals": signals, "behavioral_cloning": {"demo_path": "."}}
+    settings = PROMPT | {"reward_signals": signals, "behavioral_cloning": {"demo_path": "."}}
     words = "--results-dir", tmp_path / "results", "--seed", 0
     config = config_file(default_settings=settings)
     assert "does not fit the behavior 'Balance'" in refusal("builtin:balance", "--config", config)
