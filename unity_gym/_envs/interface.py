@@ -16,6 +16,7 @@ from unity_gym._envs.base_env import (
     PendingDecisions,
     random_chooser,
 )
+from unity_gym._envs.named_env import NamedEnv
 from unity_gym._options import EnvOptions
 from unity_gym._reporting import Warnings
 from unity_gym._runner.collectors.agent_names import AgentIdentity
@@ -83,7 +84,9 @@ class EnvInterface:
         """Arguments for `agent_info` that cover all the spaces that the env has so far."""
         if isinstance(self.env, UnityAsyncEnv):
             return list(self.env.action_spaces)
-        return list(getattr(self.env, "possible_agents", [0]))
+        if isinstance(self.env, NamedEnv):  # RLlib's `possible_agents` has names not yet given
+            return list(self.env._names.in_order)
+        return [0]
 
     def agent_info(self, agent: Any = 0) -> AgentInfo:
         """Return the identity and the spaces of a row, a (row, member) or a name.

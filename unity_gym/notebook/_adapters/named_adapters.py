@@ -34,7 +34,7 @@ class ParallelAdapter(EnvAdapter):
         return agent
 
     def behavior_keys(self) -> set[str]:
-        return set(map(self.behavior_key, self.env.possible_agents))
+        return set(map(self.behavior_key, self.interfaces[0].agents))
 
     def select(self, agent: Agent | None, observation: Any, mask: Any) -> tuple[Agent, Any, Any]:
         known = self.env.possible_agents
