@@ -36,8 +36,8 @@ def test_watch_show_and_play():
         observations, _ = env.reset()
         ((name, observation),) = observations.items()
         assert notebook.show(env, observations) == notebook.show(env, observation, agent=name)
-        _, cells, _, status = notebook.play(env).widget.children
-        cells.children[4].click()
+        _, _, middle_row, _, _, status = notebook.play(env).widget.children
+        middle_row.children[1].click()
         assert "step 1" in status.value
 
 
