@@ -1,6 +1,7 @@
 """Torch modules as nodes of a graph."""
 
 import operator
+import threading
 from typing import Any
 
 import torch
@@ -28,6 +29,24 @@ _ACTIVATIONS = {
 }
 
 
+class _OwnThreadTracer(fx.Tracer):
+    """A tracer patches all modules of the process. This one lets other threads run as they are."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._thread = threading.get_ident()
+
+    def call_module(self, m: nn.Module, forward: Any, args: Any, kwargs: Any) -> Any:
+        if threading.get_ident() != self._thread:
+            return forward(*args, **kwargs)
+        return super().call_module(m, forward, args, kwargs)
+
+    def getattr(self, attr: str, attr_val: Any, parameter_proxy_cache: Any) -> Any:
+        if threading.get_ident() != self._thread:
+            return attr_val
+        return super().getattr(attr, attr_val, parameter_proxy_cache)
+
+
 def to_numpy(tensor: torch.Tensor) -> NDArray[Any]:
     """Return a tensor's values, from whichever device holds it."""
     return tensor.numpy(force=True)
@@ -42,7 +61,8 @@ def apply(
     """
     name = type(module).__name__
     try:
-        traced = fx.symbolic_trace(module if memory else nn.Sequential(module))
+        root = module if memory else nn.Sequential(module)
+        traced = fx.GraphModule(root, _OwnThreadTracer().trace(root))
     except Exception as error:  # tracing runs the module's own code, which may raise anything
         raise ValueError(
             f"{name} cannot be exported: torch.fx cannot trace it ({error})."
