@@ -15,7 +15,7 @@ from unity_gym._results.scores import Scores, by_behavior, scores_of
 from unity_gym._runner.episodes import TickEvents
 from unity_gym.errors import SceneError
 
-_NO_LIMIT = 2**62
+NO_LIMIT = 2**62
 _TICKS_WITHOUT_AN_END = 20_000
 
 
@@ -85,7 +85,7 @@ def counted_ticks(
     game: Game,
     policies: Policies,
     shares: Shares,
-    max_ticks: int = _NO_LIMIT,
+    max_ticks: int = NO_LIMIT,
     choose: Chooser | None = None,
 ) -> Iterator[TickEvents]:
     """Yield each tick, until all shares are played. `choose` stands in for the policies' own."""

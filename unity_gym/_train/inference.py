@@ -1,19 +1,17 @@
 """`--inference`: a run's models play in the game, with its settings, and nothing is written."""
 
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from unity_gym._results.counted_episodes import EpisodeScore, Shares
+from unity_gym._results.evaluation import NO_LIMIT, counted_ticks
 from unity_gym._results.game import launched
 from unity_gym._results.policies import Policies
 from unity_gym._results.run_folder import RunFolder, is_unitys_run, unitys_status
 from unity_gym._results.stopping import StopRequest
 from unity_gym._train.config.config_file import Config, read_config
 from unity_gym._train.config.flags import Flags, env_keywords, results_path, run_path, with_flags
-
-_NO_LIMIT = 2**62
 
 
 class Played(NamedTuple):
@@ -49,13 +47,11 @@ def play_models(flags: Flags, config: Config, say: Callable[[str], None]) -> Pla
         own.network_settings.deterministic for own in sections
     )
     policies = Policies(models, sample=not is_deterministic, seed=seed)
-    shares, stop = Shares(_NO_LIMIT), StopRequest()
+    shares, stop = Shares(NO_LIMIT), StopRequest()
     say(f"Playing {', '.join(map(str, models.values()))}. Press Ctrl-C to stop.")
     with launched(config.env_settings.env_path, options) as game, stop.between_ticks():
-        for events in game.play(partial(policies.choose, game), _NO_LIMIT):
-            policies.add_tick(events)
-            shares.add_tick(events)
-            if stop.signal or shares.steps >= (flags.steps or _NO_LIMIT):
+        for _ in counted_ticks(game, policies, shares):
+            if stop.signal or shares.steps >= (flags.steps or NO_LIMIT):
                 break
     for key in [key for key, policy in policies.used.items() if not policy.file]:
         say(f"Note: The run has no model of {key!r}, so its agents acted at random.")
