@@ -169,7 +169,7 @@ class ScriptedPlayer:
                 return
 
     def sockets(self):
-        return {}
+        return None if self.has_request() else {}
 
     def has_request(self):
         if isinstance(self._next, KeyboardInterrupt):

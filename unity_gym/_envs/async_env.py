@@ -194,7 +194,7 @@ class UnityAsyncEnv(BaseEnv, public_in="unity_gym"):
         return all(router.has_policy(batch.behavior) for _, batch in parts)
 
     def _check_call_order(self, needed: PoolState, message: str) -> None:
-        self._pool.guard.check_open()
+        self._pool.check_open()
         state = self._pool.state
         if state is PoolState.UNUSED:
             raise ResetNeededError("Call async_reset() first.")

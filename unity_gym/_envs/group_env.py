@@ -203,7 +203,7 @@ class UnityGroupEnv(GymnasiumVectorEnv, public_in="unity_gym"):
         if self.render_mode == "rgb_array":
             first_alive = np.arange(self.num_envs), step.alive.argmax(axis=1)
             self._rows.frames.show(tuple(sensor[first_alive] for sensor in step.observations))
-        info = self._info_of(step, self._masks, all_true(self.num_envs))
+        info = self._info_of(step, self._masks, self._every_row)
         return self._observation(step.observations, step.alive), info
 
     def _observation(self, sensors: Observations, alive: NDArray[np.bool_]) -> dict[str, Any]:

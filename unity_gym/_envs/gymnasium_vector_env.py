@@ -104,7 +104,9 @@ class GymnasiumVectorEnv(BaseEnv, VectorEnv[Any, Any, Any]):
         arrays["restarted"] = self._rows.restarted()
         if self._rows.spaces.actions.spec.branches:
             arrays["action_mask"] = masks.astype(np.int8)
-        return arrays | {f"_{key}": present.copy() for key in arrays}
+        for key in list(arrays):
+            arrays[f"_{key}"] = present.copy()
+        return arrays
 
     def _finals(
         self, observations: Mapping[int, Any], info: dict[str, Any], ended: NDArray[np.bool_]
@@ -123,6 +125,7 @@ class GymnasiumVectorEnv(BaseEnv, VectorEnv[Any, Any, Any]):
     def _set_up(self, observations: Space[Any], actions: Space[Any], mode: AutoresetMode) -> None:
         """Set Gymnasium's attributes, from the spaces of one row."""
         self.num_envs = self._rows.count
+        self._every_row = np.ones(self.num_envs, np.bool_)
         self.single_observation_space, self.single_action_space = observations, actions
         self.observation_space = batched_space(observations, self.num_envs)
         self.action_space = batched_space(actions, self.num_envs)

@@ -171,7 +171,7 @@ def summary_of(pool: PlayerPool[Any], title: str) -> Summary:
         first.codec.protocol_version,
         first.codec.package_version,
         pool.size,
-        pool.guard.is_closed,
+        pool.is_closed,
         [
             BehaviorSummary(behavior, counts[key], first.agents.router.controller(behavior))
             for key, behavior in sorted(behaviors.items())

@@ -99,16 +99,13 @@ class AgentRows(Rows[RowCollector]):
         state = collector.state_of(own_row)
         return self.info(player, state.behavior, state.group, collector.slots[own_row])
 
-    def send_batch(self, actions: Any) -> None:
-        """Check the caller's actions, and send them."""
-        self._pool.check_can_step()
-        self.send(self.spaces.actions.from_batch(actions, self.count))
-
     def send(self, actions: Actions) -> None:
         """Send an action for each row."""
-        collectors = self._pool.collectors
+        collectors, answers = self._pool.collectors, {}
         parts = [actions] if len(collectors) == 1 else map(actions.take, self.of_player)
-        self._pool.send({index: collectors[index].answer(own) for index, own in enumerate(parts)})
+        for index, own in enumerate(parts):
+            answers[index] = collectors[index].answer(own)
+        self._pool.send(answers)
 
     def receive(self) -> Step:
         """Wait for the step or the reset that is under way."""

@@ -12,6 +12,7 @@ from unity_gym._envs.option_help import shows_options
 from unity_gym._envs.player_owner import PlayerOwner, check_options
 from unity_gym._options import Build, EnvKeywords, SimulationKeywords
 from unity_gym._runner.collectors.event_collector import TickCollector
+from unity_gym._runner.driver import PlayerState
 from unity_gym._runner.pool import PlayerPool
 from unity_gym._spaces.actions import no_op
 from unity_gym._spaces.numbers import as_numbers, checked_choices, checked_floats
@@ -107,8 +108,8 @@ class Simulation(PlayerOwner, public_in="unity_gym"):
             ValueError: An action is invalid, or a behavior is unknown. Nothing is sent.
             UnityError: The player crashed, stopped answering or sent a bad message.
         """
-        self._pool.guard.check_open()
-        if not self._driver.is_waiting:
+        self._pool.check_open()
+        if self._driver.state is not PlayerState.WAITING:
             raise ValueError("The last step did not finish. Call reset() before stepping again.")
         if actions is None:
             actions = {}
@@ -124,7 +125,7 @@ class Simulation(PlayerOwner, public_in="unity_gym"):
         for key in actions.keys() - checked.keys():
             if any(np.size(part) for part in _parts_of(actions[key]).values()):
                 raise ValueError(f"No agent of {key!r} requests a decision in this tick.")
-        self._pool.send_reply(checked)
+        self._pool.send({0: checked})
         self._pool.receive()
         return self.tick
 

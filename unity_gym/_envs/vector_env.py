@@ -100,7 +100,8 @@ class UnityVectorEnv(GymnasiumVectorEnv, public_in="unity_gym"):
         Raises:
             ValueError: An action is invalid, or `reset()` or `step_wait()` must be called first.
         """
-        self._rows.send_batch(actions)
+        self._pool.check_can_step()
+        self._rows.send(self._spaces.actions.from_batch(actions, self.num_envs))
 
     def step_wait(self) -> StepResult:
         """Wait for the step that `step_async` started.
@@ -151,8 +152,10 @@ class UnityVectorEnv(GymnasiumVectorEnv, public_in="unity_gym"):
         return self._to_output(self._rows.receive())
 
     def _to_output(self, step: Step) -> tuple[Any, dict[str, Any]]:
-        masks, every_row = self._rows.masks, all_true(self.num_envs)
-        info = self._info(masks, every_row, group_reward=step.group_rewards, deciding=step.deciding)
+        masks = self._rows.masks
+        info = self._info(
+            masks, self._every_row, group_reward=step.group_rewards, deciding=step.deciding
+        )
         return self._masked.join(self._rows.observations(step), masks), info
 
     def _finals_of(self, step: Step, ended: NDArray[np.bool_]) -> dict[str, Any]:

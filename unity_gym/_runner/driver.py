@@ -43,21 +43,22 @@ class PlayerState(enum.Enum):
     BROKEN = enum.auto()
 
 
-_STOPPING = (PlayerState.FINISHING, PlayerState.QUITTING)
+STOPPING = (PlayerState.FINISHING, PlayerState.QUITTING)  # no socket tells of an exit
+BUSY = (PlayerState.RUNNING, PlayerState.STARTING, *STOPPING)  # we wait for the player
 _UNCONNECTED = (PlayerState.STARTING, PlayerState.BROKEN)
-_BUSY = (PlayerState.RUNNING, PlayerState.STARTING, *_STOPPING)
 
 
 class PlayerDriver:
     """Launches, steps, resets and stops one of an env's players, as often as it takes.
 
-    While `is_busy`, the loop waits for `sockets`, and then calls `read` and `count_time`.
+    In a `BUSY` state, the loop waits for `sockets`, and then calls `read` and `count_time`.
 
     Attributes:
         codec: That of the latest player that has sent a tick.
     """
 
     codec: Codec
+    state: PlayerState
     _session: Session
 
     def __init__(
@@ -79,36 +80,21 @@ class PlayerDriver:
         self._enter(PlayerState.STOPPED)
 
     @property
-    def is_busy(self) -> bool:
-        """Whether we are waiting for the player."""
-        return self._state in _BUSY
-
-    @property
-    def is_waiting(self) -> bool:
-        """Whether the player waits for a reply to `agents.tick`."""
-        return self._state is PlayerState.WAITING
-
-    @property
     def is_absent(self) -> bool:
         """Whether others decide when there will be a player."""
-        return self._state is PlayerState.STARTING and self._session.endpoint.is_absent
-
-    @property
-    def is_stopping(self) -> bool:
-        """Whether the player is being stopped. No socket tells when it has exited."""
-        return self._state in _STOPPING
+        return self.state is PlayerState.STARTING and self._session.endpoint.is_absent
 
     @property
     def is_mid_reply(self) -> bool:
         """Whether the player cannot begin its step until `read` has seen its prompt."""
-        return self._state is PlayerState.RUNNING and self.codec.is_mid_reply
+        return self.state is PlayerState.RUNNING and self.codec.is_mid_reply
 
     def status(self, progress: Progress) -> PlayerStatus:
         """Return what the choice of a reset depends on."""
         return PlayerStatus(
             progress,
             self.settings.seed,
-            self._state in (PlayerState.WAITING, PlayerState.RUNNING, PlayerState.STARTING),
+            self.state in (PlayerState.WAITING, PlayerState.RUNNING, PlayerState.STARTING),
             self.settings.has_pending_messages or self.codec.has_pending_parameters,
             self.agents.is_between_episodes(),
         )
@@ -117,7 +103,7 @@ class PlayerDriver:
         """Start a new player, once the old one has stopped. `next_config` explains the seed."""
         self.stop(lets_step_finish=lets_step_finish)
         self._next_config = self.settings.next_config(seed)
-        if self._state is PlayerState.STOPPED:
+        if self.state is PlayerState.STOPPED:
             self._start_next()
 
     def set_engine(self, engine: EngineConfig) -> None:
@@ -144,14 +130,29 @@ class PlayerDriver:
                 f" {self._timeout_hint}".rstrip()
             )
 
-    def step(self, actions: Mapping[str, Actions]) -> None:
-        """Reply to the latest tick with an action for each of its decisions."""
-        self._reply(actions)
+    def reply(self, actions: Mapping[str, Actions] | None) -> None:
+        """Answer the latest tick with an action for each of its decisions, or reset the scene."""
+        assert self.state is PlayerState.WAITING
+        if has_messages := self.settings.has_pending_messages:
+            self.settings.drop_oversized_messages(actions)
+        # Set first: if Ctrl-C comes after the parameters are taken, a relaunch sends them again.
+        self.state = PlayerState.BROKEN
+        messages = self.settings.take_messages(self._session.config.seed) if has_messages else ()
+        try:
+            if actions is None:
+                self.agents.note_reset(ResetKind.SCENE)
+                self.codec.reset(messages)
+            else:
+                self.codec.step(actions, messages)
+        except UnityError:
+            self.close()
+            raise
+        self._enter(PlayerState.RUNNING)
 
     def reset_scene(self) -> None:
         """Reply to the latest tick by resetting the scene."""
         self.begin_step()
-        self._reply(None)
+        self.reply(None)
 
     def continue_without_reset(self) -> None:
         """Begin a reset that leaves it to Unity to restart the agents."""
@@ -162,40 +163,36 @@ class PlayerDriver:
     def stop(self, *, lets_step_finish: bool = False) -> None:
         """Ask a waiting player to quit. End any other at once, unless its step may finish."""
         self._next_config = None
-        if self._state is PlayerState.WAITING and not self.codec.is_reset_deferred:
+        if self.state is PlayerState.WAITING and not self.codec.is_reset_deferred:
             self._quit()
-        elif self._state is PlayerState.RUNNING and lets_step_finish:
+        elif self.state is PlayerState.RUNNING and lets_step_finish:
             self._enter(PlayerState.FINISHING)
-        elif not self.is_stopping:
+        elif self.state not in STOPPING:
             self.close()
 
     def stop_listening(self) -> None:
         """Give up waiting for Play. The Editor freezes if its calls are not answered."""
-        if not self._source.can_relaunch and self._state in _UNCONNECTED:
+        if not self._source.can_relaunch and self.state in _UNCONNECTED:
             self.close()
 
     def close(self) -> None:
         """End the player now, and release everything."""
-        self._state = PlayerState.BROKEN
+        self.state = PlayerState.BROKEN
         if hasattr(self, "_session"):
             self._session.endpoint.close()
-        self._state = PlayerState.STOPPED
+        self.state = PlayerState.STOPPED
 
-    def sockets(self) -> dict[socket.socket, int]:
-        """Return the sockets to wait for, each with its selector events."""
-        return {} if self._state is PlayerState.QUITTING else self._session.endpoint.sockets()
-
-    def has_request(self) -> bool:
-        """Whether `read` has something to do without any socket being ready."""
-        return self._state is not PlayerState.QUITTING and self._session.endpoint.has_request()
+    def sockets(self) -> dict[socket.socket, int] | None:
+        """Return the sockets to wait for, with their selector events. None if `read` need not."""
+        return {} if self.state is PlayerState.QUITTING else self._session.endpoint.sockets()
 
     def read(self, ready: Collection[socket.socket]) -> PlayerLoss | None:
         """Take in what the player has sent. Return the error if it has left."""
-        state, self._state = self._state, PlayerState.BROKEN
+        state, self.state = self.state, PlayerState.BROKEN
         try:
             tick = self._session.read(ready)
             if tick is None:
-                self._state = state
+                self.state = state
             elif state is PlayerState.FINISHING:
                 self._quit()
             else:
@@ -208,10 +205,11 @@ class PlayerDriver:
             else:
                 self.close()
                 raise
-        if self._state is PlayerState.WAITING:
+        if self.state is PlayerState.WAITING:
             # After the try, so that an error from the caller's own channels or warning filters is
             # not taken for a fault of the player.
-            if messages := self.codec.take_messages():
+            if self.codec.inbox:
+                messages, self.codec.inbox = self.codec.inbox, []
                 self.settings.channels.deliver(messages)
             self.agents.checker.check(self.agents.events, self._graphics.is_off)
             self._log_checker.note_tick(self._session)
@@ -223,21 +221,21 @@ class PlayerDriver:
 
     def count_time(self, seconds: float) -> PlayerLoss | None:
         """Note time that the loop has waited for this player. Return the error past `timeout`."""
-        if self._source.can_relaunch and self.is_absent:
+        if self.state is PlayerState.STARTING and self._source.can_relaunch and self.is_absent:
             return None  # its time begins when a cluster has room for it
         self._state_seconds += seconds
-        if self.is_stopping:
+        if self.state in STOPPING:
             endpoint = self._session.endpoint
-            if self._state is PlayerState.FINISHING:
+            if self.state is PlayerState.FINISHING:
                 has_stopped = self._state_seconds > _FINISH_SECONDS
             else:
                 has_stopped = endpoint.has_quit() or self._state_seconds > endpoint.quit_seconds
             if has_stopped:
                 self._start_next()
             return None
-        if self._state is not PlayerState.STARTING:
+        if self.state is not PlayerState.STARTING:
             self._step_seconds += seconds
-        is_late = self.is_busy and self._state_seconds > self._timeout
+        is_late = self._state_seconds > self._timeout and self.state in BUSY
         return self._lose(has_exited=self._session.endpoint.has_exited()) if is_late else None
 
     def check_alive(self) -> PlayerLoss | None:
@@ -245,15 +243,15 @@ class PlayerDriver:
 
         A player that has failed to connect runs on, and only its log tells.
         """
-        if self._state is PlayerState.STARTING and (loss := self._lose_if_given_up()):
+        if self.state is PlayerState.STARTING and (loss := self._lose_if_given_up()):
             return loss
-        is_alive = self._state in (PlayerState.STARTING, PlayerState.RUNNING, PlayerState.WAITING)
+        is_alive = self.state in (PlayerState.STARTING, PlayerState.RUNNING, PlayerState.WAITING)
         has_exited = is_alive and self._session.endpoint.has_exited()
         return self._lose(has_exited=True) if has_exited else None
 
     def _enter(self, state: PlayerState) -> None:
         self._state_seconds = 0.0
-        self._state = state
+        self.state = state
 
     def _start_next(self) -> None:
         """End the player, and start the next if one is wanted."""
@@ -267,7 +265,7 @@ class PlayerDriver:
         logger.info("Player %d: launching %r, seed %d, graphics %s", index, build, seed, graphics)
         self.settings.channels.hold_stats()  # those of discovery's steps may have to be dropped
         with signals_deferred():
-            self._state = PlayerState.BROKEN
+            self.state = PlayerState.BROKEN
             endpoint = self._source.open(self._options, index=index, seed=seed, graphics=graphics)
             self._session = Session(endpoint, config, self._options.decoding, self.agents.warnings)
             self._enter(PlayerState.STARTING)
@@ -283,33 +281,17 @@ class PlayerDriver:
             self._graphics.note_start()
             self.agents.note_launch(self.codec.behaviors, self.codec.capabilities)
             self.begin_step()
-        self.agents.note_tick(tick, follows_episodes=self._follows_episodes)
+        self.agents.tick = tick
+        if self._follows_episodes:
+            self.agents.events = self.agents.episodes.advance(tick)
         self._enter(PlayerState.WAITING)
 
     def _launch_again(self) -> None:
         self._next_config = self._session.config  # the same, so that no queued message is lost
         self._start_next()
 
-    def _reply(self, actions: Mapping[str, Actions] | None) -> None:
-        assert self._state is PlayerState.WAITING
-        if has_messages := self.settings.has_pending_messages:
-            self.settings.drop_oversized_messages(actions)
-        # Set first: if Ctrl-C comes after the parameters are taken, a relaunch sends them again.
-        self._state = PlayerState.BROKEN
-        messages = self.settings.take_messages(self._session.config.seed) if has_messages else ()
-        try:
-            if actions is None:
-                self.agents.note_reset(ResetKind.SCENE)
-                self.codec.reset(messages)
-            else:
-                self.codec.step(actions, messages)
-        except UnityError:
-            self.close()
-            raise
-        self._enter(PlayerState.RUNNING)
-
     def _quit(self) -> None:
-        self._state = PlayerState.BROKEN
+        self.state = PlayerState.BROKEN
         self.codec.quit()
         self._enter(PlayerState.QUITTING)
 
@@ -323,7 +305,7 @@ class PlayerDriver:
         """End the player and return the error, unless another launch may do better."""
         endpoint, stage = self._session.endpoint, self._session.stage
         with signals_deferred():
-            self._state = PlayerState.BROKEN
+            self.state = PlayerState.BROKEN
             error: PlayerLoss = (
                 endpoint.exited_error(stage)
                 if has_exited

@@ -8,11 +8,10 @@ from unity_gym._connection.session import NodeLostError, PlayerLoss
 from unity_gym._connection.transport import SocketSelector
 from unity_gym._options import Options
 from unity_gym._reporting import Warnings, in_python, logger
-from unity_gym._runner.driver import PlayerDriver
+from unity_gym._runner.driver import BUSY, STOPPING, PlayerDriver, PlayerState
 from unity_gym._runner.guard import CallGuard
 from unity_gym._runner.player_work import PlayerWork
-from unity_gym._runner.policy_router import Answer, PolicyRouter, reply_to
-from unity_gym._ticks import Actions
+from unity_gym._runner.policy_router import Answer, PolicyRouter, Reply, reply_to
 from unity_gym.errors import PlayerExitedError
 
 _POLL_SECONDS = 0.1  # the longest wait for a socket; silent players are checked this often
@@ -57,32 +56,46 @@ class PlayerLoop:
             if min_players and self._losses:
                 present = sum(not player.driver.is_absent for player in self._players)
                 needed = max(1, min(min_players, present))
-            is_done = self.advance(needed) >= needed
-            busy = [player for player in self._players if player.driver.is_busy]
-            if is_done and (has_polled or not busy):
+            finished, busy = self.advance(needed)
+            if finished >= needed and (has_polled or not busy):
                 return
-            self._guard.check_open()
-            self._poll(busy, 0 if is_done else self._poll_seconds)
-            self._check_alive(busy)
+            if has_polled:
+                self._guard.check_open()
+            self._poll(busy, 0 if finished >= needed else self._poll_seconds)
+            if time.monotonic() >= self._next_alive_check:
+                self._check_alive(busy)
             has_polled = True
 
-    def advance(self, min_players: int) -> int:
-        """Run the tasks of the players that have a tick. Return how many players have a result."""
-        answers, finished = {}, 0
+    def advance(self, min_players: int) -> tuple[int, list[PlayerWork]]:
+        """Run the tasks of the players that have a tick.
+
+        Return how many players have a result, and those that must be waited for.
+        """
+        answers, finished, busy = {}, 0, []
         for index, player in enumerate(self._players):
-            player.resume()
+            if player.driver.state is PlayerState.WAITING:
+                player.resume()
             if player.answer is not None:
                 answers[index] = player.answer
+            if player.driver.state in BUSY:
+                busy.append(player)
             finished += player.result is not None
         # Policies may be random, so the order of their calls must not depend on who is faster.
         if answers and (not self._router.has_policies or len(answers) + finished >= min_players):
             for index, reply in self.replies(answers).items():
                 self._players[index].send_answer(reply)
-        return finished
+                busy.append(self._players[index])
+        return finished, busy
 
-    def replies(self, answers: Mapping[int, Answer]) -> dict[int, dict[str, Actions]]:
-        """Complete each player's answer with the actions of policies, and with no-ops."""
-        router, everyone = self._router, [self._players[index].driver.agents for index in answers]
+    def replies(self, answers: Mapping[int, Answer | Reply | None]) -> dict[int, Reply]:
+        """Complete each `Answer` with the actions of policies, and with no-ops."""
+        router, replies, incomplete, everyone = self._router, {}, {}, []
+        for index, answer in answers.items():
+            if isinstance(answer, list):
+                incomplete[index] = answer
+                everyone.append(self._players[index].driver.agents)
+            elif answer is not None:
+                replies[index] = answer
         if not router.controls_all and not self.is_opening:
             router.warn_of_no_ops(b for agents in everyone for b in agents.behaviors.values())
         if router.has_policies:
@@ -92,8 +105,11 @@ class PlayerLoop:
                 for batch in agents.events.decisions
                 if router.has_policy(batch.behavior)
             ]
-            router.add_policy_actions(answers, decisions)
-        return {agents.index: reply_to(agents.tick, answers[agents.index]) for agents in everyone}
+            router.add_policy_actions(incomplete, decisions)
+            self._guard.check_open()  # a policy may have closed the env
+        for agents in everyone:
+            replies[agents.index] = reply_to(agents.tick, incomplete[agents.index])
+        return replies
 
     def finish_replies(self) -> None:
         """Wait for the prompts of the oldest generations, which begin their step only then."""
@@ -104,13 +120,13 @@ class PlayerLoop:
 
     def wait_until_stopped(self) -> None:
         """Serve the players that are being stopped, until none is left."""
-        while stopping := [player for player in self._players if player.driver.is_stopping]:
+        while stopping := [player for player in self._players if player.driver.state in STOPPING]:
             self._poll(stopping, self._poll_seconds)
 
     def read_until_closed(self, driver: PlayerDriver) -> None:
         """Read what a waiting Editor has sent as it left. Some resets would send it nothing."""
         for _ in range(_CLOSING_READS):
-            if not (ready := self._selector.wait(driver.sockets(), 0)) or driver.read(ready):
+            if not (ready := self._selector.wait(driver.sockets() or {}, 0)) or driver.read(ready):
                 return
 
     def _poll(self, players: Sequence[PlayerWork], seconds: float) -> bool:
@@ -119,14 +135,13 @@ class PlayerLoop:
         sockets: dict[socket.socket, int] = {}
         watched = []
         for player in players:
-            own, has_request = player.driver.sockets(), player.driver.has_request()
-            watched.append((player, own, has_request))
-            sockets.update(own)
-            if has_request or player.driver.is_stopping:
-                seconds = min(seconds, 0 if has_request else _STOP_POLL_SECONDS)
+            watched.append((player, own := player.driver.sockets()))
+            sockets.update(own or {})
+            if own is None or player.driver.state in STOPPING:
+                seconds = min(seconds, 0 if own is None else _STOP_POLL_SECONDS)
         ready, has_data = self._selector.wait(sockets, seconds), False
-        for player, own, has_request in watched:
-            if has_request or not own.keys().isdisjoint(ready):
+        for player, own in watched:
+            if own is None or not own.keys().isdisjoint(ready):
                 has_data = True
                 if loss := player.driver.read(ready):
                     self._restart(player, loss)
@@ -138,13 +153,11 @@ class PlayerLoop:
         return has_data
 
     def _check_alive(self, polled: Sequence[PlayerWork]) -> None:
-        if (now := time.monotonic()) < self._next_alive_check:
-            return
-        self._next_alive_check = now + self._poll_seconds
+        self._next_alive_check = time.monotonic() + self._poll_seconds
         for player in self._players:
             # With no restarts left, report a crash at once, even while another player is slow.
             is_fatal = player not in polled and self._restarts == self._max_restarts
-            if (player.driver.is_busy or is_fatal) and (loss := player.driver.check_alive()):
+            if (player.driver.state in BUSY or is_fatal) and (loss := player.driver.check_alive()):
                 self._restart(player, loss)
 
     def _restart(self, player: PlayerWork, loss: PlayerLoss) -> None:

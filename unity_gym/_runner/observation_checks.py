@@ -26,8 +26,6 @@ class ObservationChecker:
         for batch in events.decisions if graphics_off else ():
             if batch.behavior.cameras and "graphics" not in self._warnings:
                 self._check_cameras(batch)
-        if "nan" in self._warnings:
-            return
         for batch in events.decisions:
             for sensor, values in zip(batch.behavior.sensors, batch.observations, strict=True):
                 if _has_nan(values):

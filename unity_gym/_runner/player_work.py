@@ -60,12 +60,12 @@ class PlayerWork:
         self._progress, self.is_stepping, self.was_restarted = Progress.PLAYED, True, False
         if reply is not None:
             self.driver.begin_step()
-            self.driver.step(reply)
+            self.driver.reply(reply)
 
     def resume(self) -> None:
-        """If the task waits for a tick and there is one, run it to its next answer or result."""
+        """If the task waits for the player's latest tick, run it to its next answer or result."""
         driver = self.driver
-        if self._task is None or self.answer is not None or not driver.is_waiting:
+        if self._task is None or self.answer is not None:
             return
         if self.resets_at_tick:
             self.resets_at_tick = False
@@ -87,7 +87,7 @@ class PlayerWork:
     def send_answer(self, reply: Mapping[str, Actions]) -> None:
         """Send the reply that was made from `answer`."""
         self.answer = None
-        self.driver.step(reply)
+        self.driver.reply(reply)
 
     def take_result(self) -> Any:
         """Return `result`, and clear it."""

@@ -24,6 +24,9 @@ class RowActions(NamedTuple):
 
 
 Answer: TypeAlias = list[RowActions]  # to one tick; policies or the no-op take the other rows
+Reply: TypeAlias = dict[
+    str, Actions
+]  # by behavior key, with a row for each record that is not done
 
 
 class PolicyRouter:
@@ -111,13 +114,12 @@ class PolicyRouter:
                 self._warnings.once(("misspelled", name), message)
 
 
-def reply_to(tick: Tick, answer: Answer) -> dict[str, Actions]:
+def reply_to(tick: Tick, answer: Answer) -> Reply:
     """Return an action for each record that is not done: the answer's, or else the no-op."""
-    reply = {
-        batch.behavior.key: actions
-        for batch, rows, actions in answer
-        if actions and rows is ALL_ROWS and isinstance(batch.record_rows, slice)
-    }
+    reply = {}
+    for batch, rows, actions in answer:
+        if actions and rows is ALL_ROWS and isinstance(batch.record_rows, slice):
+            reply[batch.behavior.key] = actions
     for key, records in tick.records.items():
         if key not in reply and False in records.done.tolist():
             # A decision that the same tick ends is in no batch, and keeps the no-op.

@@ -1,8 +1,10 @@
 """An env's players, and the order in which the caller may open, reset, step and close them."""
 
 import enum
+import weakref
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from operator import attrgetter
 from typing import Any, Generic, TypeVar
 
 from gymnasium.error import ResetNeeded
@@ -12,17 +14,17 @@ from unity_gym._connection.session import PlayerSource
 from unity_gym._options import Build, EnvKeywords, Options
 from unity_gym._reporting import Warnings
 from unity_gym._runner.collectors.collector import Collector, PlayerAgents
-from unity_gym._runner.driver import PlayerDriver
-from unity_gym._runner.guard import CallGuard
+from unity_gym._runner.driver import PlayerDriver, PlayerState
+from unity_gym._runner.guard import CallGuard, guarded
 from unity_gym._runner.loop import PlayerLoop
 from unity_gym._runner.player_work import PlayerWork
-from unity_gym._runner.policy_router import Answer, PolicyRouter
+from unity_gym._runner.policy_router import Answer, PolicyRouter, Reply
 from unity_gym._spaces import SpaceCache, SpacesFactory, default_spaces
 from unity_gym._specs import check_sensor_choices
-from unity_gym._ticks import Actions
 from unity_gym.side_channels._parameters import checked_parameters
 
 _C = TypeVar("_C", bound=Collector[Any])
+_was_restarted = attrgetter("was_restarted")
 
 
 class ResetNeededError(ResetNeeded, ValueError):
@@ -39,7 +41,7 @@ class PoolState(enum.Enum):
     INTERRUPTED = enum.auto()  # set during each call, so it stays if the call raises
 
 
-class PlayerPool(Generic[_C]):
+class PlayerPool(CallGuard, Generic[_C]):
     """Owns an env's players, and gives each a collector's task for the loop to run.
 
     `reset` and `send` start the players' work, and `receive` returns their collectors' results.
@@ -49,6 +51,7 @@ class PlayerPool(Generic[_C]):
         self, build: Build | PlayerSource, keywords: EnvKeywords, players: int = 1
     ) -> None:
         """Check the arguments. `opened` starts the players."""
+        super().__init__()
         self.given_build = build
         self.source = build if isinstance(build, PlayerSource) else PlayerSource(build)
         self.options = options = Options(keywords, self.source.default_timeout)
@@ -65,7 +68,6 @@ class PlayerPool(Generic[_C]):
                 "makes new channels: side_channels=lambda index: [MyChannel()]."
             )
         self.warnings = Warnings()
-        self.guard = CallGuard()
         self.state = PoolState.OPENING
         self.collectors: list[_C] = []
         self.drivers: list[PlayerDriver] = []
@@ -83,8 +85,14 @@ class PlayerPool(Generic[_C]):
         options, warnings = self.options, self.warnings
         self._router = PolicyRouter(options.env, self.size, warnings, joins_players=joins_policies)
         can_relaunch = self.source.can_relaunch
+        # A proxy, so that an env that nobody holds ends its players at once.
         self._loop = PlayerLoop(
-            self._players, options, self._router, warnings, self.guard, can_relaunch=can_relaunch
+            self._players,
+            options,
+            self._router,
+            warnings,
+            weakref.proxy(self),
+            can_relaunch=can_relaunch,
         )
         spaces = SpaceCache(options.env, make_spaces)
         for index in range(self.size):
@@ -98,53 +106,86 @@ class PlayerPool(Generic[_C]):
             self.drivers.append(driver)
             self._players.append(PlayerWork(driver, collector))
         try:
-            self.guard.call(self._shut_down, self._open)
+            self._open()
             yield
         except BaseException:
             self.close()
             raise
 
+    @guarded
     def reset(self, seed: int | None, options: Mapping[str, Any] | None = None) -> None:
         """Begin to reset every player, and drop any step or reset that is under way."""
-        self.guard.call(self._shut_down, self._reset, seed, options)
+        if options is not None and not isinstance(options, Mapping):
+            raise TypeError(
+                f'options must be a dict such as {{"parameters": ...}}, not {options!r}.'
+            )
+        seed = self._usable_seed(optional_integer("seed", seed, 0))
+        self.set_parameters((options or {}).get("parameters") or {})
+        for driver in self.drivers:
+            driver.settings.drop_oversized_messages()
+        unused, interrupted = self.state is PoolState.UNUSED, self.state is PoolState.INTERRUPTED
+        self.state, mode = PoolState.INTERRUPTED, self.options.env.scene_reset
+        for player in self._players:
+            if player.driver.state is PlayerState.WAITING and not self.source.can_relaunch:
+                self._loop.read_until_closed(player.driver)
+            player.begin_reset(seed, mode, was_unused=unused, was_interrupted=interrupted)
+        self._loop.advance(self.size)
+        self.state = PoolState.PENDING
 
-    def send(self, answers: Mapping[int, Answer | None]) -> None:
+    @guarded
+    def send(self, answers: Mapping[int, Answer | Reply | None]) -> None:
         """Begin a step of these players, or raise with nothing sent. None is no reply at all."""
-        self.guard.call(self._shut_down, self._send_answers, answers)
+        replies = self._loop.replies(answers)
+        if self.options.player.side_channels:
+            for index, reply in replies.items():
+                self.drivers[index].settings.drop_oversized_messages(reply)
+        self.state, is_mid_reply = PoolState.INTERRUPTED, False
+        for index in answers:
+            self._players[index].begin_step(replies.get(index))
+            is_mid_reply |= self.drivers[index].codec.is_mid_reply
+        if is_mid_reply:
+            self._loop.finish_replies()
+        self.state = PoolState.PENDING
 
-    def send_reply(self, reply: Mapping[str, Actions]) -> None:
-        """Begin a step of the only player, with Unity's own form of actions."""
-        self.guard.call(self._shut_down, self._send, {0: reply})
-
+    @guarded
     def receive(self, min_players: int | None = None) -> dict[int, Any]:
         """Wait for the results of all players, or of `min_players` of those that are not absent."""
-        return self.guard.call(self._shut_down, self._receive, min_players)
-
-    def close(self) -> None:
-        """End every player. Repeatable, and safe at any moment."""
-        self.guard.close(self._shut_down)
+        if self.state is not PoolState.PENDING:
+            raise ValueError("No step is under way. Call step_async() first.")
+        self.state = PoolState.INTERRUPTED
+        try:
+            self._loop.run(min_players)
+        except BaseException:
+            for driver in self.drivers:
+                driver.stop_listening()
+            raise
+        results = {}
+        for index, player in enumerate(self._players):
+            if player.result is not None:
+                results[index] = player.take_result()
+        self.state = PoolState.READY
+        return results
 
     def check_can_step(self) -> None:
         """Raise `ValueError` unless the caller has the result of its last reset or step."""
-        self.guard.check_open()
+        if self.state is PoolState.READY and not self._refusal:
+            return
+        self.check_open()
         if self.state is PoolState.PENDING:
             raise ResetNeededError(
                 "A step is under way. Call reset() first, or step_wait() after step_async()."
             )
-        if self.state is not PoolState.READY:
-            why = (
-                "" if self.state is PoolState.UNUSED else " The last step or reset did not finish."
-            )
-            raise ResetNeededError(f"Call reset() before step().{why}")
+        why = "" if self.state is PoolState.UNUSED else " The last step or reset did not finish."
+        raise ResetNeededError(f"Call reset() before step().{why}")
 
     def restarted(self) -> list[bool]:
         """Return, for each player, whether it was replaced in its latest step or reset."""
-        return [player.was_restarted for player in self._players]
+        return list(map(_was_restarted, self._players))
 
     def set_parameters(self, parameters: Mapping[str, Any]) -> None:
         """Queue environment parameters for every player, or for none if they are refused."""
         checked = checked_parameters(parameters)
-        self.guard.check_open()
+        self.check_open()
         for driver in self.drivers:
             driver.agents.capabilities.check_parameters(checked)
         for driver in self.drivers:
@@ -158,6 +199,7 @@ class PlayerPool(Generic[_C]):
                 stats.setdefault(name, []).extend(values)
         return stats
 
+    @guarded
     def _open(self) -> None:
         for driver in self.drivers:
             driver.launch()
@@ -173,24 +215,6 @@ class PlayerPool(Generic[_C]):
         )
         self.state, self._loop.is_opening = PoolState.UNUSED, False
 
-    def _reset(self, seed: int | None, options: Mapping[str, Any] | None) -> None:
-        if options is not None and not isinstance(options, Mapping):
-            raise TypeError(
-                f'options must be a dict such as {{"parameters": ...}}, not {options!r}.'
-            )
-        seed = self._usable_seed(optional_integer("seed", seed, 0))
-        self.set_parameters((options or {}).get("parameters") or {})
-        for driver in self.drivers:
-            driver.settings.drop_oversized_messages()
-        unused, interrupted = self.state is PoolState.UNUSED, self.state is PoolState.INTERRUPTED
-        self.state, mode = PoolState.INTERRUPTED, self.options.env.scene_reset
-        for player in self._players:
-            if player.driver.is_waiting and not self.source.can_relaunch:
-                self._loop.read_until_closed(player.driver)
-            player.begin_reset(seed, mode, was_unused=unused, was_interrupted=interrupted)
-        self._loop.advance(self.size)
-        self.state = PoolState.PENDING
-
     def _usable_seed(self, seed: int | None) -> int | None:
         if seed is None or (self.source.can_relaunch and self.options.env.relaunch_on_seed):
             return seed
@@ -202,40 +226,12 @@ class PlayerPool(Generic[_C]):
             )
         return None
 
-    def _send_answers(self, answers: Mapping[int, Answer | None]) -> None:
-        replies = self._loop.replies({i: own for i, own in answers.items() if own is not None})
-        self._send({index: replies.get(index) for index in answers})
-
-    def _send(self, replies: Mapping[int, Mapping[str, Actions] | None]) -> None:
-        for index, reply in replies.items():
-            self.drivers[index].settings.drop_oversized_messages(reply)
-        self.guard.check_open()
-        self.state = PoolState.INTERRUPTED
-        for index, reply in replies.items():
-            self._players[index].begin_step(reply)
-        self._loop.finish_replies()
-        self.state = PoolState.PENDING
-
-    def _receive(self, min_players: int | None) -> dict[int, Any]:
-        if self.state is not PoolState.PENDING:
-            raise ValueError("No step is under way. Call step_async() first.")
-        self.state = PoolState.INTERRUPTED
-        try:
-            self._loop.run(min_players)
-        except BaseException:
-            for driver in self.drivers:
-                driver.stop_listening()
-            raise
-        results = {i: p.take_result() for i, p in enumerate(self._players) if p.result is not None}
-        self.state = PoolState.READY
-        return results
-
     def _shut_down(self) -> None:
         with ExitStack() as stack:
             stack.callback(self.source.close)
             for driver in self.drivers:
                 stack.callback(driver.close)
-            if self.guard.is_forked or not self.drivers:
+            if self.is_forked or not self.drivers:
                 return
             is_orderly = self.state in (PoolState.READY, PoolState.PENDING)
             for driver in self.drivers:

@@ -55,13 +55,34 @@ class ActionFormat:
             self.space = continuous if spec.continuous else discrete
         self.all_allowed_mask = self.flat_masks(np.ones((1, sum(spec.branches)), np.bool_))[0]
 
-    def from_batch(self, actions: Any, rows: int) -> Actions:
-        """Check the actions of `rows` agents and return them in Unity's form."""
-        return self._convert(actions, (rows,), rows)
+    def from_batch(self, actions: Any, rows: int | None) -> Actions:
+        """Check the actions of `rows` agents and return them in Unity's form.
+
+        With None, it is one agent's action, which has no axis for the rows.
+        """
+        batch_shape, rows = ((), 1) if rows is None else ((rows,), rows)
+        floats = choices = actions
+        if self.is_dict:
+            if not isinstance(actions, Mapping) or actions.keys() != {"continuous", "discrete"}:
+                raise ValueError('Hybrid actions are a dict of "continuous" and "discrete".')
+            floats, choices = actions["continuous"], actions["discrete"]
+        continuous, discrete = np.empty((rows, 0), np.float32), np.empty((rows, 0), np.int32)
+        if self.spec.continuous:
+            continuous = checked_floats(floats, batch_shape + self._float_shape)
+            continuous = continuous if batch_shape else continuous[None]
+        if self.hybrid_as_box:
+            continuous, scores = np.split(continuous, [self.spec.continuous], axis=1)
+            discrete = _best_choices(self.spec, scores)
+        elif self.is_dict or not self.spec.continuous:
+            choices = checked_choices(choices, batch_shape + self._choice_shape, self._sizes)
+            if self.joins_branches:
+                choices = np.stack(np.unravel_index(choices, self.spec.branches), axis=-1)
+            discrete = choices.reshape(rows, -1)[:, : len(self.spec.branches)].astype(np.int32)
+        return Actions(continuous, discrete)
 
     def from_single(self, action: Any) -> Actions:
         """Check one agent's action and return it in Unity's form, as one row."""
-        return self._convert(action, (), 1)
+        return self.from_batch(action, None)
 
     def to_batch(self, actions: Actions) -> Any:
         """Return Unity's actions as a batch of this space: the inverse of `from_batch`."""
@@ -107,32 +128,6 @@ class ActionFormat:
             tuple([flat[part] for part in self.spec.branch_slices]) if self._choice_shape else flat
         )
         return {"continuous": None, "discrete": mask} if self.is_dict else mask
-
-    def _convert(self, actions: Any, batch_shape: tuple[int, ...], rows: int) -> Actions:
-        floats = choices = actions
-        if self.is_dict:
-            if not isinstance(actions, Mapping) or actions.keys() != {"continuous", "discrete"}:
-                raise ValueError('Hybrid actions are a dict of "continuous" and "discrete".')
-            floats, choices = actions["continuous"], actions["discrete"]
-        if not self.spec.continuous:
-            return Actions(
-                np.empty((rows, 0), np.float32), self._choices(choices, batch_shape, rows)
-            )
-        floats = checked_floats(floats, batch_shape + self._float_shape)
-        if not batch_shape:
-            floats = floats[None]
-        if self.hybrid_as_box:
-            floats, scores = np.split(floats, [self.spec.continuous], axis=1)
-            return Actions(floats, _best_choices(self.spec, scores))
-        if self.is_dict:
-            return Actions(floats, self._choices(choices, batch_shape, rows))
-        return Actions(floats, np.empty((rows, 0), np.int32))
-
-    def _choices(self, given: Any, batch_shape: tuple[int, ...], rows: int) -> NDArray[np.int32]:
-        choices = checked_choices(given, batch_shape + self._choice_shape, self._sizes)
-        if self.joins_branches:
-            choices = np.stack(np.unravel_index(choices, self.spec.branches), axis=-1)
-        return choices.reshape(rows, -1)[:, : len(self.spec.branches)].astype(np.int32)
 
 
 def no_op(spec: ActionSpec, masks: NDArray[np.bool_]) -> Actions:

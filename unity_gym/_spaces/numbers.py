@@ -42,8 +42,6 @@ def checked_choices(
 
 def as_numbers(values: Any, kind: str) -> NDArray[Any]:
     """Return `values` as an array of real numbers, or raise `ValueError`."""
-    if type(values) is np.ndarray and values.dtype.kind in "biuf":
-        return values
     parts = values if type(values) is list else [values]
     if np.ma.MaskedArray in map(type, parts) and any(map(np.ma.is_masked, parts)):
         raise ValueError(f"Expected {kind} as numbers, but a masked array hides some of them.")
@@ -60,8 +58,9 @@ def as_numbers(values: Any, kind: str) -> NDArray[Any]:
     raise ValueError(f"Expected {kind} as numbers in an array, got {reprlib.repr(values)}.")
 
 
-def _numbers(values: object, shape: tuple[int, ...], kind: str) -> NDArray[Any]:
-    numbers = as_numbers(values, kind)
+def _numbers(values: Any, shape: tuple[int, ...], kind: str) -> NDArray[Any]:
+    is_plain = type(values) is np.ndarray and values.dtype.kind in "biuf"
+    numbers: NDArray[Any] = values if is_plain else as_numbers(values, kind)
     if numbers.shape != shape:
         raise ValueError(f"Expected {kind} of shape {shape}, got shape {numbers.shape}.")
     return numbers

@@ -77,9 +77,6 @@ class RemoteEndpoint(PlayerEndpoint):
         self._exchange()
         return {self._waiting: selectors.EVENT_READ}
 
-    def has_request(self) -> bool:
-        return False
-
     def read(self, ready: Collection[socket.socket]) -> memoryview | None:
         self._waiting.recv(1)
         if not self._node:

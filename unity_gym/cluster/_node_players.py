@@ -74,9 +74,7 @@ class NodePlayers:
             for reply in replies:
                 endpoint.send(reply)
             while time.monotonic() < deadline:
-                ready = selector.wait(
-                    endpoint.sockets(), 0 if endpoint.has_request() else _POLL_SECONDS
-                )
+                ready = selector.wait(endpoint.sockets(), _POLL_SECONDS)
                 if (request := endpoint.read(ready)) is not None:
                     return Report(
                         bytes(request), endpoint.path, repeated_exception=self._exception(key)

@@ -74,6 +74,7 @@ class Codec(ABC):
         package_version: The ML-Agents package's; empty where the player does not say.
         capabilities: Final once the handshake is done.
         behaviors: Those that have reported so far, by key.
+        inbox: The side-channel messages that the player has sent, until somebody takes them.
         is_handshake_done: Whether the handshake is over. The first tick may be still to come.
         is_mid_reply: The rest of a reply waits for the player's prompt, which `feed` must see.
         has_pending_parameters: Parameters are waiting here for the next `reset`.
@@ -93,17 +94,12 @@ class Codec(ABC):
         self._config = config
         self._decoding = decoding
         self._warnings = warnings
-        self._inbox: list[Message] = []
+        self.inbox: list[Message] = []
         self.protocol_version = ""
         self.package_version = ""
         self.capabilities = Capabilities()
         self.behaviors: dict[str, BehaviorSpec] = {}
         self.is_handshake_done = self.is_mid_reply = self.has_pending_parameters = False
-
-    def take_messages(self) -> list[Message]:
-        """Return the side-channel messages that the player has sent since the last call."""
-        messages, self._inbox = self._inbox, []
-        return messages
 
     def memory_size(self, key: str) -> int | None:
         """Return how many memories each agent of a behavior takes, where that is fixed."""

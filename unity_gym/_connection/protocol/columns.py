@@ -1,7 +1,7 @@
 """One behavior's list of records, as an array for each field."""
 
 from collections.abc import Sequence
-from operator import attrgetter
+from operator import attrgetter, itemgetter
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,14 @@ from unity_gym._ticks import Records
 from unity_gym.errors import ProtocolError
 
 _id, _mask, _observations = map(attrgetter, ("id", "action_mask", "observations"))
-_scalars = attrgetter("id", "reward", "group_reward", "group_id", "done", "max_step_reached")
+_MERGED_SCALARS: dict[str, type] = {
+    "reward": np.float64,
+    "group_reward": np.float64,
+    "group_id": np.int32,
+    "done": np.bool_,
+    "max_step_reached": np.bool_,
+}
+_scalars = attrgetter("id", *_MERGED_SCALARS)
 _ALLOWED = bytes([1]).ljust(256, b"\0")  # a table that inverts Unity's flags, where 1 forbids
 
 
@@ -40,7 +47,7 @@ class ColumnReader:
             )
         observations = []
         for position, sensor in self._chosen:
-            observations.append(sensor.read([agent[position] for agent in by_agent]))
+            observations.append(sensor.read(list(map(itemgetter(position), by_agent))))
         ids, rewards, group_rewards, groups, done, limit = zip(*map(_scalars, records), strict=True)
         return Records(
             self._behavior,
@@ -64,23 +71,25 @@ class ColumnReader:
             if (array := sensor.from_floats(floats[position :: self._sensor_count])) is None:
                 return self.read(records)
             observations.append(array)
-
-        def column(name: str, dtype: type) -> NDArray[Any]:
+        columns: list[NDArray[Any]] = [np.fromiter(map(_id, records), np.int32, count)]
+        for name, dtype in _MERGED_SCALARS.items():
             if not (values := getattr(merged, name)):
-                return np.zeros(count, dtype)
-            each = values[:] if len(values) == count else map(attrgetter(name), records)
-            return np.fromiter(each, dtype, count)
-
+                columns.append(np.zeros(count, dtype))
+            else:
+                each = values[:] if len(values) == count else map(attrgetter(name), records)
+                columns.append(np.fromiter(each, dtype, count))
+        ids, rewards, group_rewards, groups, done, limit = columns
+        masks = allowed_choices(records, self._choices, any_sent=bool(merged.action_mask))
         return Records(
             self._behavior,
-            np.fromiter(map(_id, records), np.int32, count),
+            ids,
             tuple(observations),
-            column("reward", np.float64),
-            column("group_reward", np.float64),
-            column("group_id", np.int32),
-            column("done", np.bool_),
-            column("max_step_reached", np.bool_),
-            allowed_choices(records, self._choices, any_sent=bool(merged.action_mask)),
+            rewards,
+            group_rewards,
+            groups,
+            done,
+            limit,
+            masks,
         )
 
 

@@ -43,7 +43,7 @@ class GrpcCodec(Codec):
         else:
             tick = self._reader.read(output, data)
             if side_channel := output.rl_output.side_channel:
-                self._inbox += unpack(side_channel)
+                self.inbox += unpack(side_channel)
             return tick
         return None
 

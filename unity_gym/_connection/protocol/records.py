@@ -45,8 +45,8 @@ class RecordReader:
                 self._learn(entries)
             reader = self._readers[key]
             if len(records) >= _MANY_RECORDS and reader.can_merge:
-                merged = merged or _merged_entries(request)
-                by_key[key] = reader.read_merged(records, merged[place].value.merged)
+                merged = merged or parsed(schema.MergedMessage, request).unity_output.rl_output
+                by_key[key] = reader.read_merged(records, merged.agent_infos[place].value.merged)
             else:
                 by_key[key] = reader.read(records)
         if len(keys) > 1:
@@ -72,10 +72,6 @@ class RecordReader:
         for key, behavior in select_sensors(found, self._behaviors, self._decoding.sensors).items():
             self._behaviors[key] = behavior
             self._readers[key] = ColumnReader(behavior, sensors[key])
-
-
-def _merged_entries(request: bytes | memoryview) -> Any:
-    return parsed(schema.MergedMessage, request).unity_output.rl_output.agent_infos
 
 
 def action_spec_of(brain: Any) -> ActionSpec:

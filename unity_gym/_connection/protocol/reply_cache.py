@@ -1,6 +1,7 @@
 """A shortcut for the usual reply: its bytes are the same every time, but for the actions."""
 
 from collections.abc import Mapping
+from operator import attrgetter
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from unity_gym._ticks import Actions
 
 _ONE_BYTE_CHOICES = 128
 _MAX_CACHED_REPLIES = 32
+_discrete = attrgetter("discrete")
 
 
 class ReplyCache:
@@ -20,11 +22,11 @@ class ReplyCache:
     def __init__(self, generation: Generation, behaviors: Mapping[str, BehaviorSpec]) -> None:
         self._generation = generation
         self._behaviors = behaviors
-        self._replies: dict[tuple[tuple[str, int], ...], _CachedReply] = {}
+        self._replies: dict[tuple[object, ...], _CachedReply] = {}  # by the keys, and their rows
 
     def encode(self, actions: Mapping[str, Actions]) -> bytes:
         """Return the reply for these actions."""
-        layout = tuple([(key, len(batch.discrete)) for key, batch in actions.items()])
+        layout = (*actions, *map(len, map(_discrete, actions.values())))
         if cached := self._replies.get(layout):
             return cached.filled(actions)
         reply = encode_reply(self._generation, schema.STEP, actions, b"")

@@ -25,7 +25,7 @@ from unity_gym.errors import ProtocolError, SceneError
 _CHANNELS_FIRST, _CHANNELS_LAST = [1, 2, 2], [2, 2, 1]  # as dimension properties
 _GOAL_SIGNAL = 1
 _FLOAT = np.dtype("<f4")
-_float_data = attrgetter("float_data.data")
+_float_data, _shape = attrgetter("float_data.data"), attrgetter("shape")
 
 
 class SensorReader:
@@ -75,7 +75,9 @@ class SensorReader:
 
     def read(self, observations: Sequence[Any]) -> NDArray[Any]:
         """Return a new array with a row for each observation."""
-        if self._is_float and all(o.shape[:] == self.declared_shape for o in observations):
+        if self._is_float and list(map(_shape, observations)) == [self.declared_shape] * len(
+            observations
+        ):
             floats = self.from_floats(list(map(_float_data, observations)))
             if floats is not None:
                 return floats

@@ -39,7 +39,7 @@ class SideChannelManager:
     @property
     def has_pending_messages(self) -> bool:
         """Whether some channel has queued a message."""
-        return bool(self._channels) and any(c.message_queue for c in self._channels.values())
+        return any(channel.message_queue for channel in self._channels.values())
 
     def drop_oversized_messages(
         self, actions: Mapping[str, Actions], others: Iterable[Message]

@@ -45,12 +45,8 @@ class PlayerEndpoint(ABC):
         return False
 
     @abstractmethod
-    def sockets(self) -> dict[socket.socket, int]:
-        """Return the sockets to wait for, each with its selector events."""
-
-    @abstractmethod
-    def has_request(self) -> bool:
-        """Whether `read` has something to return without any socket being ready."""
+    def sockets(self) -> dict[socket.socket, int] | None:
+        """Return the sockets to wait for, with their selector events. None if `read` need not."""
 
     @abstractmethod
     def read(self, ready: Collection[socket.socket]) -> memoryview | None:
@@ -108,9 +104,6 @@ class _ListeningEndpoint(PlayerEndpoint):
 
     def sockets(self) -> dict[socket.socket, int]:
         return (self._connection or self._listener).sockets()
-
-    def has_request(self) -> bool:
-        return self._connection is not None and self._connection.has_request
 
     def read(self, ready: Collection[socket.socket]) -> memoryview | None:
         if not self._connection:

@@ -38,7 +38,10 @@ class PlayerSettings:
     @property
     def has_pending_messages(self) -> bool:
         """Whether parameters or side-channel messages are waiting to be sent."""
-        return bool(self._unsent_parameters) or self.channels.has_pending_messages
+        has_channels = self._options.side_channels
+        return bool(
+            self._unsent_parameters or (has_channels and self.channels.has_pending_messages)
+        )
 
     def set_parameters(self, parameters: Mapping[str, Parameter]) -> None:
         """Send these with the next reply, and with every later launch."""

@@ -36,7 +36,10 @@ class SocketSelector:
             for each, events in sockets.items():
                 self._selector.register(each, events, data=each)
             self._registered = sockets
-        return {key.data for key, _ in self._selector.select(seconds)}
+        ready = set()
+        for key, _ in self._selector.select(seconds):
+            ready.add(key.data)
+        return ready
 
 
 def listen(host: str | None, port: int | None) -> list[socket.socket]:

@@ -102,12 +102,6 @@ class PlayerAgents:
         if kind is ResetKind.SCENE:
             self.episodes.reset(may_remove=not self.capabilities.reports_removals)
 
-    def note_tick(self, tick: Tick, *, follows_episodes: bool) -> None:
-        """Take in the next tick."""
-        self.tick = tick
-        if follows_episodes:
-            self.events = self.episodes.advance(tick)
-
 
 class Collector(ABC, Generic[Result]):
     """Makes one kind of step out of one player's ticks. Each task starts at a new tick."""

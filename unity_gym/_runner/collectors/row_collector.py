@@ -71,14 +71,16 @@ class RowCollector(Collector[Step]):
 
     def answer(self, actions: Actions) -> Answer | None:
         """Return the answer that gives each deciding row its action, or None if none is needed."""
-        if self._has_only_first_observations():
-            return None
-        if ignored := self._ignored_rows():
-            actions = self._with_no_ops(actions, ignored)
-        return [
-            RowActions(batch, picks, actions if rows is ALL_ROWS else actions.take(rows))
-            for batch, picks, rows, _ in self.requests
-        ]
+        if self._ended:
+            if self._has_only_first_observations():
+                return None
+            actions = self._with_no_ops(actions, self._ignored_rows())
+        answer = []
+        for batch, picks, rows, _ in self.requests:
+            answer.append(
+                RowActions(batch, picks, actions if rows is ALL_ROWS else actions.take(rows))
+            )
+        return answer
 
     def after_reset(self) -> Task[Step]:
         self._lost_ends = None
@@ -86,10 +88,11 @@ class RowCollector(Collector[Step]):
         return self._first_step()
 
     def after_step(self) -> Task[Step]:
-        if self._has_only_first_observations():
-            return self._collect(needs_tick=False)
-        # Unity cannot pause these agents, so their next decision starts their episode.
-        self.agents.episodes.postpone(self.slots[row] for row in self._ignored_rows())
+        if self._ended:
+            if self._has_only_first_observations():
+                return self._collect(needs_tick=False)
+            # Unity cannot pause these agents, so their next decision starts their episode.
+            self.agents.episodes.postpone(self.slots[row] for row in self._ignored_rows())
         return self._collect(needs_tick=True)
 
     def after_restart(self) -> Task[Step]:
@@ -181,10 +184,11 @@ class RowCollector(Collector[Step]):
 
     def _take_tick(self) -> bool:
         """Take in the latest tick, and say whether it completes the step."""
-        events = self.agents.events
-        ends = self.agents.controlled_ends() if events.ends else ()
-        ended = {self._row_of[end.slot]: end for end in ends if end.slot in self._row_of}
-        self._held_ends.update(ended)
+        events, ended = self.agents.events, {}
+        if events.ends:
+            ends = self.agents.controlled_ends()
+            ended = {self._row_of[end.slot]: end for end in ends if end.slot in self._row_of}
+            self._held_ends.update(ended)
         deciding = self._find_requests()
         if self._repeats_idle:
             self._note_reports(ended)
@@ -254,12 +258,9 @@ class RowCollector(Collector[Step]):
                 self._ended.add(row)
         return step
 
-    def _deciding_rows(self) -> set[int]:
-        return {self._row_of[slot] for request in self.requests for slot in request.slots}
-
     def _ignored_rows(self) -> Collection[int]:
         """Return the rows that decide now, but were shown with their last episode's end."""
-        return self._ended and self._ended & self._deciding_rows()
+        return self._ended & {self._row_of[slot] for each in self.requests for slot in each.slots}
 
     def _has_only_first_observations(self) -> bool:
         """Whether every row has just ended, so that the next step can show this very tick."""

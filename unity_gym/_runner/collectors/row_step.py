@@ -42,7 +42,7 @@ class Step:
     def of_all(cls, batch: DecisionBatch) -> "Step":
         """Return a step whose rows are those of `batch`."""
         return cls(
-            tuple([sensor.copy() for sensor in batch.observations]),
+            tuple(map(np.ndarray.copy, batch.observations)),
             batch.masks.copy(),
             batch.rewards.copy(),
             batch.group_rewards.copy(),

@@ -42,7 +42,8 @@ class Trainer:
         if tick is None:
             return
         self.ticks.append(tick)
-        SideChannelManager(()).deliver(self.talk.take_messages())
+        messages, self.talk.inbox = self.talk.inbox, []
+        SideChannelManager(()).deliver(messages)
         for key, behavior in self.talk.behaviors.items():
             if key not in self.known:
                 ActionFormat(behavior.actions)

@@ -102,7 +102,7 @@ class OldGrpcCodec(OldCodec):
 
     def _read_observations(self, data: bytes | memoryview) -> Tick:
         output = output_of(schema.UnityMessage, data)
-        self._inbox += self._settings.read_frames(output.rl_output.side_channel)
+        self.inbox += self._settings.read_frames(output.rl_output.side_channel)
         tick = self._record_reader.read(output, data)
         return self._tick(tick.records.values(), tick.behavior_keys, scene_done=False)
 
