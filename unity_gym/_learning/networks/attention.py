@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from unity_gym._learning.networks.layers import layer_norm, side_by_side, small_linear
+from unity_gym._learning.networks.layers import layer_norm, small_linear
 
 EMBEDDING_SIZE = 128
 HEADS = 4
@@ -24,29 +24,36 @@ class SelfAttention(nn.Module):
         self.query_key_value = small_linear(size, 3 * size, size)
         self.output = small_linear(size, size, size)
 
-    def forward(self, entities: Tensor, present: Tensor) -> Tensor:
+    def forward(self, entities: Tensor, counts: Tensor) -> Tensor:
         """Return (n, size) features, which are 0 for a set with no entity.
 
         Args:
-            entities: Embeddings, of (n, slots, size).
-            present: Which of the (n, slots) hold an entity.
+            entities: (entities, size) embeddings, set after set and with no padding.
+            counts: How many each of the n sets has.
         """
-        count, slots, size = entities.shape
-        # Buffers are mostly padding, so the dense layers run on the entities alone.
+        sets, size, most = len(counts), entities.shape[1], max(1, int(counts.max()))
+        present = torch.arange(most, device=counts.device) < counts[:, None]
         places = present.flatten().nonzero()[:, 0]
-        inputs = self.norm(entities.flatten(0, 1).index_select(0, places))
-        padded = entities.new_zeros(count * slots, 3 * size)
-        padded.index_copy_(0, places, self.query_key_value(inputs))
-        by_head = padded.view(count, slots, 3, HEADS, size // HEADS).unbind(2)
-        queries, keys, values = (each.transpose(1, 2) for each in by_head)
+        inputs, layer = self.norm(entities), self.query_key_value
+        parts = [
+            functional.linear(inputs, weight, bias)
+            for weight, bias in zip(layer.weight.chunk(3), layer.bias.chunk(3), strict=True)
+        ]
+        # Buffers are mostly padding, so only this step has any, up to the largest set.
+        if has_gaps := len(places) < sets * most:
+            parts = [
+                part.new_zeros(sets * most, size).index_copy_(0, places, part) for part in parts
+            ]
+        queries, keys, values = (part.view(sets, most, HEADS, -1).transpose(1, 2) for part in parts)
         penalties = torch.where(present, 0.0, ABSENT_SCORE)[:, None, None]
         attended = functional.scaled_dot_product_attention(
             queries, keys, values, penalties, scale=self.scale
         )
-        attended = attended.transpose(1, 2).reshape(-1, size).index_select(0, places)
+        attended = attended.transpose(1, 2).reshape(-1, size)
+        attended = attended.index_select(0, places) if has_gaps else attended
         outputs = self.norm(inputs + self.output(attended))
-        sums = entities.new_zeros(count, size).index_add_(0, places // slots, outputs)
-        return sums / present.sum(1, keepdim=True).clamp(min=1)
+        sums = entities.new_zeros(sets, size).index_add_(0, places // most, outputs)
+        return sums / counts[:, None].clamp(min=1)
 
 
 class EntityEncoder(nn.Module):
@@ -71,15 +78,20 @@ class EntityEncoder(nn.Module):
     def forward(self, features: Tensor | None, buffers: Sequence[Tensor]) -> Tensor:
         """Return (n, `EMBEDDING_SIZE`) features of buffers, which are (n, rows, values)."""
         own = None if self.own is None else self.own(features)
-        embedded = []
-        for layer, rows in zip(self.embeddings, buffers, strict=True):
+        embedded, owners = [], []
+        for layer, buffer in zip(self.embeddings, buffers, strict=True):
             assert isinstance(layer, nn.Linear)
+            agents, slots = (buffer.square().sum(2) >= EMPTY_BELOW).nonzero().unbind(1)
+            owners.append(agents)
             if own is None:
-                embedded.append(layer(rows))
+                embedded.append(layer(buffer[agents, slots]))
             else:  # the agent's share of the layer is the same for each row
                 of_own, of_row = layer.weight.tensor_split([EMBEDDING_SIZE], 1)
-                shared = functional.linear(own, of_own, layer.bias)
-                embedded.append(functional.linear(rows, of_row) + shared[:, None])
-        present = side_by_side([rows.square().sum(2) >= EMPTY_BELOW for rows in buffers])
-        attended: Tensor = self.attention(functional.silu(side_by_side(embedded)), present)
+                shared = functional.linear(own, of_own, layer.bias).index_select(0, agents)
+                embedded.append(shared.addmm_(buffer[agents, slots], of_row.T))
+        agents, entities = torch.cat(owners), embedded[0]
+        if len(buffers) > 1:
+            entities = torch.cat(embedded).index_select(0, agents.argsort(stable=True))
+        counts = agents.bincount(minlength=len(buffers[0]))
+        attended: Tensor = self.attention(functional.silu(entities), counts)
         return attended

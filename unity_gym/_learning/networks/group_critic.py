@@ -51,13 +51,16 @@ class GroupCritic(nn.Module):
         self.register_buffer("most_members", torch.tensor(1.0))
 
     def forward(
-        self, embedded: Tensor, present: Tensor, memories: Tensor, length: int
+        self, embedded: Tensor, counts: Tensor, memories: Tensor, length: int
     ) -> tuple[Tensor, Tensor]:
-        """Return (n, heads), and the memories after each sequence of `length` rows."""
-        outputs = self.dense(self.attention(embedded, present))
+        """Return (n, heads), and the memories after each sequence of `length` rows.
+
+        The first two arguments are as for `SelfAttention`.
+        """
+        outputs = self.dense(self.attention(embedded, counts))
         if self.memory is not None:
             outputs, memories = self.memory(outputs, memories, length)
-        shares = present.sum(1, keepdim=True) / self.most_members
+        shares = counts[:, None] / self.most_members
         return self.heads(torch.cat([outputs, 2 * shares - 1], 1)), memories
 
 
@@ -72,8 +75,9 @@ class GroupActorCritic(nn.Module):
 
     def values(self, groups: Groups, memories: Tensor) -> Tensor:
         """Return the value of each group's observations, with a memory for each row."""
-        observers = silu(self.critic.observer(self._features(groups)))[groups.members]
-        values: Tensor = self.critic(observers, groups.present, memories, 1)[0]
+        observers = silu(self.critic.observer(self._features(groups)))
+        embedded = observers.index_select(0, groups.members[groups.present])
+        values: Tensor = self.critic(embedded, groups.present.sum(1), memories, 1)[0]
         return values
 
     def estimates(
@@ -87,12 +91,13 @@ class GroupActorCritic(nn.Module):
             memories: (2, sequences, memory_size): those of the value, and of the baseline.
         """
         critic, features = self.critic, self._features(groups)
-        observers = silu(critic.observer(features))[groups.members]
-        doers = silu(critic.doer(torch.cat([features, groups.actions], 1)))[groups.members]
-        both = torch.cat([observers, observers.where(groups.is_own[..., None], doers)])
-        outputs, after = critic(
-            both, groups.present.repeat(2, 1), memories.flatten(0, 1), sequence_length
-        )
+        doers = critic.doer(torch.cat([features, groups.actions], 1))
+        embeddings = silu(torch.cat([critic.observer(features), doers]))
+        as_observer = groups.members[groups.present]
+        for_baseline = as_observer + len(features) * ~groups.is_own[groups.present]
+        both = embeddings.index_select(0, torch.cat([as_observer, for_baseline]))
+        counts = groups.present.sum(1).repeat(2)
+        outputs, after = critic(both, counts, memories.flatten(0, 1), sequence_length)
         values, baselines = outputs.chunk(2)
         return values, baselines, after.view(memories.shape)
 

@@ -33,6 +33,11 @@ def small_gain(embedding_size: int) -> float:
     return float((0.125 / embedding_size) ** 0.5)
 
 
+def glorot_linear(inputs: int, outputs: int) -> nn.Linear:
+    """Return a layer with Glorot's uniform weights, as an output layer has by default."""
+    return value_heads(inputs, 1, outputs)
+
+
 def value_heads(inputs: int, heads: int, outputs: int = 1) -> nn.Linear:
     """Return a layer with so many outputs for each reward signal, signal after signal."""
     layer = linear(inputs, heads * outputs, std=0)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
+from unity_gym._learning.networks.layers import glorot_linear
 from unity_gym._learning.rewards.reward_signal import (
     NewEncoder,
     RewardSignal,
@@ -72,4 +73,4 @@ class CuriosityNetwork(SignalNetwork):
 
 
 def _head(inputs: int, outputs: int) -> nn.Sequential:
-    return swish_layers(inputs, _HEAD_UNITS).append(nn.Linear(_HEAD_UNITS, outputs))
+    return swish_layers(inputs, _HEAD_UNITS).append(glorot_linear(_HEAD_UNITS, outputs))
