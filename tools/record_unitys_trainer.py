@@ -61,13 +61,8 @@ def main():
 
 def record(case, entries):
     """Return what Unity's networks give for the case's batch, and what one update computes."""
-    torch.manual_seed(0)
-    draws = [parameters_of(networks_of(new_optimizer(case))) for _ in range(cases.INITIALIZATIONS)]
-    sizes = [
-        torch.stack([draw[name] for draw in draws]).square().mean().sqrt() for name in draws[0]
-    ]
+    arrays = first_sizes(lambda: networks_of(new_optimizer(case)))
     optimizer = new_optimizer(case)
-    arrays = {"first_sizes": torch.stack(sizes).detach().numpy()}
     arrays |= give_weights(networks_of(optimizer), case)
     arrays |= sac_terms(optimizer, case) if case.trainer == "sac" else update(optimizer, case)
     for name, parameter in parameters_of(networks_of(optimizer)).items():
@@ -75,6 +70,14 @@ def record(case, entries):
             places = cases.gradient_places(name, parameter.numel(), entries)
             arrays[f"gradient/{name}"] = parameter.grad.flatten().numpy()[places]
     return arrays
+
+
+def first_sizes(new_networks):
+    """Return the root mean square of each parameter's first weights."""
+    torch.manual_seed(0)
+    draws = [parameters_of(new_networks()) for _ in range(cases.INITIALIZATIONS)]
+    sizes = [torch.stack([x[name] for x in draws]).square().mean().sqrt() for name in draws[0]]
+    return {"first_sizes": torch.stack(sizes).detach().numpy()}
 
 
 def give_weights(networks, case):
@@ -142,8 +145,9 @@ def record_signal(name):
     case, kind = cases.SIGNALS_CASE, name.split()[0]
     signals = {kind: {**cases.SIGNALS[name], "network_settings": case.network_settings}}
     with mock.patch.object(gail_reward_provider, "demo_to_buffer", return_value=(None, None)):
+        sizes = first_sizes(lambda: new_optimizer(case, signals).reward_signals[kind].get_modules())
         signal = new_optimizer(case, signals).reward_signals[kind]
-    arrays, batch = give_weights(signal.get_modules(), case), cases.batch(case)
+    arrays, batch = sizes | give_weights(signal.get_modules(), case), cases.batch(case)
     columns = {
         BufferKey.CONTINUOUS_ACTION: batch["continuous"],
         BufferKey.DISCRETE_ACTION: batch["discrete"],

@@ -23,10 +23,11 @@ class ActorPolicy(Policy):
     def __init__(self, actor: Actor, generator: torch.Generator, deterministic: bool) -> None:
         self.actor, self.memory_size = actor, actor.spec.memory_size
         self._generator, self._deterministic = generator, deterministic
+        self._device = actor.head.linear.weight.device
 
     @torch.inference_mode()
     def act(self, decisions: Decisions) -> Choice:
-        policy, memories = self.actor(*as_tensors(decisions[:3], self._generator.device))
+        policy, memories = self.actor(*as_tensors(decisions[:3], self._device))
         drawn, discrete = policy.mode() if self._deterministic else policy.sample(self._generator)
         return Choice(
             as_array(self.actor.env_actions(drawn)),

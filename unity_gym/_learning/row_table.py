@@ -20,7 +20,10 @@ def map_arrays(function: Callable[..., Any], first: _Rows, *others: Any) -> _Row
 
 def take_rows(rows: _Rows, index: Any) -> _Rows:
     """Return some of the rows."""
-    return map_arrays(lambda array: array[index], rows)
+    if not isinstance(rows, tuple):
+        return rows[index]  # type: ignore[index, no-any-return]
+    parts = [take_rows(each, index) if isinstance(each, tuple) else each[index] for each in rows]
+    return tuple.__new__(type(rows), parts)
 
 
 def join_rows(parts: Sequence[_Rows]) -> _Rows:
@@ -77,4 +80,12 @@ class RowTable(Generic[_Rows]):
             old = self.columns if self._capacity else take_rows(rows, slice(0))
             self._capacity = max(needed, self._expected_rows, self._capacity * 3 // 2)
             self.columns = map_arrays(lambda array: with_room(array, self._capacity), old)
-        map_arrays(lambda column, array: column.__setitem__(index, array), self.columns, rows)
+        _store([self.columns], index, [rows])
+
+
+def _store(columns: Sequence[Any], index: Any, rows: Sequence[Any]) -> None:
+    for column, values in zip(columns, rows, strict=True):
+        if isinstance(column, tuple):
+            _store(column, index, values)
+        else:
+            column[index] = values

@@ -34,9 +34,8 @@ def read_summaries(folder: RunFolder) -> list[Summary]:
             each for name in folder.behaviors for each in _from_events(name, folder.folder(name))
         ]
     text = folder.progress.read_text(encoding="utf-8-sig", errors="replace")
-    rows = list(
-        csv.reader(io.StringIO(text[: text.rfind("\n") + 1]))
-    )  # a kill can cut a line short
+    whole_lines = text[: text.rfind("\n") + 1]  # a kill can cut the last one short
+    rows = list(csv.reader(io.StringIO(whole_lines)))
     try:
         tags = [cell.removeprefix("'") for cell in rows[0][2:]] if rows else []
         return [

@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import pytest
 import torch
 
 from tests.learning.oracle import cases
@@ -75,16 +76,13 @@ class Recorded:
         networks.load_state_dict(state, strict=False)
         return networks
 
-    def by_unitys_names(self, networks, tensors):
+    def by_unitys_names(self, networks, tensors, convert=weights_from_unity):
         """Rearrange a tensor for each of our parameters into a flat one for each of Unity's."""
         sizes = [int(np.prod(shape)) for shape in self.shapes.values()]
         places = np.split(np.arange(sum(sizes)), np.cumsum(sizes)[:-1])
         by_name = dict(zip(self.shapes, places, strict=True))
         shaped = {name: each.reshape(self.shapes[name]) for name, each in by_name.items()}
-        sources, flat = (
-            weights_from_unity(networks, self.modules(shaped)),
-            np.full(sum(sizes), np.nan),
-        )
+        sources, flat = convert(networks, self.modules(shaped)), np.full(sum(sizes), np.nan)
         for name, tensor in tensors.items():
             flat[sources[name].numpy()] = tensor.detach().numpy()
         return {name: flat[each] for name, each in by_name.items()}
@@ -97,6 +95,19 @@ class Recorded:
             module, key = name.split("/")
             modules.setdefault(module, {})[key] = torch.from_numpy(values)
         return {"Optimizer:critic": modules.get("Policy")} | modules
+
+    def assert_first_sizes(self, new_networks, ours=(), convert=weights_from_unity):
+        """Hold the size of each parameter's first weights to Unity's, or to that in `ours`."""
+        torch.manual_seed(0)
+        draws = []
+        for _ in range(cases.INITIALIZATIONS):
+            networks = new_networks()
+            draws.append(self.by_unitys_names(networks, dict(networks.named_parameters()), convert))
+        expected = dict(zip(self.shapes, self.arrays["first_sizes"], strict=True)) | dict(ours)
+        for name, size in expected.items():
+            values = np.concatenate([draw[name] for draw in draws])
+            actual = np.sqrt(np.mean(values**2))
+            assert actual == pytest.approx(size, rel=4 / np.sqrt(len(values))), name
 
     def assert_gradients(self, networks):
         """Hold ours to Unity's, for each parameter that has one there."""

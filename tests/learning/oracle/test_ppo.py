@@ -90,13 +90,10 @@ def test_the_normalizer_learns_as_unitys_does(recorded):
         assert_close(value, expected[name].numpy(), name)
 
 
-def test_the_first_weights_are_as_large_as_unitys(recorded):
-    torch.manual_seed(0)
-    draws = []
-    for _ in range(cases.INITIALIZATIONS):
-        networks = recorded.new_networks()
-        draws.append(recorded.by_unitys_names(networks, dict(networks.named_parameters())))
-    for name, expected in zip(recorded.shapes, recorded.arrays["first_sizes"], strict=True):
-        values = np.concatenate([draw[name] for draw in draws])
-        size = np.sqrt(np.mean(values**2))
-        assert size == pytest.approx(expected, rel=4 / np.sqrt(len(values))), name
+def test_the_first_weights_are_as_large_as_unitys_and_plain_convolutions_have_hes(recorded):
+    of_he = {
+        name: np.sqrt(2 / np.prod(shape[1:])) if name.endswith("weight") else 0
+        for name, shape in recorded.shapes.items()
+        if ".conv_layers." in name
+    }
+    recorded.assert_first_sizes(recorded.new_networks, of_he)

@@ -13,12 +13,23 @@ from unity_gym._learning.rewards.rnd import RND
 from unity_gym._learning.rewards.signals import LearnedSignal, StepBatch
 
 
+def new_signal(name):
+    kind = {"curiosity": Curiosity, "rnd": RND}.get(name, GAIL)
+    settings = kind(**cases.SIGNALS[name], hidden_units=cases.HIDDEN_UNITS)
+    return LearnedSignal(settings, spec_of(cases.SIGNALS_CASE), 0.99)
+
+
+@pytest.mark.parametrize("name", cases.SIGNALS)
+def test_the_first_weights_are_as_large_as_unitys(name):
+    """Their size sets that of the reward."""
+    recorded = Recorded(cases.SIGNALS_CASE, name.replace(" ", "_"))
+    recorded.assert_first_sizes(lambda: new_signal(name), convert=signal_weights_from_unity)
+
+
 @pytest.mark.parametrize("name", cases.SIGNALS)
 def test_the_rewards_are_unitys(name):
-    case, kind = cases.SIGNALS_CASE, {"curiosity": Curiosity, "rnd": RND}.get(name, GAIL)
+    case, signal = cases.SIGNALS_CASE, new_signal(name)
     recorded = Recorded(case, name.replace(" ", "_"))
-    settings = kind(**cases.SIGNALS[name], hidden_units=cases.HIDDEN_UNITS)
-    signal = LearnedSignal(settings, spec_of(case), 0.99)
     signal.load_state_dict(signal_weights_from_unity(signal, recorded.modules()))
     sensors, batch = inputs_of(case)
     actions, following = (batch["continuous"], batch["discrete"]), [x.flip(0) for x in sensors]

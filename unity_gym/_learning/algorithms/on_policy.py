@@ -105,9 +105,8 @@ class OnPolicyLearner(TorchLearner):
         if not is_full:
             return
         if self.setup.threaded and not self.is_done:
-            self._random = np.random.default_rng(
-                self._random.integers(2**63)
-            )  # new draws for the copy
+            # New draws, since only the copy's generator goes on.
+            self._random = np.random.default_rng(self._random.integers(2**63))
             self._background = BackgroundUpdate(self, OnPolicyLearner._update_from_rollout)
         else:
             self._update_from_rollout()

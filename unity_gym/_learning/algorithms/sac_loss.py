@@ -21,9 +21,7 @@ class SoftPolicy(NamedTuple):
     """A policy's draw for each row."""
 
     actions: Tensor  # the continuous ones, as the game would get them
-    entropies: (
-        Tensor  # (n, 1 + branches): an estimate for the continuous actions, then each branch's
-    )
+    entropies: Tensor  # (n, 1 + branches): an estimate for the continuous actions comes first
     probs: Tensor | None  # (n, branches, widest branch)
 
 

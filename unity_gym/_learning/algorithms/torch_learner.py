@@ -18,11 +18,13 @@ from unity_gym._learning.networks import Actor, NetworkSpec
 from unity_gym._learning.rewards.cloner import ActorCloner
 from unity_gym._learning.rewards.cloning import BehavioralCloning
 from unity_gym._learning.rewards.signals import RewardSignals, StepBatch
-from unity_gym._learning.row_table import take_rows, with_room
+from unity_gym._learning.row_table import join_rows, take_rows, with_room
 from unity_gym._learning.summary_values import MeanValues
+from unity_gym._ticks import Observations
 
 Schedule: TypeAlias = Literal["constant", "linear"]
 LAST_LEARNING_RATE = 1e-10  # where Unity's linear schedule ends
+_MOST_UNSEEN_ROWS = 256
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,6 +73,9 @@ class TorchLearner(Learner):
         self._random = np.random.default_rng(setup.seed)
         self._policy = ActorPolicy(self.actor, self._generator, setup.deterministic)
         self._steps = 0
+        owners = self.actor, *self.signals.learned.values()
+        self._normalizes = any(each.normalizer.moments for each in owners)
+        self._unseen, self._unseen_rows = list[Observations](), 0  # by the normalizers
         self._signal_returns = np.zeros((0, len(self.signals.names)))  # by episode
 
     @property
@@ -99,10 +104,12 @@ class TorchLearner(Learner):
         if transitions.size > left:
             transitions = take_rows(transitions, slice(left))
         self._steps += transitions.size
-        if self.setup.spec.normalize or self.signals.learned:
-            sensors = self._tensors(transitions.decisions.sensors)
-            self.actor.update_normalizer(sensors)
-            self.signals.observe(sensors)
+        if self._normalizes:
+            self._unseen.append(transitions.decisions.sensors)
+            self._unseen_rows += transitions.size
+            # A few more rows hardly move the means, and each call costs as much as the actor's.
+            if self._unseen_rows >= min(_MOST_UNSEEN_ROWS, self._steps / 16) or self.is_done:
+                self._update_normalizers()
         self._learn(transitions)
 
     def weights(self) -> dict[str, Any]:
@@ -164,6 +171,12 @@ class TorchLearner(Learner):
                 torch.get_device_module(device).manual_seed(seed)
             yield
         self.has_updated = True
+
+    def _update_normalizers(self) -> None:
+        sensors = self._tensors(join_rows(self._unseen))
+        self._unseen, self._unseen_rows = [], 0
+        self.actor.update_normalizer(sensors)
+        self.signals.observe(sensors)
 
     def _tensors(self, arrays: Any) -> Any:
         return as_tensors(arrays, self.setup.device)

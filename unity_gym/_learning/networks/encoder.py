@@ -28,6 +28,8 @@ class Features(NamedTuple):
 class SensorEncoder(nn.Module):
     """Encodes each sensor as the spec says, and joins the results.
 
+    `keeps_scale` is as for `ImageNetwork`.
+
     Attributes:
         images: The network of each image, under its sensor's index.
         entities: The attention over all buffers, if there are any.
@@ -40,7 +42,7 @@ class SensorEncoder(nn.Module):
 
     _constant: Tensor
 
-    def __init__(self, spec: NetworkSpec) -> None:
+    def __init__(self, spec: NetworkSpec, *, keeps_scale: bool = True) -> None:
         super().__init__()
         self.register_buffer("_constant", torch.ones(1), persistent=False)
         self.images = nn.ModuleDict()
@@ -50,7 +52,9 @@ class SensorEncoder(nn.Module):
             if encoding.kind == "entities":
                 self.buffers_at.append(index)
             elif encoding.kind != "vector":
-                self.images[str(index)] = ImageNetwork(encoding.kind, sensor.shape, encoding.size)
+                self.images[str(index)] = ImageNetwork(
+                    encoding.kind, sensor.shape, encoding.size, keeps_scale
+                )
                 sizes[index] = encoding.size
             elif all(sensor.shape):
                 sizes[index] = math.prod(float_shape(sensor))

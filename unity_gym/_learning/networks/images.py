@@ -27,13 +27,21 @@ _DENSE_GAIN = 1.41  # He's, for a rectifier
 
 
 class ImageNetwork(nn.Module):
-    """Convolutions and one dense layer, from images of (height, width, channel) to features."""
+    """Convolutions and one dense layer, from images of (height, width, channel) to features.
 
-    def __init__(self, kind: ImageEncoder, shape: Sequence[int], size: int) -> None:
+    Args:
+        keeps_scale: Start with He's weights, so that a layer's outputs are as large as its inputs.
+            With torch's smaller ones, which Unity's trainer has, a policy learns more slowly.
+            `resnet` always has those, since its blocks add up.
+    """
+
+    def __init__(
+        self, kind: ImageEncoder, shape: Sequence[int], size: int, keeps_scale: bool
+    ) -> None:
         super().__init__()
         height, width, channels = shape
         is_resnet = kind == "resnet"
-        self.convolutions = _resnet(channels) if is_resnet else _plain(kind, channels)
+        self.convolutions = _resnet(channels) if is_resnet else _plain(kind, channels, keeps_scale)
         with torch.no_grad():
             values = self.convolutions(torch.zeros(1, channels, height, width)).numel()
         self.dense = nn.Sequential(
@@ -64,10 +72,14 @@ class _ResidualBlock(nn.Module):
         return images + change
 
 
-def _plain(kind: ImageEncoder, channels: int) -> nn.Sequential:
+def _plain(kind: ImageEncoder, channels: int, keeps_scale: bool) -> nn.Sequential:
     layers = nn.Sequential()
     for convolution in _CONVOLUTIONS[kind]:
-        layers.extend([nn.Conv2d(channels, *convolution), nn.LeakyReLU(inplace=True)])
+        layer = nn.Conv2d(channels, *convolution)
+        if keeps_scale:
+            nn.init.kaiming_normal_(layer.weight)
+            layer.bias = nn.Parameter(torch.zeros(convolution.channels))
+        layers.extend([layer, nn.LeakyReLU(inplace=True)])
         channels = convolution.channels
     return layers
 

@@ -33,17 +33,17 @@ def small_gain(embedding_size: int) -> float:
     return float((0.125 / embedding_size) ** 0.5)
 
 
-def glorot_linear(inputs: int, outputs: int) -> nn.Linear:
-    """Return a layer with Glorot's uniform weights, as an output layer has by default."""
-    return value_heads(inputs, 1, outputs)
+def glorot_linear(inputs: int, outputs: int, gain: float = 1.0, heads: int = 1) -> nn.Linear:
+    """Return an output layer with Glorot's weights, and so many outputs for each of `heads`."""
+    layer = linear(inputs, heads * outputs, std=0)
+    for head in layer.weight.detach().chunk(heads):
+        nn.init.xavier_uniform_(head, gain)
+    return layer
 
 
 def value_heads(inputs: int, heads: int, outputs: int = 1) -> nn.Linear:
     """Return a layer with so many outputs for each reward signal, signal after signal."""
-    layer = linear(inputs, heads * outputs, std=0)
-    for head in layer.weight.detach().chunk(heads):
-        nn.init.xavier_uniform_(head)
-    return layer
+    return glorot_linear(inputs, outputs, heads=heads)
 
 
 def dense_layers(inputs: int, units: int, count: int, gain: float = 1.0) -> nn.Sequential:

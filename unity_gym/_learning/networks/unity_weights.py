@@ -55,9 +55,8 @@ def weights_from_unity(networks: Any, modules: Mapping[str, State]) -> dict[str,
 def signal_weights_from_unity(signal: Any, modules: Mapping[str, State]) -> dict[str, Tensor]:
     """Return the same for a `LearnedSignal`."""
     spec, network = signal.spec, signal.network
-    heads = ["continuous"] * bool(spec.actions.continuous) + ["discrete"] * bool(
-        spec.actions.branches
-    )
+    actions = spec.actions
+    heads = ["continuous"] * bool(actions.continuous) + ["discrete"] * bool(actions.branches)
     layers = {
         "network.forward_model.0": ["forward_model_next_state_prediction.0.seq_layers.0"],
         "network.forward_model.2": ["forward_model_next_state_prediction.1"],

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.functional import softplus
 
-from unity_gym._learning.networks.layers import scaled_linear
+from unity_gym._learning.networks.layers import glorot_linear, scaled_linear
 from unity_gym._learning.rewards.cloning import DemoSource
 from unity_gym._learning.rewards.reward_signal import (
     NewEncoder,
@@ -24,6 +24,7 @@ from unity_gym._learning.rewards.reward_signal import (
 from unity_gym._specs import ActionSpec, flat_size
 
 _PENALTY_WEIGHT = 10
+_OUTPUT_GAIN = 0.2
 _CODE_SIZE, _CODE_GAIN = 128, 0.1
 _MOST_INFORMATION, _BETA_RATE = 0.5, 5e-4
 
@@ -93,7 +94,8 @@ class GailNetwork(SignalNetwork):
         self._shown, self._uses_actions = shown, settings.use_actions
         self.encoder = new_encoder(flat_size(actions) + 1 if settings.use_actions else 0)
         self.bottleneck = Bottleneck(settings.hidden_units) if settings.use_vail else None
-        self.output = nn.Linear(_CODE_SIZE if settings.use_vail else settings.hidden_units, 1)
+        code_size = _CODE_SIZE if settings.use_vail else settings.hidden_units
+        self.output = glorot_linear(code_size, 1, _OUTPUT_GAIN)
 
     def rewards(self, steps: Steps) -> Tensor:
         logits = self.output(self._codes(self._inputs(steps))).flatten()

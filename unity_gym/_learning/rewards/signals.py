@@ -52,7 +52,8 @@ class SignalEncoder(nn.Module):
 
     def __init__(self, spec: NetworkSpec, more: int) -> None:
         super().__init__()
-        self.encoder = SensorEncoder(spec)
+        # The features' size sets the reward's, and a config's `strength` is tuned for Unity's.
+        self.encoder = SensorEncoder(spec, keeps_scale=False)
         self.body = Body(spec, self.encoder.size + more, self.encoder.goal_size)
 
     def forward(self, observations: list[Tensor], more: list[Tensor]) -> Tensor:
