@@ -11,7 +11,7 @@ from pathlib import Path
 import yaml
 
 ROOT = Path(__file__).resolve().parents[1]
-OURS, PEER, NO_CONFIG = "unity-gym", "mlagents-learn", "no-config"
+OURS, PEER, NO_CONFIG, THREADED = "unity-gym", "mlagents-learn", "no-config", "threaded"
 UNITY_GYM = [sys.executable, "-m", "unity_gym"]
 PR_SET_CHILD_SUBREAPER = 36
 
@@ -24,9 +24,10 @@ def add_trainer_arguments(parser):
     parser.add_argument(
         "--trainers",
         nargs="*",
-        choices=[OURS, PEER, NO_CONFIG],
+        choices=[OURS, PEER, NO_CONFIG, THREADED],
         default=[OURS, PEER],
-        help=f"{NO_CONFIG} is {OURS} with nothing of the config but its max_steps",
+        help=f"{NO_CONFIG} is {OURS} with nothing of the config but its max_steps, "
+        f"and {THREADED} is {OURS} with that key set",
     )
     parser.add_argument("--seeds", nargs="+", type=int, default=[1, 2, 3])
     parser.add_argument(
@@ -40,6 +41,8 @@ def add_trainer_arguments(parser):
 def training_command(trainer, build, config, peer):
     if trainer == OURS:
         return [*UNITY_GYM, "train", build, "--config", config]
+    if trainer == THREADED:
+        return [*training_command(OURS, build, config, peer), "--set", "threaded=true"]
     if trainer == NO_CONFIG:
         (settings,) = yaml.safe_load(Path(config).read_bytes())["behaviors"].values()
         return [*UNITY_GYM, "train", build, "--steps", str(settings["max_steps"])]

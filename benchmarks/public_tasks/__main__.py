@@ -13,6 +13,7 @@ import subprocess
 from pathlib import Path
 from statistics import mean
 
+from benchmarks.public_tasks.chart import draw
 from benchmarks.public_tasks.table import markdown_table
 from benchmarks.trainer_commands import (
     ROOT,
@@ -80,6 +81,7 @@ def parse_arguments():
         ("--player-env", "venv", "the tasks' environment, which is installed if it is missing"),
     ):
         parser.add_argument(flag, type=absolute_path, default=KEPT / default, help=meaning)
+    parser.add_argument("--chart", type=Path, help="where to save one; it needs matplotlib")
     return parser.parse_args()
 
 
@@ -94,6 +96,8 @@ def main():
         with options.results.open("a") as results:
             print(line, file=results)
     print(markdown_table(read_lines(options.results)))
+    if options.chart:
+        draw(read_lines(options.results), options.chart)
 
 
 if __name__ == "__main__":

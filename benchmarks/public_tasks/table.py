@@ -1,9 +1,9 @@
 """The results as a Markdown table, with a row for each task."""
 
 from collections import defaultdict
-from statistics import mean
+from statistics import mean, median
 
-from benchmarks.trainer_commands import NO_CONFIG, OURS, PEER
+from benchmarks.trainer_commands import NO_CONFIG, OURS, PEER, THREADED
 
 HEADINGS = [
     "Task",
@@ -12,6 +12,7 @@ HEADINGS = [
     "CPU s, Unity's",
     "CPU s, ours",
     "Ratio",
+    "Score, `threaded`",
     "Score, no config",
 ]
 
@@ -38,9 +39,9 @@ def score_cell(runs):
     return f"{number(mean(scores))} ({', '.join(map(number, scores))})"
 
 
-def mean_cpu(runs):
+def median_cpu(runs):
     seconds = [run["trainer_cpu"] for run in runs if "error" not in run]
-    return mean(seconds) if seconds else None
+    return median(seconds) if seconds else None
 
 
 def markdown_table(results):
@@ -48,9 +49,9 @@ def markdown_table(results):
     rows = [HEADINGS, ["---"] * len(HEADINGS)]
     for task in sorted({task for task, _ in runs}):
         sides = [runs.get((task, trainer), []) for trainer in (PEER, OURS)]
-        unitys, ours = map(mean_cpu, sides)
+        unitys, ours = map(median_cpu, sides)
         cpu = [f"{seconds:.0f}" if seconds else "" for seconds in (unitys, ours)]
         ratio = f"{unitys / ours:.1f}" if unitys and ours else ""
-        chosen = score_cell(runs.get((task, NO_CONFIG), []))
-        rows.append([f"`{task}`", *map(score_cell, sides), *cpu, ratio, chosen])
+        others = [score_cell(runs.get((task, each), [])) for each in (THREADED, NO_CONFIG)]
+        rows.append([f"`{task}`", *map(score_cell, sides), *cpu, ratio, *others])
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)
