@@ -6,13 +6,12 @@ from typing import Any, NamedTuple
 from unity_gym._learning.networks import fitting_encoder
 from unity_gym._learning.networks.spec import is_buffer
 from unity_gym._specs import BehaviorSpec
-from unity_gym._train.config.config_file import validated
+from unity_gym._train.config.config_file import config_of_overrides, validated
 from unity_gym._train.config.demo_paths import resolve_demo_paths
 from unity_gym._train.config.flags import Flags
 from unity_gym._train.config.keys import BehaviorSettings
 from unity_gym._train.config.overrides import behavior_overrides, overridden
 
-_DEFAULT_STEPS = 500_000
 _RATE_FOR_ATTENTION = 7e-4  # with a higher one, it loses what it has learnt
 _KEPT_CHECKPOINTS = 10  # spread over the run, so that early ones can be easy opponents
 
@@ -34,9 +33,8 @@ def chosen_settings(scene: Scene, flags: Flags, made_of: Mapping[str, Any]) -> B
         made_of: The `"settings"` of a checkpoint's entry, whose networks are to be kept.
     """
     given, network = behavior_overrides(flags.overrides, scene.name), dict(made_of)
-    asked = validated({"default_settings": overridden({}, given)}, "--set").default_settings
-    assert asked is not None
-    steps = flags.steps or (asked.max_steps if "max_steps" in given else _DEFAULT_STEPS) or 1
+    (asked,) = config_of_overrides(flags.overrides, scene.name).behavior_sections().values()
+    steps = flags.steps or asked.max_steps or 1
     kind = network.pop("trainer_type", "poca" if scene.has_groups else "ppo")
     kind = given.get("trainer_type", kind)
     # Long enough for each agent to see what its actions lead to, and short enough for many updates.

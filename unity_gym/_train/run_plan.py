@@ -6,11 +6,10 @@ from pathlib import Path
 
 from unity_gym._files import expanded_path
 from unity_gym._results.run_folder import RunFolder, is_unitys_run
-from unity_gym._train.config.config_file import Config, read_config, validated
+from unity_gym._train.config.config_file import Config, config_of_overrides, read_config
 from unity_gym._train.config.demo_paths import resolve_demo_paths
 from unity_gym._train.config.flags import EDITOR, Flags, results_path, run_path, with_flags
 from unity_gym._train.config.keys import BehaviorSettings
-from unity_gym._train.config.overrides import behavior_overrides, overridden
 from unity_gym._train.config.parameter_keys import ParameterSettings
 from unity_gym._train.config.unsupported_keys import Support
 
@@ -72,10 +71,10 @@ def given_config(flags: Flags, support: Support) -> Config:
     source = expanded_path(flags.config) if isinstance(flags.config, Path) else flags.config
     config, repeated_keys = read_config(source or {}, flags.overrides)
     support.check(config, repeated_keys)
-    if not config.behavior_sections() and (own := behavior_overrides(flags.overrides, None)):
-        trial = validated({"default_settings": overridden({}, own)}, "--set")
+    if not config.behavior_sections():
+        asked = config_of_overrides(flags.overrides)
         if not flags.resume:  # a run's own settings decide which keys there are
-            support.check(trial, [])
+            support.check(asked, [])
     return config
 
 

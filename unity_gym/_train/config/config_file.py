@@ -18,7 +18,7 @@ from unity_gym._train.config.keys import (
     EnvSettings,
     TorchSettings,
 )
-from unity_gym._train.config.overrides import with_overrides
+from unity_gym._train.config.overrides import behavior_overrides, overridden, with_overrides
 from unity_gym._train.config.parameter_keys import ParameterSettings, as_curriculum
 from unity_gym._train.config.section import Section
 from unity_gym._train.config.yaml_file import read_yaml
@@ -90,6 +90,12 @@ def read_config(
     if overrides:
         data, name = with_overrides(data, overrides), f"{name}, with the flags,"
     return validated(data, name), repeated
+
+
+def config_of_overrides(overrides: Mapping[str, Any], name: str | None = None) -> Config:
+    """Return one whose `default_settings` are what the flags ask for a behavior, or for any."""
+    own = behavior_overrides(overrides, name)
+    return validated({"default_settings": overridden({}, own)}, "--set")
 
 
 def validated(data: dict[str, Any], source: str) -> Config:
