@@ -22,8 +22,12 @@ def player_keywords(
 
 
 @contextmanager
-def raising(exceptions: Mapping[type[UnityError], type[Exception]]) -> Iterator[None]:
+def raising(
+    exceptions: Mapping[type[UnityError], type[Exception]], is_closed: bool = False
+) -> Iterator[None]:
     """Raise our errors as a client's exceptions, with the same message. The first match counts."""
+    if is_closed:
+        raise exceptions[UnityError]("This environment is closed. Make a new one.")
     try:
         yield
     except UnityError as error:

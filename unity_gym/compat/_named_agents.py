@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from gymnasium import spaces
 
-from unity_gym._spaces.numbers import as_numbers
-from unity_gym.compat.mlagents_envs.base_env import ActionSpec, ActionTuple, BaseEnv
+from unity_gym.compat._wrapper_actions import action_space_of, as_row
+from unity_gym.compat.mlagents_envs.base_env import BaseEnv
 
 
 class Turn(NamedTuple):
@@ -90,14 +90,7 @@ class NamedAgents:
     def _act(self, agent: str, action: Any) -> None:
         behavior, number = self._places[agent]
         spec = self._env.behavior_specs[behavior].action_spec
-        floats, choices = (
-            action if spec.continuous_size and spec.discrete_size else (action, action)
-        )
-        row = ActionTuple(
-            as_numbers(floats, "actions").reshape(1, -1) if spec.continuous_size else None,
-            as_numbers(choices, "actions").reshape(1, -1) if spec.discrete_size else None,
-        )
-        self._env.set_action_for_agent(behavior, number, row)
+        self._env.set_action_for_agent(behavior, number, as_row(spec, action))
 
     def _read(self) -> None:
         reports = {behavior: self._env.get_steps(behavior) for behavior in self._env.behavior_specs}
@@ -129,16 +122,8 @@ class NamedAgents:
                 kinds.Box(-np.inf, np.inf, x.shape, np.float32) for x in spec.observation_specs
             ]
             self.observation_spaces[agent] = boxes[0] if len(boxes) == 1 else kinds.Tuple(boxes)
-            self.action_spaces[agent] = space = self._action_space(spec.action_spec)
+            self.action_spaces[agent] = space = action_space_of(spec.action_spec, kinds)
             space.seed(None if self._seed is None else self._seed + len(self._places))
             self._places[agent] = behavior, number
             self.possible_agents.append(agent)
         return agent
-
-    def _action_space(self, spec: ActionSpec) -> Any:
-        kinds, branches = self._spaces, list(spec.discrete_branches)
-        box = kinds.Box(-1, 1, (spec.continuous_size,), np.float32)
-        if not branches:
-            return box
-        choices = kinds.MultiDiscrete(branches) if branches[1:] else kinds.Discrete(branches[0])
-        return kinds.Tuple([box, choices]) if spec.continuous_size else choices

@@ -9,10 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 from typing_extensions import Self
 
-from unity_gym._spaces.numbers import as_numbers
+from unity_gym.compat._wrapper_actions import action_space_of, as_row
 from unity_gym.compat.mlagents_envs.base_env import (
     ActionSpec,
-    ActionTuple,
     BaseEnv,
     DecisionSteps,
     TerminalSteps,
@@ -71,7 +70,8 @@ class SingleAgentWrapper:
         self.group_spec = unity_env.behavior_specs[self.name]
         actions = self.group_spec.action_spec
         self.action_size = actions.discrete_size or actions.continuous_size
-        self._flattener = ActionFlattener(actions.discrete_branches) if flatten_branched else None
+        flattens = flatten_branched and actions.is_discrete()
+        self._flattener = ActionFlattener(actions.discrete_branches) if flattens else None
         self.action_space = self._action_space(actions)
         self.action_space.seed(action_space_seed)
         self.observation_space = self._observation_space()
@@ -87,12 +87,8 @@ class SingleAgentWrapper:
     def _step(self, action: Any) -> tuple[Any, float, bool, dict[str, Any]]:
         if self.game_over:
             raise UnityGymException("The episode has ended. Call reset() before step().")
-        if self.group_spec.action_spec.is_continuous():
-            row = ActionTuple(continuous=as_numbers(action, "actions").reshape(1, -1))
-        else:
-            choices = self._flattener.lookup_action(action) if self._flattener else action
-            row = ActionTuple(discrete=as_numbers(choices, "actions").reshape(1, -1))
-        self._env.set_actions(self.name, row)
+        action = self._flattener.lookup_action(action) if self._flattener else action
+        self._env.set_actions(self.name, as_row(self.group_spec.action_spec, action))
         while True:
             self._env.step()
             decisions, terminals = self._steps()
@@ -159,15 +155,11 @@ class SingleAgentWrapper:
         return parts if self._gives_list else parts[0]
 
     def _action_space(self, spec: ActionSpec) -> Any:
-        spaces = self._spaces
-        if spec.is_continuous():
-            return spaces.Box(-1, 1, (spec.continuous_size,), np.float32)
-        if not spec.is_discrete():
+        if not (spec.is_continuous() or spec.is_discrete()):
             raise UnityGymException(
                 f"The wrapper takes continuous or discrete actions, and the agent has {spec}. "
                 "Use unity_gym.UnityEnv, which takes both at once."
             )
         if self._flattener:
-            return spaces.Discrete(len(self._flattener.action_lookup))
-        first, *others = spec.discrete_branches
-        return spaces.MultiDiscrete([first, *others]) if others else spaces.Discrete(first)
+            return self._spaces.Discrete(len(self._flattener.action_lookup))
+        return action_space_of(spec, self._spaces)

@@ -1,7 +1,6 @@
 """The API of `unityagents` 0.4, which Udacity's projects use, for builds of any generation."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -103,7 +102,7 @@ class UnityEnvironment:
         self._rows: dict[str, list[Row]] = {}
         self._is_closed = False
         options = player_keywords(file_name, worker_id, base_port, seed, no_graphics)
-        with self._exchange():
+        with raising(_EXCEPTIONS):
             self._simulation = DirectSimulation(file_name, **options)
         self._note_brains()
 
@@ -144,7 +143,7 @@ class UnityEnvironment:
         Raises:
             UnityEnvironmentException: If a parameter is wrong, or the env is closed.
         """
-        with self._exchange():
+        with raising(_EXCEPTIONS, self._is_closed):
             try:
                 self._simulation.set_parameters(config or {})
             except ValueError as error:
@@ -174,7 +173,7 @@ class UnityEnvironment:
             UnityEnvironmentException: If the player has exited, or the env is closed.
             UnityTimeOutException: If the player does not answer in time.
         """
-        with self._exchange():
+        with raising(_EXCEPTIONS, self._is_closed):
             if self.global_done is None:
                 raise UnityActionException("Call reset() before step().")
             given = {"vector": vector_action, "memories": memory, "text": text_action}
@@ -192,13 +191,6 @@ class UnityEnvironment:
         """End the player. Calling it again does nothing."""
         self._is_closed = True
         self._simulation.close()
-
-    @contextmanager
-    def _exchange(self) -> Iterator[None]:
-        if self._is_closed:
-            raise UnityEnvironmentException("This environment is closed. Make a new one.")
-        with raising(_EXCEPTIONS):
-            yield
 
     def _note_brains(self) -> None:
         behaviors = {key: (behavior, 1) for key, behavior in self._simulation.behaviors.items()}

@@ -2,8 +2,7 @@
 
 import errno
 import os
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -110,7 +109,7 @@ class UnityEnvironment(BaseEnv):
 
     def reset(self) -> None:
         """Reset the scene. If the player has left, start a new one, or wait for Play."""
-        with self._exchange():
+        with raising(_EXCEPTIONS, self._is_closed):
             self._show(self._simulation.reset())
         self._has_reset = True
 
@@ -126,7 +125,7 @@ class UnityEnvironment(BaseEnv):
         if not self._has_reset:
             self.reset()
             return
-        with self._exchange():
+        with raising(_EXCEPTIONS, self._is_closed):
             self._show(self._simulation.step(self._actions))
 
     def get_steps(self, behavior_name: str) -> tuple[DecisionSteps, TerminalSteps]:
@@ -182,13 +181,6 @@ class UnityEnvironment(BaseEnv):
         """End the player. Calling it again does nothing."""
         self._is_closed = True
         self._simulation.close()
-
-    @contextmanager
-    def _exchange(self) -> Iterator[None]:
-        if self._is_closed:
-            raise UnityEnvironmentException("This environment is closed. Make a new one.")
-        with raising(_EXCEPTIONS):
-            yield
 
     def _show(self, tick: Tick) -> None:
         for name, behavior in self._simulation.behaviors.items():
