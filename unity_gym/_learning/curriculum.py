@@ -16,7 +16,8 @@ from unity_gym.side_channels._parameters import Parameter, checked_parameters
 class Lesson:
     """One value of an environment parameter, and the condition for moving to the next lesson.
 
-    The names are those of `mlagents-learn`.
+    The names are those of `mlagents-learn`. But in its config files, `"reward"` leaves out the
+    group's rewards.
 
     Args:
         value: The parameter's value: a number or a sampler.

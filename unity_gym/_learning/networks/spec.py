@@ -113,11 +113,6 @@ class NetworkSpec:
         )
 
     @property
-    def normalize(self) -> bool:
-        """Whether any sensor is normalized."""
-        return any(encoding.normalized for encoding in self.encodings)
-
-    @property
     def shared_critic(self) -> bool:
         """Whether the critic is only heads on the actor's body, and has no memory of its own."""
         return self.shared == "body"
