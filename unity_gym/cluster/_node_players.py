@@ -76,9 +76,8 @@ class NodePlayers:
             while time.monotonic() < deadline:
                 ready = selector.wait(endpoint.sockets(), _POLL_SECONDS)
                 if (request := endpoint.read(ready)) is not None:
-                    return Report(
-                        bytes(request), endpoint.path, repeated_exception=self._exception(key)
-                    )
+                    exception = self._exception(key)
+                    return Report(bytes(request), endpoint.path, repeated_exception=exception)
                 if not ready and endpoint.has_exited():
                     raise DisconnectedError
         except DisconnectedError:
@@ -86,9 +85,8 @@ class NodePlayers:
             while time.monotonic() < deadline and not endpoint.has_exited():
                 time.sleep(_POLL_SECONDS / 10)
             return Report(None, endpoint.path, has_left=True)
-        return Report(
-            None, endpoint.path, has_given_up=bool(endpoint.gave_up_error(Stage.CONNECTING))
-        )
+        has_given_up = bool(endpoint.gave_up_error(Stage.CONNECTING))
+        return Report(None, endpoint.path, has_given_up=has_given_up)
 
     def error(self, key: int, kind: str, *arguments: Any) -> Any:
         """Return what the player's endpoint gives for this kind of error, with its log's end."""

@@ -63,10 +63,9 @@ class ClusterSource(PlayerSource):
     def close(self) -> None:
         """End the actors, and with them any player that is left."""
         actors, self._actors, self._chunks = self._actors, {}, []
-        for actor, _ in (
-            actors.values() if self._process == os.getpid() and ray.is_initialized() else ()
-        ):
-            ray.kill(actor)
+        if self._process == os.getpid() and ray.is_initialized():
+            for actor, _ in actors.values():
+                ray.kill(actor)
 
     def _placed(self, first: int) -> "Future[Placed]":
         actor, placed = self._actors.get(first, (None, None))

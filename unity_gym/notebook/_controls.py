@@ -35,10 +35,8 @@ class Controls:
             else:
                 raise TypeError(f"There are no controls for the action space {space}.")
         if self._hybrid_as_box:
-            self.low, self.high = (
-                self.low[: unwrapped.spec.continuous],
-                self.high[: unwrapped.spec.continuous],
-            )
+            count = unwrapped.spec.continuous
+            self.low, self.high = self.low[:count], self.high[:count]
             self.branches = list(unwrapped.spec.branches)
 
     def action(self, values: Sequence[float], choices: Sequence[int]) -> Any:

@@ -18,7 +18,7 @@ from unity_gym._specs import split_key
 from unity_gym.notebook._adapters import adapter_for
 from unity_gym.notebook._controls import Controls
 from unity_gym.notebook._encoding import png_of, readable_width
-from unity_gym.notebook._rollout import Rollout
+from unity_gym.notebook._rollout import Rollout, Timestep
 from unity_gym.notebook._tiles import brief, sensor_tiles
 
 _MOST_BUTTONS = 256
@@ -53,7 +53,7 @@ class Panel:
     ) -> None:
         self.env, self._adapter, self._others = env, adapter_for(env), others
         self._rollout = Rollout(self._adapter, agent, others, seed)
-        self._controls = Controls(self._rollout.action_space, self._rollout.spaces.actions)
+        self._controls = self._rollout.controls
         if sum(self._controls.branches) > _MOST_BUTTONS:
             raise ValueError(
                 f"The branches {self._controls.branches} need more than {_MOST_BUTTONS} buttons. "
@@ -179,11 +179,15 @@ class Panel:
         self._refresh_controls()
         who = agent if isinstance(agent, str) else f"agent {agent} of {self._rollout.behavior_key}"
         facts = f"step {len(timesteps) - 1} · reward {brief(now.reward)} · return {brief(total)}"
-        end = f"The episode is {now.end}, with a last reward of {brief(now.reward)}. Press Reset."
-        if len({split_key(key)[1] for key in self._adapter.behavior_keys()}) > 1:
-            result = game_result([now.reward], [now.end == "truncated"])
-            end = f"{_RESULTS.get(result, 'It is a draw.')} {end}"
-        _set_status(self._status, f"You play {who}", facts, *[end] * bool(now.end))
+        ending = [self._ending(now)] if now.end else []
+        _set_status(self._status, f"You play {who}", facts, *ending)
+
+    def _ending(self, last: Timestep) -> str:
+        end = f"The episode is {last.end}, with a last reward of {brief(last.reward)}. Press Reset."
+        if len({split_key(key)[1] for key in self._adapter.behavior_keys()}) < 2:
+            return end
+        result = game_result([last.reward], [last.end == "truncated"])
+        return f"{_RESULTS.get(result, 'It is a draw.')} {end}"
 
     def _refresh_controls(self) -> None:
         for control in (self._step_button, *self._sliders):

@@ -7,6 +7,7 @@ from typing import Any
 from unity_gym._checks import optional_integer
 from unity_gym._envs.base_env import Agent
 from unity_gym.notebook._adapters.adapter import EnvAdapter, Results
+from unity_gym.notebook._controls import Controls
 from unity_gym.notebook._normalizers import frozen_normalizers
 from unity_gym.notebook._watched_policies import Policies
 
@@ -30,7 +31,7 @@ class Rollout:
     Attributes:
         behavior_key: The agent's behavior and team.
         spaces: Those of the agent's behavior in this episode, without any wrapper.
-        action_space: The agent's, as the wrappers leave it.
+        controls: For the agent's action space, as the wrappers leave it.
     """
 
     agent: Agent
@@ -48,7 +49,7 @@ class Rollout:
             self._run_to_next_timestep(results)
         self.behavior_key = adapter.behavior_key(self.agent)
         self.spaces = adapter.info(self.agent).spaces
-        self.action_space = adapter.spaces(self.agent)[1]
+        self.controls = Controls(adapter.spaces(self.agent)[1], self.spaces.actions)
 
     def step(self, action: Any = None) -> None:
         """Send the agent's action, or else its policy's, and step until its next timestep."""

@@ -59,14 +59,12 @@ def frames(tiles: Sequence[Tile], timesteps: Iterable[int]) -> Iterator[NDArray[
         updates = []
         for tile, (left, top) in zip(tiles, places, strict=True):
             x, y = (left + tile.gutter) / width, 1 - (top + _TITLE + tile.height) / height
-            updates.append(
-                tile.draw(figure.add_axes((x, y, tile.width / width, tile.height / height)))
-            )
-            room = _room(tile)
-            figure.text(x, 1 - (top + 12) / height, _cut(tile.title, room), color=TEXT, size=9)
-            figure.text(
-                x, 1 - (top + 28) / height, _cut(tile.note, room * 5 // 4), color=FAINT, size=7.5
-            )
+            axes = figure.add_axes((x, y, tile.width / width, tile.height / height))
+            updates.append(tile.draw(axes))
+            room = max(tile.width, HEIGHT) // _CHARACTER
+            title, note = _cut(tile.title, room), _cut(tile.note, room * 5 // 4)
+            figure.text(x, 1 - (top + 12) / height, title, color=TEXT, size=9)
+            figure.text(x, 1 - (top + 28) / height, note, color=FAINT, size=7.5)
         for update in updates:
             for artist in update(0):
                 artist.set_animated(True)
@@ -98,10 +96,6 @@ def _layout(tiles: Sequence[Tile]) -> tuple[list[tuple[int, int]], int, int]:
         left += width + _MARGIN
         right, bottom = max(right, left), max(bottom, top + _TITLE + tile.height + _TICKS)
     return places, right + 4, bottom + _MARGIN // 2
-
-
-def _room(tile: Tile) -> int:
-    return max(tile.width, HEIGHT) // _CHARACTER
 
 
 def _cut(text: str, room: int) -> str:

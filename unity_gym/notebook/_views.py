@@ -157,13 +157,8 @@ def watch(
     while not timesteps[-1].end and len(timesteps) <= max_steps:
         rollout.step()
     rollout.policies.check_names()
-    spaces = rollout.spaces
-    controls = Controls(rollout.action_space, spaces.actions)
-    tiles = [
-        *sensor_tiles(spaces, timesteps),
-        *action_tiles(controls, timesteps),
-        reward_tile(timesteps),
-    ]
+    tiles = sensor_tiles(rollout.spaces, timesteps) + action_tiles(rollout.controls, timesteps)
+    tiles.append(reward_tile(timesteps))
     rewards = tuple(timestep.reward for timestep in timesteps[1:])
     gif = gif_of(tiles, len(timesteps), fps)
     return Animation(gif, rewards, timesteps[-1].end or "stopped at max_steps")
