@@ -20,7 +20,6 @@ from unity_gym._envs.base_env import random_chooser
 from unity_gym._reporting import counted
 from unity_gym._results.audit import BehaviorAudit
 from unity_gym._results.findings import Finding
-from unity_gym._results.game import launched
 from unity_gym._runner.episodes import TickEvents
 from unity_gym._specs import BehaviorSpec
 from unity_gym.errors import LaunchError, PlayerExitedError, PlayerTimeoutError, UnityError
@@ -87,10 +86,7 @@ def _check_files(build: str | None, failure: UnityError) -> CommandResult:
 def _check_play(target: Target, ticks: int) -> CommandResult:
     audit, pattern = _Audits(), DecisionPattern()
     fingerprints: list[bytes] = []
-    with (
-        err.status("Playing random actions"),
-        launched(target.env_build(), target.keywords()) as game,
-    ):
+    with err.status("Playing random actions"), target.launched() as game:
         for events in game.play(random_chooser(target.seed), ticks):
             audit.add_tick(events)
             pattern.add_tick(events)
@@ -156,7 +152,7 @@ class _Audits:
 
 
 def _replay(target: Target, fingerprints: list[bytes]) -> list[Finding]:
-    with launched(target.env_build(), target.keywords()) as game:
+    with target.launched() as game:
         for events in game.play(random_chooser(target.seed), len(fingerprints)):
             if _fingerprint(events) != fingerprints[game.ticks - 1]:
                 same = f"Two runs with seed {target.seed} and the same actions"

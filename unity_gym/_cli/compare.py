@@ -2,21 +2,21 @@
 
 import secrets
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Annotated, Any
 
 import typer
 from rich.table import Table
 
 from unity_gym._cli.command import CommandResult
-from unity_gym._cli.report import run_at
+from unity_gym._cli.paths import run_at
 from unity_gym._cli.score_tables import interval_text
 from unity_gym._cli.target import Target, option
-from unity_gym._cli.terminal import json_number, plain, plain_line, progress_bar
+from unity_gym._cli.terminal import empty_table, json_number, plain, plain_line, progress_bar
 from unity_gym._envs.base_env import random_chooser
 from unity_gym._results.comparison import Ranked, ranked_by_elo, ranked_by_return
 from unity_gym._results.counted_episodes import EpisodeScore
 from unity_gym._results.evaluation import played_episodes
-from unity_gym._results.game import launched
 from unity_gym._results.run_folder import RunFolder, is_unitys_run
 from unity_gym._specs import split_key
 
@@ -51,15 +51,14 @@ def compare(
     Example:
       unity-gym compare builtin:balance results/balance
     """
-    for word in [word for word in models if not run_at(word).exists()]:
-        raise FileNotFoundError(f"There is no model or run at {word!r}.")
+    if missing := [word for word in models if not run_at(word).exists()]:
+        raise FileNotFoundError(f"There is no model or run at {missing[0]!r}.")
     if target.env_build() is None:
         raise ValueError("compare starts the game anew for each model, so it needs a build.")
     seed = secrets.randbelow(1_000_000) if target.seed is None else target.seed
-    keys = _behavior_keys(target, seed)
-    files = list(
-        dict.fromkeys(x for word in models for x in _models_at(word, split_key(keys[0])[0]))
-    )
+    keys = _behavior_keys(replace(target, seed=seed))
+    behavior, options = split_key(keys[0])[0], target.keywords()
+    files = list(dict.fromkeys(file for word in models for file in _models_at(word, behavior)))
     is_match = len(keys) == 2
     if is_match and len(files) < 2:
         raise ValueError("A game of two teams needs two models. To score one, use unity-gym run.")
@@ -67,9 +66,7 @@ def compare(
         task = bar.add_task("Playing", total=len(files) * (len(files) - 1 if is_match else 1))
 
         def play(policy: dict[str, str]) -> list[EpisodeScore]:
-            played = played_episodes(
-                target.build, policy, episodes, sample, seed, target.keywords()
-            )
+            played = played_episodes(target.build, policy, episodes, sample, seed, options)
             bar.advance(task)
             return played
 
@@ -78,9 +75,9 @@ def compare(
     return CommandResult(data, [_table(ranking), *map(plain_line, _verdict(ranking))])
 
 
-def _behavior_keys(target: Target, seed: int) -> list[str]:
-    with launched(target.build, target.keywords() | {"seed": seed}) as game:
-        for _ in game.play(random_chooser(seed), _TICKS_TO_SEE_THE_TEAMS):
+def _behavior_keys(target: Target) -> list[str]:
+    with target.launched() as game:
+        for _ in game.play(random_chooser(target.seed), _TICKS_TO_SEE_THE_TEAMS):
             pass
         keys = sorted(game.spaces())
     if game.failure:
@@ -104,9 +101,8 @@ def _models_at(word: str, behavior: str) -> list[str]:
         name = folder.behavior_called(behavior if len(folder.behaviors) > 1 else None)
         kept, best = folder.kept_steps(name), folder.behaviors[name]["best"]
         files = [folder.numbered(name, steps, ".onnx") for steps in kept]
-        files += (
-            [folder.numbered(name, "best", ".onnx")] if best and best["steps"] not in kept else []
-        )
+        if best and best["steps"] not in kept:
+            files.append(folder.model(name, best=True))
     if not (found := [str(file) for file in files if file.exists()]):
         raise ValueError(f"The run {str(path)!r} has no model of {behavior!r}.")
     return found
@@ -122,25 +118,17 @@ def _as_data(ranked: Ranked) -> dict[str, Any]:
         "within_chance_of_best": ranked.is_near_best,
         "within_chance_of_next": ranked.is_near_next,
     }
-    if results is None:
-        return data
-    counts = {"wins": results["win"], "draws": results["draw"], "losses": results["loss"]}
-    return data | {"elo": ranked.elo} | counts
+    return data | {"elo": ranked.elo} | results if results else data
 
 
 def _table(ranking: list[Ranked]) -> Table:
-    table = Table(box=None, pad_edge=False)
-    table.add_column("")
-    table.add_column("Model", overflow="fold")
     is_match = ranking[0].results is not None
-    for heading in (
-        ("Elo", "Wins", "Draws", "Losses") if is_match else ("Mean return", "95% interval")
-    ):
-        table.add_column(heading, justify="right", overflow="fold")
+    figures = ["Elo", "Wins", "Draws", "Losses"] if is_match else ["Mean return", "95% interval"]
+    table = empty_table(["", "Model"], figures)
     for place, each in enumerate(ranking, 1):
         cells = [f"{each.scores.mean:.3f}", interval_text(each.scores.interval)]
         if each.results is not None:
-            cells = [f"{each.elo:.0f}", *(str(each.results[x]) for x in ("win", "draw", "loss"))]
+            cells = [f"{each.elo:.0f}", *map(str, each.results.values())]
         table.add_row(plain(place), plain_line(each.model), *cells)
     return table
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from unity_gym._cli.target import output_file
+from unity_gym._cli.paths import output_file
 from unity_gym._envs.base_env import Chooser, PendingDecisions
 from unity_gym._runner.episodes import TickEvents
 from unity_gym._ticks import Actions

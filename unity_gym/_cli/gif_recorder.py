@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from unity_gym._cli.target import output_file
+from unity_gym._cli.paths import output_file
 from unity_gym._envs.gif import gif_bytes
 from unity_gym._envs.rendering import RENDER_FPS, camera_of, picture
 from unity_gym._files import write_atomic

@@ -11,7 +11,6 @@ from unity_gym._cli.terminal import err, out, plain
 from unity_gym._envs.base_env import random_chooser
 from unity_gym._files import expanded_path
 from unity_gym._reporting import counted, one_line
-from unity_gym._results.game import launched
 from unity_gym._results.run_folder import is_run
 from unity_gym._spaces import BehaviorSpaces
 
@@ -56,10 +55,7 @@ def inspect(
 
 def _inspect_build(target: Target, ticks: int) -> CommandResult:
     pattern = DecisionPattern()
-    with (
-        err.status("Playing random actions"),
-        launched(target.env_build(), target.keywords()) as game,
-    ):
+    with err.status("Playing random actions"), target.launched() as game:
         for events in game.play(random_chooser(target.seed), ticks):
             pattern.add_tick(events)
         kind, needs = pattern.fitting_env()

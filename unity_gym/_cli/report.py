@@ -6,10 +6,10 @@ from typing import Annotated
 import typer
 
 from unity_gym._cli.command import CommandResult
-from unity_gym._cli.target import option, output_file
+from unity_gym._cli.paths import output_file, run_at
+from unity_gym._cli.target import option
 from unity_gym._cli.terminal import plain_line
-from unity_gym._files import expanded_path, write_atomic
-from unity_gym._results.history import read_summaries
+from unity_gym._files import write_atomic
 from unity_gym._results.report import report_page
 from unity_gym._results.run_folder import RunFolder
 from unity_gym._results.run_record import RunRecord
@@ -35,13 +35,5 @@ def report(
     if output.suffix.lower() not in (".html", ".htm"):
         raise ValueError(f"The report is a web page, so name a .html file, not {str(output)!r}.")
     file, folders = output_file("--output", output), [RunFolder.existing(run_at(x)) for x in runs]
-    write_atomic(
-        file, [report_page([RunRecord.of(each, read_summaries(each)) for each in folders])]
-    )
+    write_atomic(file, [report_page([RunRecord.of(folder) for folder in folders])])
     return CommandResult({"file": str(file)}, [plain_line(f"Saved {file}")])
-
-
-def run_at(word: str) -> Path:
-    """Return the path that a word names. A run's name is enough if it is in `results`."""
-    path = expanded_path(word)
-    return "results" / path if not path.exists() and ("results" / path).is_dir() else path

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -19,7 +18,6 @@ from unity_gym._cli.terminal import plain, plain_line, progress_bar
 from unity_gym._reporting import counted
 from unity_gym._results.counted_episodes import Shares
 from unity_gym._results.evaluation import counted_ticks
-from unity_gym._results.game import launched
 from unity_gym._results.policies import Policies, Policy
 from unity_gym._results.stopping import StopRequest
 from unity_gym.errors import SceneError
@@ -84,19 +82,14 @@ def run(
     """
     policies = Policies(policy_files(policy or []), sample=sample, seed=target.seed)
     shares = Shares(episodes, rounds_up=policies.is_match)  # so both sides of each game count
-    with launched(target.env_build(), target.keywords()) as game:
+    with target.launched() as game:
         recorder = GifRecorder(gif, game.deciding_behaviors()) if gif else None
-        demos = (
-            DemoRecorder(record, partial(policies.choose, game), game.package_version)
-            if record
-            else None
-        )
+        demos = DemoRecorder(record, policies.choose, game.package_version) if record else None
+        choose = demos.choose if demos else None
         stop, began = StopRequest(), time.perf_counter()
         with progress_bar() as bar, stop.between_ticks():
             task = bar.add_task("Episodes", total=episodes)
-            for events in counted_ticks(
-                game, policies, shares, max_ticks, demos.choose if demos else None
-            ):
+            for events in counted_ticks(game, policies, shares, max_ticks, choose):
                 if recorder:
                     recorder.add_tick(events)
                 if demos:

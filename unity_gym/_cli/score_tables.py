@@ -1,15 +1,14 @@
 """The scores of finished episodes, as tables and as JSON."""
 
 import math
-from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
 from rich.table import Table
 
-from unity_gym._cli.terminal import json_number, plain_line
+from unity_gym._cli.terminal import empty_table, json_number, plain_line
 from unity_gym._results.counted_episodes import EpisodeScore
-from unity_gym._results.scores import by_behavior, scores_of
+from unity_gym._results.scores import by_behavior, results_of, scores_of
 
 _RETURNS = {
     "episodes": ("Episodes", "d"),
@@ -30,8 +29,8 @@ class ScoreTables:
     """Each behavior's figures. For a match, they include wins, draws and losses."""
 
     def __init__(self, episodes: Iterable[EpisodeScore], *, is_match: bool) -> None:
-        self._figures = {
-            key: _returns_of(own) | (_results_of(own) if is_match else {})
+        self._figures: dict[str, dict[str, Any]] = {
+            key: _returns_of(own) | (results_of(own) if is_match else {})
             for key, own in by_behavior(episodes).items()
         }
         self._tables = [_RETURNS, _RESULTS, _SPREAD] if is_match else [_RETURNS, _SPREAD]
@@ -52,10 +51,7 @@ class ScoreTables:
         return list(map(self._table, self._tables)) if self._figures else []
 
     def _table(self, columns: dict[str, tuple[str, str]]) -> Table:
-        table = Table(box=None, pad_edge=False)
-        table.add_column("Behavior", overflow="fold")
-        for heading, _ in columns.values():
-            table.add_column(heading, justify="right", overflow="fold")
+        table = empty_table(["Behavior"], [heading for heading, _ in columns.values()])
         for key, figures in self._figures.items():
             cells = (
                 format(figures[name], form) if form else interval_text(figures[name])
@@ -82,8 +78,3 @@ def _returns_of(episodes: list[EpisodeScore]) -> dict[str, Any]:
         "max_return": scores.returns.max(),
         "mean_length": scores.lengths.mean(),
     }
-
-
-def _results_of(episodes: list[EpisodeScore]) -> dict[str, Any]:
-    results = Counter(episode.result for episode in episodes)
-    return {"wins": results["win"], "draws": results["draw"], "losses": results["loss"]}

@@ -1,13 +1,13 @@
 """The build and the options that every command takes, declared once."""
 
 import math
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from unity_gym._files import expanded_path
+from unity_gym._results.game import Game, launched
 
 PLAYER_ARGS = "--env-args"
 
@@ -15,14 +15,6 @@ PLAYER_ARGS = "--env-args"
 def option(words: str, *names: str, **more: Any) -> Any:
     """Return the declaration of a flag, with `words` as its help."""
     return typer.Option(*names, help=words, **more)
-
-
-def output_file(flag: str, path: Path) -> Path:
-    """Return the file that `flag` names, or raise `ValueError` if its folder does not exist."""
-    file = expanded_path(path)
-    if not file.parent.is_dir():
-        raise ValueError(f"{flag}: there is no folder {str(file.parent)!r}. Create it first.")
-    return file
 
 
 @dataclass(frozen=True)
@@ -127,13 +119,14 @@ class Target:
         """Return the build as an env takes it."""
         return None if self.build == "editor" else self.build
 
+    def launched(self) -> AbstractContextManager[Game]:
+        """Start a player with these options, for the time of a `with` block."""
+        return launched(self.env_build(), self.keywords())
 
-FLAGS = {name: f"--{name.replace('_', '-')}" for name in Target.__annotations__}
-FLAGS |= {"parameters": "--parameter", "sensors": "--sensor", "args": PLAYER_ARGS}
-FLAGS |= {
-    name: f"--{name.replace('_', '-')}"
-    for name in ("min_players", "num_processes", "cpus_per_player", "policy")
-}
+
+_NAMES = (*Target.__annotations__, "min_players", "num_processes", "cpus_per_player", "policy")
+_OTHER_SPELLINGS = {"parameters": "--parameter", "sensors": "--sensor", "args": PLAYER_ARGS}
+FLAGS = {name: f"--{name.replace('_', '-')}" for name in _NAMES} | _OTHER_SPELLINGS
 
 
 def _parameter(word: str) -> tuple[str, float]:

@@ -4,11 +4,12 @@ import io
 import math
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+from rich.table import Table
 from rich.text import Text
 
 from unity_gym._reporting import one_line, printable
@@ -36,6 +37,16 @@ def plain_line(text: object) -> Text:
 def json_number(number: float) -> float | None:
     """Return the number, or None for NaN and infinity, which JSON does not have."""
     return number if math.isfinite(number) else None
+
+
+def empty_table(names: Iterable[str], figures: Iterable[str]) -> Table:
+    """Return a table with these headings. The columns of figures come last, aligned right."""
+    table = Table(box=None, pad_edge=False)
+    for heading in names:
+        table.add_column(heading, overflow="fold")
+    for heading in figures:
+        table.add_column(heading, justify="right", overflow="fold")
+    return table
 
 
 def progress_bar() -> Progress:

@@ -15,8 +15,8 @@ from unity_gym._train.api import read_settings, require_train_extra, run_with, s
 
 if TYPE_CHECKING:
     from unity_gym._train.config.flags import Flags
+    from unity_gym._train.outcome import Outcome
     from unity_gym._train.run_plan import RunPlan
-    from unity_gym._train.training import Outcome
 
 ConfigFile = Annotated[
     Path | None,
@@ -198,7 +198,7 @@ def _build_and_config(
 
 
 def _result(flags: "Flags", plan: "RunPlan", outcome: "Outcome") -> CommandResult:
-    from unity_gym._train.training import described
+    from unity_gym._train.outcome import described
 
     lines = [described(name, status) for name, status in outcome.behaviors.items()]
     lines += [f"Finding ({each['code']}): {each['problem']}" for each in outcome.findings]

@@ -76,9 +76,8 @@ class BehaviorAudit:
             if is_huge.any():
                 what = f"reached a magnitude of {values.peaks.max():g}{_which(sensor, is_huge)}"
                 if self._normalize is not None:
-                    what += ", and normalize " + (
-                        "scales only vectors" if self._normalize else "is false"
-                    )
+                    cause = "scales only vectors" if self._normalize else "is false"
+                    what += f", and normalize {cause}"
                 yield self._of_sensor("huge", sensor, what)
         if not self._rewards.is_finite.all():
             yield self._of_agents("nan", "got a reward of NaN or infinity")
@@ -98,9 +97,8 @@ class BehaviorAudit:
             elif not values.changes.any():
                 yield self._of_sensor("constant", sensor, f"never changed {span}")
             elif (stuck := _stuck(sensor, values)).any():
-                yield self._of_sensor(
-                    "constant", sensor, f"never changed{_which(sensor, stuck)}, {span}"
-                )
+                what = f"never changed{_which(sensor, stuck)}, {span}"
+                yield self._of_sensor("constant", sensor, what)
         rewards = self._rewards
         if rewards.is_zero:
             timed_out = self.episodes and not self._has_terminated
@@ -117,7 +115,7 @@ class BehaviorAudit:
         return Finding(code, f"Sensor {sensor.key!r} of {key!r} {what}.", key, sensor.key)
 
     def _of_agents(self, code: str, what: str) -> Finding:
-        return Finding(code, f"The behavior {self._behavior.key!r} {what}.", self._behavior.key)
+        return Finding.of_behavior(code, self._behavior.key, what)
 
 
 class _Values:

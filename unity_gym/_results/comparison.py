@@ -1,7 +1,6 @@
 """Ranks models: by their returns on the same seed, or by a round robin between two teams."""
 
 import math
-from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import permutations
@@ -10,7 +9,7 @@ from typing import TypeAlias
 import numpy as np
 
 from unity_gym._results.counted_episodes import EpisodeScore
-from unity_gym._results.scores import Scores, mean_interval, scores_of
+from unity_gym._results.scores import Scores, mean_interval, results_of, scores_of
 
 Play: TypeAlias = Callable[[dict[str, str]], list[EpisodeScore]]  # a model for each key, or ""
 
@@ -34,7 +33,7 @@ class Ranked:
     is_near_best: bool
     is_near_next: bool
     elo: float | None = None
-    results: Counter[str | None] | None = None
+    results: dict[str, int] | None = None
 
 
 def ranked_by_return(models: Sequence[str], play: Play) -> list[Ranked]:
@@ -62,12 +61,8 @@ def ranked_by_elo(models: Sequence[str], teams: Sequence[str], play: Play) -> li
     earned = [np.array([_POINTS[x.result] for x in episodes[at] if x.result]) for at in order]
     near = _nearness([mean_interval(own, range(len(own))) for own in earned])
     return [
-        Ranked(
-            *(models[at], scores_of(episodes[at]), is_near_best, is_near_next),
-            elo=float(ratings[at]),
-            results=Counter(episode.result for episode in episodes[at]),
-        )
-        for at, (is_near_best, is_near_next) in zip(order, near, strict=True)
+        Ranked(models[at], scores_of(episodes[at]), *x, ratings.item(at), results_of(episodes[at]))
+        for at, x in zip(order, near, strict=True)
     ]
 
 

@@ -1,8 +1,8 @@
 """Plays episodes with policies, and scores them."""
 
-from collections.abc import Iterator, Mapping
-from functools import partial
-from typing import Any
+import os
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, TypeAlias
 
 from unity_gym._checks import checked_integer
 from unity_gym._envs.base_env import Chooser
@@ -10,10 +10,13 @@ from unity_gym._options import Build
 from unity_gym._reporting import in_python
 from unity_gym._results.counted_episodes import EpisodeScore, Shares
 from unity_gym._results.game import Game, launched
-from unity_gym._results.policies import Policies, PolicySource
+from unity_gym._results.policies import Policies
 from unity_gym._results.scores import Scores, by_behavior, scores_of
 from unity_gym._runner.episodes import TickEvents
+from unity_gym._spaces.batches import PolicyBatch
 from unity_gym.errors import SceneError
+
+PolicySource: TypeAlias = str | os.PathLike[str] | Callable[[PolicyBatch], Any]
 
 NO_LIMIT = 2**62
 _TICKS_WITHOUT_AN_END = 20_000
@@ -62,8 +65,13 @@ def played_episodes(
     options: Mapping[str, Any],
 ) -> list[EpisodeScore]:
     """Return the episodes that `evaluate` scores."""
-    sources = policy if isinstance(policy, Mapping) else {"": policy}
-    policies = Policies(sources, sample=sample, seed=seed)
+
+    def as_chooser(function: Callable[[PolicyBatch], Any]) -> Chooser:
+        return lambda pending: game.actions_of(function, pending)
+
+    given = policy if isinstance(policy, Mapping) else {"": policy}
+    sources = {name: as_chooser(own) if callable(own) else own for name, own in given.items()}
+    policies = Policies(sources, sample=sample, seed=seed)  # a bad model fails before the launch
     shares = Shares(checked_integer("episodes", episodes, 1), rounds_up=policies.is_match)
     with launched(build, {**options, "seed": seed}) as game:
         done, last_end = 0, 0
@@ -89,7 +97,7 @@ def counted_ticks(
     choose: Chooser | None = None,
 ) -> Iterator[TickEvents]:
     """Yield each tick, until all shares are played. `choose` stands in for the policies' own."""
-    for events in game.play(choose or partial(policies.choose, game), max_ticks):
+    for events in game.play(choose or policies.choose, max_ticks):
         policies.add_tick(events)
         shares.add_tick(events)
         yield events

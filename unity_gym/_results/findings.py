@@ -53,6 +53,11 @@ class Finding:
     behavior: str | None = None
     sensor: str | None = None
 
+    @classmethod
+    def of_behavior(cls, code: str, key: str, what: str) -> "Finding":
+        """Return one whose sentence has the behavior as its subject."""
+        return cls(code, f"The behavior {key!r} {what}.", key)
+
     @property
     def advice(self) -> str:
         """What to do."""

@@ -1,20 +1,16 @@
 """What plays each behavior while it is scored: a model, a function, or random actions."""
 
 import os
-from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple, TypeAlias
+from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 
-from unity_gym._envs.base_env import PendingDecisions, random_chooser
+from unity_gym._envs.base_env import Chooser, PendingDecisions, random_chooser
 from unity_gym._reporting import did_you_mean, option_name
-from unity_gym._results.game import Game
 from unity_gym._runner.episodes import TickEvents
-from unity_gym._spaces.batches import PolicyBatch
 from unity_gym._specs import for_behavior, split_key
 from unity_gym._ticks import Actions
-
-PolicySource: TypeAlias = str | os.PathLike[str] | Callable[[PolicyBatch], Any]
 
 
 class Policy(NamedTuple):
@@ -22,7 +18,7 @@ class Policy(NamedTuple):
 
     file: str | None
     actions: str
-    choose: Callable[[Game, PendingDecisions], Actions]
+    choose: Chooser
 
 
 class Policies:
@@ -34,7 +30,11 @@ class Policies:
     """
 
     def __init__(
-        self, sources: Mapping[str, PolicySource], *, sample: bool, seed: int | None
+        self,
+        sources: Mapping[str, str | os.PathLike[str] | Chooser],
+        *,
+        sample: bool,
+        seed: int | None,
     ) -> None:
         # With equal seeds, two models would draw the same random numbers.
         seeds = np.random.default_rng(seed).integers(1, 2**30, len(sources)).tolist()
@@ -42,15 +42,13 @@ class Policies:
             behavior: _policy(sources[behavior], sample, own_seed)
             for behavior, own_seed in zip(sorted(sources), seeds, strict=True)
         }
-        at_random = random_chooser(seed)
-        self._default = self._named.pop("", Policy(None, "random", lambda _, x: at_random(x)))
+        self._default = self._named.pop("", Policy(None, "random", random_chooser(seed)))
         self.is_match = bool(self._named)
         self.used: dict[str, Policy] = {}
 
-    def choose(self, game: Game, pending: PendingDecisions) -> Actions:
+    def choose(self, pending: PendingDecisions) -> Actions:
         """Return the actions of the behavior's policy."""
-        policy = for_behavior(self._named, pending.batch.behavior, self._default)
-        return policy.choose(game, pending)
+        return for_behavior(self._named, pending.batch.behavior, self._default).choose(pending)
 
     def add_tick(self, events: TickEvents) -> None:
         """Process the next tick."""
@@ -60,19 +58,19 @@ class Policies:
     def mistake(self) -> ValueError | None:
         """Return an error if a named behavior never played. Call it after the run."""
         known = {*self.used, *(split_key(key)[0] for key in self.used)}
-        for name in sorted(self._named.keys() - known):
-            return ValueError(
-                f"{option_name('policy')} names {name!r}, but the behaviors that played are "
-                f"{sorted(self.used)}." + did_you_mean(name, known)
-            )
-        return None
+        if (name := min(self._named.keys() - known, default=None)) is None:
+            return None
+        return ValueError(
+            f"{option_name('policy')} names {name!r}, but the behaviors that played are "
+            f"{sorted(self.used)}." + did_you_mean(name, known)
+        )
 
 
-def _policy(source: PolicySource, sample: bool, seed: int) -> Policy:
+def _policy(source: str | os.PathLike[str] | Chooser, sample: bool, seed: int) -> Policy:
     if callable(source):
-        return Policy(None, "own", lambda game, pending: game.actions_of(source, pending))
+        return Policy(None, "own", source)
     from unity_gym.onnx._runtime.policy import model_chooser  # an extra
 
     file = os.fspath(source)
     choose, samples = model_chooser(file, deterministic=not sample, seed=seed)
-    return Policy(file, "sampled" if samples else "best", lambda _, pending: choose(pending))
+    return Policy(file, "sampled" if samples else "best", choose)

@@ -7,6 +7,7 @@ from os.path import commonpath
 from unity_gym._reporting import one_line
 from unity_gym._results.charts import line_chart, line_style
 from unity_gym._results.run_record import Curve, RunRecord
+from unity_gym._results.tags import ELO_TAG, GROUP_RETURN_TAG, RETURN_TAG, TRAINING_TAG
 
 _MOST_CHARTS = 240  # of about 5 kB each, for one run
 _GAME = "The game's statistics"
@@ -15,11 +16,7 @@ _SECTIONS = {  # by how a tag starts
     _GAME: (),
     "The trainer": ("Policy/", "Losses/", "Performance/"),
 }
-_FIRST_TAGS = (
-    "Environment/Cumulative Reward",
-    "Self-play/ELO",
-    "Environment/Group Cumulative Reward",
-)
+_FIRST_TAGS = (RETURN_TAG, ELO_TAG, GROUP_RETURN_TAG)
 _STYLE = """
 .unity-gym-run { overflow-wrap: anywhere }
 .unity-gym-run .charts { display: grid; gap: 1rem 1.5rem;
@@ -71,7 +68,7 @@ def _overview(run: RunRecord, name: str, index: int) -> str:
     facts.append(("Seed", "Not stored" if seed is None else str(seed)))
     for behavior, own in folder.behaviors.items():
         best = own["best"]
-        model = folder.numbered(behavior, "best", ".onnx") if best else folder.model(behavior)
+        model = folder.model(behavior, best=bool(best))
         facts.append(("Behavior", f"{behavior}, with {own['steps']:,} steps"))
         if model.exists():
             about = f"{model.stat().st_size / 1000:,.0f} kB"
@@ -101,11 +98,9 @@ def _charts(runs: Sequence[RunRecord], sections: Iterable[str]) -> Iterator[str]
         for index, run in enumerate(runs):
             for tag, curve in run.curves(behavior).items():
                 by_tag.setdefault(tag, {})[index] = curve
-        by_tag.pop("Is Training", None)
-        order = [
-            *(tag for tag in _FIRST_TAGS if tag in by_tag),
-            *sorted(by_tag.keys() - set(_FIRST_TAGS)),
-        ]
+        by_tag.pop(TRAINING_TAG, None)
+        first = [tag for tag in _FIRST_TAGS if tag in by_tag]
+        order = first + sorted(by_tag.keys() - first)
         room = max(1, _MOST_CHARTS // len(behaviors) // len(_SECTIONS))
         for section in sections:
             if tags := [tag for tag in order if _section_of(tag) == section]:

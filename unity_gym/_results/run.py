@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 
 from unity_gym._files import expanded_path
 from unity_gym._reporting import did_you_mean
-from unity_gym._results.history import read_summaries
 from unity_gym._results.report import notebook_html
 from unity_gym._results.run_folder import RunFolder
 from unity_gym._results.run_record import RunRecord
@@ -32,7 +31,7 @@ class Run:
     def __init__(self, folder: str | os.PathLike[str]) -> None:
         self._given = os.fspath(folder)
         self.folder: Path = expanded_path(folder).absolute()
-        RunFolder.existing(self.folder)
+        self._read()
 
     @property
     def seed(self) -> int | None:
@@ -60,7 +59,7 @@ class Run:
         """
         folder = self._read()
         name = folder.behavior_called(behavior)
-        path = folder.numbered(name, "best", ".onnx") if best else folder.model(name)
+        path = folder.model(name, best)
         if not path.exists():
             cause = "A best one needs an episode that has ended." if best else "Train it first."
             raise FileNotFoundError(f"{name!r} has no model at {str(path)!r}. {cause}")
@@ -83,7 +82,7 @@ class Run:
         """
         folder = self._read()
         name = folder.behavior_called(behavior)
-        curves = RunRecord.of(folder, read_summaries(folder)).curves(name)
+        curves = RunRecord.of(folder).curves(name)
         if tag not in curves:
             hint = did_you_mean(tag, curves) or f" Its tags are {list(curves)}."
             raise ValueError(f"{name!r} has not logged {tag!r}.{hint}")
@@ -93,8 +92,7 @@ class Run:
         return f"Run({self._given!r})"
 
     def _repr_html_(self) -> str:
-        folder = self._read()
-        return notebook_html(RunRecord.of(folder, read_summaries(folder)))
+        return notebook_html(RunRecord.of(self._read()))
 
     def _read(self) -> RunFolder:
         return RunFolder.existing(self.folder)

@@ -3,15 +3,16 @@
 import json
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from unity_gym._files import DRAFT_PATTERN, safe_file_name, write_atomic
 from unity_gym._specs import split_key
 
+CONFIG_FILE, LOCK_FILE = "configuration.yaml", ".lock"
 _FORMAT = 2
-_STATUS, _LOCK = "unity_gym_run.json", ".lock"
+_STATUS = "unity_gym_run.json"
 _UNITYS_FILES = ("run_logs/training_status.json", "run_logs/timers.json", "*/checkpoint.pt")
 _LONGEST_NAME = 60  # in characters, of which each can take four bytes
 _WINDOWS_DEVICE = re.compile(r"(?i)(con|prn|aux|nul|com\d|lpt\d) *(\.|$)")
@@ -31,7 +32,7 @@ class RunFolder:
         """Raise `ValueError` if the folder has files and is not one of our runs."""
         self.path = path
         self.checkpoint = path / "trainer.ckpt"
-        self.config = path / "configuration.yaml"
+        self.config = path / CONFIG_FILE
         self.progress, self.report = path / "progress.csv", path / "report.html"
         self.logs = path / "run_logs"
         self.behaviors: dict[str, dict[str, Any]] = {}
@@ -65,6 +66,11 @@ class RunFolder:
             raise ValueError(f"{str(path)!r} is not the folder of a run of unity-gym.{hint}")
         return cls(path)
 
+    @property
+    def has_models(self) -> bool:
+        """Whether it holds a run that has had steps."""
+        return self.checkpoint.exists() or any(own["steps"] for own in self.behaviors.values())
+
     def behavior_called(self, name: str | None) -> str:
         """Return the run's name for a behavior, or for its only one. Or raise `ValueError`."""
         names = list(self.behaviors)
@@ -77,16 +83,8 @@ class RunFolder:
     @contextmanager
     def locked(self) -> Iterator[None]:
         """Make the folder, and keep other runs out of it. It must still be as it was found."""
-        from filelock import FileLock, Timeout  # reading a run needs no extra
-
-        self.path.mkdir(parents=True, exist_ok=True)
-        try:
-            lock = FileLock(self.path / _LOCK).acquire(blocking=False)
-        except Timeout:
-            raise ValueError(
-                f"A run is training in {str(self.path)!r}. Stop it, or choose another --run-id."
-            ) from None
-        with lock:
+        refusal = f"A run is training in {str(self.path)!r}. Stop it, or choose another --run-id."
+        with folder_lock(self.path, refusal):
             if self._fingerprint() != self._as_found:
                 raise ValueError(
                     f"Another run has written to {str(self.path)!r} while this one was starting. "
@@ -149,8 +147,10 @@ class RunFolder:
         """Return the folder of a behavior's checkpoints and events."""
         return self.path / safe_file_name(self.behaviors[behavior]["folder"])
 
-    def model(self, behavior: str) -> Path:
-        """Return the path of a behavior's latest model for Unity."""
+    def model(self, behavior: str, best: bool = False) -> Path:
+        """Return the path of a behavior's latest model for Unity, or of its best one."""
+        if best:
+            return self.numbered(behavior, "best", ".onnx")
         return self.path / f"{self.folder(behavior).name}.onnx"
 
     def numbered(self, behavior: str, steps: int | str, suffix: str) -> Path:
@@ -215,9 +215,8 @@ class RunFolder:
             status = json.loads(path.read_bytes())
             if status["format"] <= _FORMAT:
                 self.behaviors = dict(status["behaviors"])
-                self.options, self.outcome = (
-                    dict(status.get(x, {})) for x in ("options", "outcome")
-                )
+                self.options = dict(status.get("options", {}))
+                self.outcome = dict(status.get("outcome", {}))
                 names = status["files"] if status["format"] > 1 else self._files_of_format_1()
                 self._files = {name for name in names if not Path(name).anchor}
                 return
@@ -238,6 +237,17 @@ class RunFolder:
             yield from (f"{folder.name}/{name}" for name in files)
 
 
+def folder_lock(folder: Path, refusal: str) -> AbstractContextManager[object]:
+    """Make a folder and lock it, or raise `ValueError(refusal)` if another process has."""
+    from filelock import FileLock, Timeout  # reading a run needs no extra
+
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        return FileLock(folder / LOCK_FILE).acquire(blocking=False)
+    except Timeout:
+        raise ValueError(refusal) from None
+
+
 def is_run(path: Path) -> bool:
     """Tell whether unity-gym or `mlagents-learn` wrote the folder."""
     return (path / _STATUS).is_file() or is_unitys_run(path)
@@ -248,11 +258,12 @@ def is_unitys_run(path: Path) -> bool:
     return any(any(path.glob(pattern)) for pattern in _UNITYS_FILES)
 
 
-def unitys_status(folder: Path) -> dict[str, Any]:
-    """Return the lessons and ratings of such a folder. A run that was killed has stored none."""
+def unitys_status(folder: Path, key: str) -> dict[str, Any]:
+    """Return such a folder's "lesson_num" or "elo" by name. A run that was killed has none."""
     path = folder / "run_logs" / "training_status.json"
     try:
-        return dict(json.loads(path.read_bytes())) if path.exists() else {}
+        status = dict(json.loads(path.read_bytes())) if path.exists() else {}
+        return {name: own[key] for name, own in status.items() if key in own}
     except (ValueError, TypeError):
         raise ValueError(
             f"{str(path)!r} is damaged. Start a new run with --initialize-from."

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from unity_gym._results.history import Summary
+from unity_gym._results.history import Summary, read_summaries
 from unity_gym._results.run_folder import RunFolder
 
 Curve: TypeAlias = tuple[NDArray[np.int64], NDArray[np.float64]]  # steps and values
@@ -23,10 +23,10 @@ class RunRecord:
     settings: str
 
     @classmethod
-    def of(cls, folder: RunFolder, summaries: list[Summary]) -> "RunRecord":
-        """Read the settings."""
-        config = folder.config
-        return cls(folder, summaries, config.read_text("utf-8") if config.exists() else "")
+    def of(cls, folder: RunFolder, summaries: list[Summary] | None = None) -> "RunRecord":
+        """Read the settings, and the summaries unless they are given."""
+        settings = folder.config.read_text("utf-8") if folder.config.exists() else ""
+        return cls(folder, read_summaries(folder) if summaries is None else summaries, settings)
 
     @property
     def seed(self) -> int | None:

@@ -1,6 +1,7 @@
 """The returns of a behavior's episodes, and how sure their mean is."""
 
 import math
+from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from statistics import NormalDist
@@ -10,13 +11,8 @@ from numpy.typing import NDArray
 
 from unity_gym._results.counted_episodes import EpisodeScore
 
-_T_OF_FEW = {
-    1: 12.706,
-    2: 4.303,
-    3: 3.182,
-    4: 2.776,
-    5: 2.571,
-}  # where the series below is too far off
+# By degrees of freedom, where the series in `_student_t` is too far off.
+_T_OF_FEW = {1: 12.706, 2: 4.303, 3: 3.182, 4: 2.776, 5: 2.571}
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,6 +64,12 @@ def scores_of(episodes: Sequence[EpisodeScore]) -> Scores:
         float(returns.std(ddof=1)) if len(returns) > 1 else math.nan,
         mean_interval(returns, [episode.game for episode in episodes]),
     )
+
+
+def results_of(episodes: Iterable[EpisodeScore]) -> dict[str, int]:
+    """Return the number of "wins", "draws" and "losses"."""
+    results = Counter(episode.result for episode in episodes)
+    return {"wins": results["win"], "draws": results["draw"], "losses": results["loss"]}
 
 
 def mean_interval(values: NDArray[np.float64], games: Sequence[Hashable]) -> tuple[float, float]:

@@ -23,8 +23,8 @@ if TYPE_CHECKING:
     from unity_gym._train.config.config_file import Config
     from unity_gym._train.config.flags import Flags
     from unity_gym._train.config.unsupported_keys import Support
+    from unity_gym._train.outcome import Outcome
     from unity_gym._train.run_plan import RunPlan
-    from unity_gym._train.training import Outcome
 
 _NEEDED = ("filelock", "onnx", "onnxruntime", "psutil", "pydantic", "tensorboard", "torch", "yaml")
 _OWN_OPTIONS = ("min_players", "ray", "cpus_per_player", "ignore_unsupported")
@@ -94,6 +94,7 @@ def train(
     from unity_gym._train.config.flags import EDITOR, Flags
 
     own = {name: options.pop(name) for name in _OWN_OPTIONS if name in options}
+    players = None if num_processes is _ONE else checked_integer("num_processes", num_processes, 1)
     flags = Flags(
         EDITOR if build is None else os.fspath(build),
         options if optional_integer("seed", seed, 0) is None else options | {"seed": seed},
@@ -101,9 +102,7 @@ def train(
         run_id=run_id,
         results_dir=None if results_dir is _RESULTS else os.fspath(results_dir),
         steps=optional_integer("steps", steps, 1),
-        num_processes=None
-        if num_processes is _ONE
-        else checked_integer("num_processes", num_processes, 1),
+        num_processes=players,
         initialize_from=None if initialize_from is None else os.fspath(initialize_from),
         resume=resume,
         force=force,
@@ -120,11 +119,9 @@ def train(
         raise
     if outcome.signal:
         say(console, f"The run is saved. To open it: unity_gym.Run({str(plan.folder.path)!r})")
-        raise (
-            KeyboardInterrupt
-            if outcome.signal == signal.SIGINT
-            else SystemExit(128 + outcome.signal)
-        )
+        if outcome.signal == signal.SIGINT:
+            raise KeyboardInterrupt
+        raise SystemExit(128 + outcome.signal)
     return Run(plan.folder.path)
 
 
@@ -163,9 +160,10 @@ def run_with(
     plan = plan_run(flags, config, support)
     with _without_garbage_collection():  # torch takes seconds to load, so only after the checks
         from unity_gym._learning.progress_bars import progress_bars
-        from unity_gym._train.training import finished_outcome, run_training
+        from unity_gym._train.outcome import finished_outcome
+        from unity_gym._train.training import run_training
     if plan.is_complete:
-        return plan, finished_outcome(plan)
+        return plan, finished_outcome(plan.folder)
     # A terminal or a notebook has the progress bars. A log file gets a line at each summary.
     has_bars = console.is_terminal or (console.is_jupyter and find_spec("ipywidgets"))
     with progress_bars(console) if has_bars else nullcontext() as bars:

@@ -45,15 +45,18 @@ def converted(
 
 def weights_entry(learner: TorchLearner, settings: BehaviorSettings) -> dict[str, Any]:
     """Return what another run needs to start from a learner."""
-    made_of = {"trainer_type": settings.trainer_type, **network_settings(settings)}
-    return {"settings": made_of, **learner.weights()}
+    return {"settings": _made_of(settings), **learner.weights()}
 
 
 def changed_settings(entry: Mapping[str, Any], settings: BehaviorSettings) -> list[str]:
     """Name each setting that would give other networks than the entry has, with both values."""
-    now = {"trainer_type": settings.trainer_type, **network_settings(settings)}
+    now = _made_of(settings)
     return [
         f"{key} from {before} to {now[key]}"
         for key, before in entry["settings"].items()
         if before != now[key]
     ]
+
+
+def _made_of(settings: BehaviorSettings) -> dict[str, Any]:
+    return {"trainer_type": settings.trainer_type, **network_settings(settings)}

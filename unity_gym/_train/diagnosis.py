@@ -130,4 +130,4 @@ class Diagnosis:
             )
 
     def _finding(self, code: str, what: str) -> Finding:
-        return Finding(code, f"The behavior {self._key!r} {what}.", self._key)
+        return Finding.of_behavior(code, self._key, what)

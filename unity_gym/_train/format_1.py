@@ -75,9 +75,8 @@ def _entry(
         weights["log_alphas"] = model["tensors"]["log_ent_coef"].detach()
         optimizer |= _by_name(parameters["ent_coef_optimizer"], ["log_alphas"])
     if kind == "poca":  # it was trained with PPO's critic
-        weights, optimizer = (
-            _prefixed("actor.", _within("actor.", x)) for x in (weights, optimizer)
-        )
+        weights = _prefixed("actor.", _within("actor.", weights))
+        optimizer = _prefixed("actor.", _within("actor.", optimizer))
     made_of = {
         "trainer_type": kind,
         "num_layers": spec.num_layers,

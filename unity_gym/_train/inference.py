@@ -8,7 +8,7 @@ from unity_gym._results.counted_episodes import EpisodeScore, Shares
 from unity_gym._results.evaluation import NO_LIMIT, counted_ticks
 from unity_gym._results.game import launched
 from unity_gym._results.policies import Policies
-from unity_gym._results.run_folder import RunFolder, is_unitys_run, unitys_status
+from unity_gym._results.run_folder import CONFIG_FILE, RunFolder, is_unitys_run, unitys_status
 from unity_gym._results.stopping import StopRequest
 from unity_gym._train.config.config_file import Config, read_config
 from unity_gym._train.config.flags import Flags, env_keywords, results_path, run_path, with_flags
@@ -24,17 +24,14 @@ class Played(NamedTuple):
 
 def play_models(flags: Flags, config: Config, say: Callable[[str], None]) -> Played:
     """Play until a signal comes, or for `flags.steps`."""
-    start = flags.initialize_from or config.checkpoint_settings.initialize_from
-    path = (
-        results_path(config, flags) / start
-        if start and not flags.resume
-        else run_path(config, flags)
-    )
+    given = flags.initialize_from or config.checkpoint_settings.initialize_from
+    start = None if flags.resume else given
+    path = results_path(config, flags) / start if start else run_path(config, flags)
     models, lessons, options = _stored(path)
     if not models:
         raise ValueError(f"{str(path)!r} has no model to play. Check --run-id, or train it first.")
-    if flags.config is None and (path / "configuration.yaml").exists():
-        config, _ = read_config(path / "configuration.yaml", flags.overrides)
+    if flags.config is None and (path / CONFIG_FILE).exists():
+        config, _ = read_config(path / CONFIG_FILE, flags.overrides)
     config = with_flags(config, flags)
     options |= env_keywords(config, flags) | {"max_restarts": 0}
     options["seed"] = seed = config.env_settings.seed if config.env_settings.seed >= 0 else None
@@ -61,8 +58,8 @@ def play_models(flags: Flags, config: Config, say: Callable[[str], None]) -> Pla
 def _stored(path: Path) -> tuple[dict[str, Path], dict[str, int], dict[str, Any]]:
     """Return a run's models, the numbers of its lessons, and its env's options."""
     if is_unitys_run(path):
-        lessons = {name: own.get("lesson_num", 0) for name, own in unitys_status(path).items()}
-        return {model.stem: model for model in path.glob("*.onnx")}, lessons, {}
+        models = {model.stem: model for model in path.glob("*.onnx")}
+        return models, unitys_status(path, "lesson_num"), {}
     folder = RunFolder.existing(path)
     models = {name: folder.model(name) for name in folder.behaviors if folder.model(name).exists()}
     return models, folder.outcome.get("lessons", {}), folder.options

@@ -12,13 +12,10 @@ from unity_gym._learning.game_stats import GameStats, histogram_samples
 from unity_gym._learning.learner import Transitions
 from unity_gym._learning.row_table import with_room
 from unity_gym._reporting import Warnings
+from unity_gym._results.tags import GROUP_RETURN_TAG, RETURN_TAG, TRAINING_TAG
 from unity_gym._train.config.keys import BehaviorSettings
 from unity_gym._train.learners import signal_settings
 
-RETURN_TAG, GROUP_RETURN_TAG = (
-    "Environment/Cumulative Reward",
-    "Environment/Group Cumulative Reward",
-)
 _RECENT_EPISODES = 100
 
 
@@ -97,7 +94,7 @@ class BehaviorProgress:
 
     def take_summary(self) -> dict[str, Any]:
         """Return the values since the last summary, by tag, and begin again."""
-        values: dict[str, Any] = {**self.learner.values.take(), "Is Training": 1.0}
+        values: dict[str, Any] = {**self.learner.values.take(), TRAINING_TAG: 1.0}
         if self._own_returns:
             values[RETURN_TAG] = fmean(self._own_returns)
             values[f"{RETURN_TAG}_hist"] = histogram_samples(self._own_returns)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from unity_gym._files import expanded_path
-from unity_gym._results.run_folder import RunFolder, is_unitys_run
+from unity_gym._results.run_folder import CONFIG_FILE, RunFolder, is_unitys_run
 from unity_gym._train.config.config_file import Config, config_of_overrides, read_config
 from unity_gym._train.config.demo_paths import resolve_demo_paths
 from unity_gym._train.config.flags import EDITOR, Flags, results_path, run_path, with_flags
@@ -35,13 +35,6 @@ class RunPlan:
     resumed: Path | None
     initial: dict[str | None, Path]
     paused: dict[str, ParameterSettings]
-
-    @property
-    def has_models(self) -> bool:
-        """Whether the folder holds a run that has had steps."""
-        return self.folder.checkpoint.exists() or any(
-            own["steps"] for own in self.folder.behaviors.values()
-        )
 
     def stored_settings(self, behavior: str) -> BehaviorSettings:
         """Return the settings that a resumed behavior had, for a config that leaves it out."""
@@ -113,15 +106,8 @@ def plan_run(flags: Flags, config: Config, support: Support) -> RunPlan:
         support.note(f"{name!r} is {given[name]} only for now. Its curriculum keeps its lesson.")
     results, config = results_path(config, flags), with_flags(config, flags)
     resolve_demo_paths(config)
-    return RunPlan(
-        flags,
-        config,
-        folder,
-        support,
-        resumed,
-        {} if resumed else _initial(config, results),
-        paused,
-    )
+    initial = {} if resumed else _initial(config, results)
+    return RunPlan(flags, config, folder, support, resumed, initial, paused)
 
 
 def _check_new_run(folder: RunFolder, flags: Flags, support: Support) -> None:
@@ -130,7 +116,7 @@ def _check_new_run(folder: RunFolder, flags: Flags, support: Support) -> None:
         raise ValueError(
             f"There is no run to resume in {place}. Check --run-id, or leave --resume out."
         )
-    if not (exists or flags.force) and any(own["steps"] for own in folder.behaviors.values()):
+    if folder.has_models and not (exists or flags.force):
         raise ValueError(
             f"{place} has the models of a run, which cannot be resumed without its "
             f"{folder.checkpoint.name}. Pass another --run-id, or --force to replace it. "
@@ -146,7 +132,7 @@ def _check_new_run(folder: RunFolder, flags: Flags, support: Support) -> None:
 
 
 def _stored_config(resumed: Path, flags: Flags) -> Config:
-    path = (resumed if resumed.is_dir() else resumed.parent) / "configuration.yaml"
+    path = (resumed if resumed.is_dir() else resumed.parent) / CONFIG_FILE
     if not path.exists():
         raise ValueError(f"{str(path)!r} is missing. Name the config that the run was made with.")
     return read_config(path, flags.overrides)[0]
@@ -157,13 +143,9 @@ def _initial(config: Config, results: Path) -> dict[str | None, Path]:
     places: dict[str | None, str | None] = {None: run or (defaults.init_path if defaults else None)}
     for name, own in config.behaviors.items():
         # As in Unity's trainer, a bare file name is one of the behavior's files in that run.
-        is_bare = (
-            run
-            and own.init_path
-            and Path(own.init_path).suffix in (".pt", ".ckpt")
-            and not Path(own.init_path).parent.name
-        )
-        places[name] = str(Path(str(run), name, str(own.init_path))) if is_bare else own.init_path
+        file = Path(own.init_path or "")
+        is_bare = file.suffix in (".pt", ".ckpt") and not file.parent.name
+        places[name] = str(Path(run, name, file)) if run and is_bare else own.init_path
     build = config.env_settings.env_path or EDITOR
     return {name: _checkpoint_at(x, results, build) for name, x in places.items() if x}
 

@@ -10,6 +10,7 @@ from typing import Any
 from unity_gym._envs.interface import AgentInfo
 from unity_gym._files import write_atomic
 from unity_gym._learning.loop import TrainingLoop
+from unity_gym._results.findings import Finding
 from unity_gym._results.history import ProgressTable, Summary, numbers_of, read_summaries
 from unity_gym._results.report import report_page
 from unity_gym._results.run_record import RunRecord
@@ -36,7 +37,7 @@ class RunWriter:
 
     Attributes:
         keeps_old_run: Whether the folder still holds the run that this one is to replace.
-        findings: As data, each under what tells it from the others. The run adds to them.
+        findings: As data, with those of the run that is resumed.
     """
 
     def __init__(
@@ -56,9 +57,8 @@ class RunWriter:
             name: given[name] for name in STORED_OPTIONS if given.get(name) is not None
         }
         self._table: ProgressTable | None = None
-        earlier = plan.folder.outcome.get("findings", ()) if plan.resumed else ()
-        self.findings = {(x["code"], x["behavior"], x["sensor"]): x for x in earlier}
-        self.keeps_old_run = self._has_to_clear and plan.has_models
+        self.findings = list(plan.folder.outcome.get("findings", ()) if plan.resumed else ())
+        self.keeps_old_run = self._has_to_clear and plan.folder.has_models
         self._events: dict[str, EventWriter] = {}
         self._first_steps: dict[str, int] = {}
         self._unwritten: list[tuple[str, int, Mapping[str, Any]]] = []
@@ -79,15 +79,21 @@ class RunWriter:
             self._folder.add_behaviors(self._progress)
             self._table = self._table or self._progress_table()
             self._folder.own(self._folder.config, self._folder.checkpoint)
-            parameters = {
-                "environment_parameters": self._config.environment_parameters | self._paused
-            }
-            write_config(self._folder.config, self._config.model_copy(update=parameters))
+            parameters = self._config.environment_parameters | self._paused
+            stored = self._config.model_copy(update={"environment_parameters": parameters})
+            write_config(self._folder.config, stored)
             for name in [name for name in self._progress if name not in self._events]:
                 events = EventWriter(self._folder.folder(name), self._first_steps[name] + 1)
                 self._events[name] = events
                 self._stack.callback(events.close)
                 self._folder.own(events.path)
+
+    def add_finding(self, finding: Finding) -> bool:
+        """Keep a finding, and tell whether it is the first of its kind."""
+        known = {(each["code"], each["behavior"], each["sensor"]) for each in self.findings}
+        if is_new := (finding.code, finding.behavior, finding.sensor) not in known:
+            self.findings.append(finding.as_data())
+        return is_new
 
     def add_summary(self, name: str, steps: int, values: Mapping[str, Any]) -> None:
         """Write a summary, as soon as the folder is this run's."""
@@ -138,15 +144,14 @@ class RunWriter:
     def save_last(self) -> None:
         """Write all that is new since the last checkpoints, and the report."""
         folder = self._folder
-        self.save(
-            [
-                name
-                for name, own in self._progress.items()
-                if self.keeps_old_run
-                or own.learner.steps > folder.behaviors[name]["steps"]
-                or not folder.model(name).exists()
-            ]
-        )
+        unsaved = [
+            name
+            for name, own in self._progress.items()
+            if self.keeps_old_run
+            or own.learner.steps > folder.behaviors[name]["steps"]
+            or not folder.model(name).exists()
+        ]
+        self.save(unsaved)
         with _naming_a_full_disk(folder.path):
             self._write_report()
 
@@ -154,15 +159,14 @@ class RunWriter:
         folder = self._folder
         self._note_outcome()
         if self._table and folder.claim(folder.report):
-            write_atomic(
-                folder.report, [report_page([RunRecord.of(folder, self._table.summaries)])]
-            )
+            page = report_page([RunRecord.of(folder, self._table.summaries)])
+            write_atomic(folder.report, [page])
         self._reported_at = time.monotonic()
 
     def _note_outcome(self) -> None:
         parameters, numbers = self._config.environment_parameters, self._loop.curriculum.numbers
         lessons = {name: n for name, n in numbers.items() if parameters[name].curriculum[1:]}
-        self._folder.note_outcome(lessons=lessons, findings=list(self.findings.values()))
+        self._folder.note_outcome(lessons=lessons, findings=list(self.findings))
 
     def _progress_table(self) -> ProgressTable:
         """Return it without the rows that came after the checkpoint that the run goes on from."""

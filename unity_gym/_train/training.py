@@ -3,29 +3,29 @@
 import os
 import secrets
 import signal
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import ExitStack
-from statistics import fmean
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 import torch
 
 from unity_gym._envs.async_env import UnityAsyncEnv
 from unity_gym._envs.interface import EnvInterface
 from unity_gym._learning.curriculum import Curriculum, Lesson, LessonChange
+from unity_gym._learning.learner import Transitions
 from unity_gym._learning.loop import TrainingLoop
 from unity_gym._learning.progress_bars import ProgressBars
 from unity_gym._reporting import did_you_mean, one_line
-from unity_gym._results.findings import Finding
 from unity_gym._results.history import Summary, numbers_of
 from unity_gym._results.stopping import StopRequest
+from unity_gym._results.tags import ELO_TAG, LESSON_PREFIX, RETURN_TAG
 from unity_gym._specs import split_key
 from unity_gym._train.checkpoints import read_checkpoint
 from unity_gym._train.config.config_file import Config
 from unity_gym._train.config.flags import env_keywords
 from unity_gym._train.diagnosis import Diagnosis
 from unity_gym._train.learners import is_heavy
-from unity_gym._train.progress import RETURN_TAG
+from unity_gym._train.outcome import Outcome, described
 from unity_gym._train.run_learners import RunLearners
 from unity_gym._train.run_plan import RunPlan
 from unity_gym._train.run_writer import RunWriter
@@ -36,20 +36,7 @@ from unity_gym.side_channels import StatsAggregationMethod
 # these limits.
 _LEAST_PATIENCE, _MOST_PATIENCE = 10_000, 100_000
 
-
 Callback: TypeAlias = Callable[[Summary], object]
-
-
-class Outcome(NamedTuple):
-    """How a run ended. All that it learned is saved."""
-
-    behaviors: dict[str, dict[str, Any]]  # "steps", "return", "elo" and "model"
-    lessons: dict[str, int]
-    findings: list[dict[str, Any]]
-    signal: int  # that stopped it, or 0
-    failure: Exception | None
-    is_complete: bool
-    has_trained: bool
 
 
 def run_training(
@@ -91,29 +78,6 @@ def run_training(
         return _Training(plan, config, env, lessons, seed, stack, say, bars, callback).run(saved)
 
 
-def finished_outcome(plan: RunPlan) -> Outcome:
-    """Return how a run that is complete had ended. No player starts."""
-    saved, behaviors = read_checkpoint(plan.folder.checkpoint), {}
-    for name, status in plan.folder.behaviors.items():
-        returns = saved.get("behaviors", {}).get(name, {}).get("returns")
-        model = plan.folder.model(name)
-        behaviors[name] = {
-            "steps": status["steps"],
-            "return": fmean(returns) if returns else None,
-            "elo": saved["self_play"]["sides"].get(name, {}).get("elo"),
-            "model": str(model) if model.exists() else None,
-        }
-    return Outcome(
-        behaviors,
-        saved["curriculum"]["numbers"],
-        plan.folder.outcome.get("findings", []),
-        0,
-        None,
-        True,
-        False,
-    )
-
-
 class _Training:
     def __init__(
         self,
@@ -150,7 +114,7 @@ class _Training:
                 with self._stop.saving():
                     failure = self._finish(failure)
         behaviors = {name: self._status(name) for name in self._progress}
-        lessons, findings = self._loop.curriculum.numbers, list(self._writer.findings.values())
+        lessons, findings = self._loop.curriculum.numbers, self._writer.findings
         is_complete = self._is_done() and not failure
         return Outcome(
             behaviors, lessons, findings, self._stop.signal, failure, is_complete, self._ticks > 0
@@ -220,7 +184,7 @@ class _Training:
             if used := [name for name, each in complete.items() if self._progress[name].add(each)]:
                 useful_ticks = ticks
                 for name in used:
-                    self._report_findings(self._diagnoses[name].add(complete[name]))
+                    self._diagnose(name, complete[name])
                 self._report_and_save()
             elif ticks - useful_ticks > min(max(_LEAST_PATIENCE, useful_ticks), _MOST_PATIENCE):
                 waiting = [name for name, own in self._progress.items() if not own.learner.is_done]
@@ -254,12 +218,9 @@ class _Training:
         current = {key: self._lessons[key][n] for key, n in self._loop.curriculum.numbers.items()}
         return {key: x for key, x in current.items() if x.behavior in (name, split_key(name)[0])}
 
-    def _report_findings(self, findings: Iterable[Finding]) -> None:
-        for finding in findings:
-            if (
-                kind := (finding.code, finding.behavior, finding.sensor)
-            ) not in self._writer.findings:
-                self._writer.findings[kind] = finding.as_data()
+    def _diagnose(self, name: str, transitions: Transitions) -> None:
+        for finding in self._diagnoses[name].add(transitions):
+            if self._writer.add_finding(finding):
                 self._say(f"Finding ({finding.code}): {finding.problem} {finding.advice}")
 
     def _report_and_save(self) -> None:
@@ -279,9 +240,9 @@ class _Training:
         own, self_play = self._progress[name], self._loop.self_play
         values = own.take_summary()
         for parameter, number in self._loop.curriculum.numbers.items():
-            values[one_line(f"Environment/Lesson Number/{parameter}")] = number
+            values[one_line(LESSON_PREFIX + parameter)] = number
         if name in self_play.sides:
-            values["Self-play/ELO"] = self._elo(name)
+            values[ELO_TAG] = self._elo(name)
             values["Self-play/Learning Team"] = self_play.learning_team
         values |= own.game_stats.take(values.__contains__)
         self._writer.add_summary(name, steps, values)
@@ -334,16 +295,6 @@ class _Training:
             "elo": self._elo(name),
             "model": str(folder.model(name)) if has_model else None,
         }
-
-
-def described(name: str, status: dict[str, Any]) -> str:
-    """Return one line about how a behavior is doing."""
-    parts = [f"{status['steps']:,} steps"]
-    if status["return"] is not None:
-        parts.append(f"recent return {status['return']:.3g}")
-    if status["elo"] is not None:
-        parts.append(f"Elo {status['elo']:.0f}")
-    return f"{name!r}: {', '.join(parts)}"
 
 
 def _lessons(config: Config) -> dict[str, list[Lesson]]:

@@ -54,13 +54,8 @@ def from_unitys_folder(folder: Path) -> dict[str, Any]:
         raise ValueError(
             f"{str(folder)!r} has no checkpoint.pt, so there is nothing to go on from."
         )
-    status = unitys_status(folder)
-    lessons = {name: own["lesson_num"] for name, own in status.items() if "lesson_num" in own}
-    sides = {
-        name: {"elo": own["elo"], "steps_since_save": 0, "snapshots": []}
-        for name, own in status.items()
-        if "elo" in own
-    }
+    lessons, ratings = unitys_status(folder, "lesson_num"), unitys_status(folder, "elo")
+    sides = {key: {"elo": x, "steps_since_save": 0, "snapshots": []} for key, x in ratings.items()}
     return {
         "behaviors": behaviors,
         "curriculum": {"numbers": lessons, "smoothed": dict.fromkeys(lessons, 0.0), "returns": {}},

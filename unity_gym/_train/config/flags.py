@@ -63,16 +63,8 @@ def results_path(config: Config, flags: Flags) -> Path:
 
 def with_flags(config: Config, flags: Flags) -> Config:
     """Return the settings as they will be used, and stored."""
-    config, options, path = (
-        config.model_copy(deep=True),
-        flags.player_options,
-        run_path(config, flags),
-    )
-    env, engine, checkpoints = (
-        config.env_settings,
-        config.engine_settings,
-        config.checkpoint_settings,
-    )
+    config, path = config.model_copy(deep=True), run_path(config, flags)
+    env, engine, options = config.env_settings, config.engine_settings, flags.player_options
     env.env_path = None if flags.build == EDITOR else flags.build or env.env_path
     env.env_args = options.get("args", env.env_args)
     env.num_envs = flags.num_processes or (env.num_envs if env.env_path else 1)
@@ -85,11 +77,11 @@ def with_flags(config: Config, flags: Flags) -> Config:
     env.seed = options.get("seed", env.seed)
     engine.time_scale = options.get("time_scale", engine.time_scale)
     engine.no_graphics = not options.get("graphics", not engine.no_graphics)
+    checkpoints = config.checkpoint_settings
     checkpoints.run_id, checkpoints.results_dir = path.name, str(path.parent)
     checkpoints.initialize_from = flags.initialize_from or checkpoints.initialize_from
-    checkpoints.force = checkpoints.resume = checkpoints.load_model = checkpoints.train_model = (
-        False
-    )
+    checkpoints.force = checkpoints.resume = False
+    checkpoints.load_model = checkpoints.train_model = False
     for name, value in options.get("parameters", {}).items():
         if not isinstance(value, Real):
             raise ValueError(
@@ -106,13 +98,12 @@ def env_keywords(config: Config, flags: Flags) -> dict[str, Any]:
     """Return the options of the run's env, from settings that have the flags in them."""
     env, engine = config.env_settings, config.engine_settings
     restarts = _NO_LIMIT if env.max_lifetime_restarts == -1 else env.max_lifetime_restarts
+    has_own_timeout = env.timeout_wait != EnvSettings().timeout_wait
     # Only what is not the default, since the oldest builds and the Editor refuse some options.
     keywords: dict[str, Any] = {
         "args": env.env_path and env.env_args,
         "num_areas": env.num_areas > 1 and env.num_areas,
-        "timeout": env.env_path
-        and env.timeout_wait != EnvSettings().timeout_wait
-        and env.timeout_wait,
+        "timeout": env.env_path and has_own_timeout and env.timeout_wait,
         "max_restarts": (env.env_path or env.num_envs > 1) and restarts,
         "time_scale": engine.time_scale != EngineSettings().time_scale and engine.time_scale,
         "min_players": flags.min_players,

@@ -18,6 +18,7 @@ from unity_gym._train.config.section import (
 )
 
 Schedule = Literal["constant", "linear"]
+ImageEncoder = Literal["simple", "nature_cnn", "resnet", "match3", "fully_connected"]
 
 
 class PpoHyperparameters(Section):
@@ -79,9 +80,7 @@ class Network(Section):
     normalize: bool = False
     hidden_units: Size = 128
     num_layers: Annotated[Integer, Field(ge=0, le=100)] = 2
-    vis_encode_type: Literal["simple", "nature_cnn", "resnet", "match3", "fully_connected"] = (
-        "simple"
-    )
+    vis_encode_type: ImageEncoder = "simple"
     memory: Memory | None = None
     goal_conditioning_type: Literal["hyper", "none"] = "hyper"
     deterministic: bool = False

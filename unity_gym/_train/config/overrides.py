@@ -14,9 +14,10 @@ from unity_gym._train.config.keys import (
 )
 from unity_gym._train.config.yaml_file import parse_yaml
 
-_SECTIONS = (
+_FIRST_KEYS = (
     *("behaviors", "default_settings", "environment_parameters", "debug"),
     *("env_settings", "engine_settings", "checkpoint_settings", "torch_settings"),
+    *BehaviorSettings.model_fields,
 )
 _PARTS = {
     "hyperparameters": {*PpoHyperparameters.model_fields, *SacHyperparameters.model_fields},
@@ -31,7 +32,7 @@ def parsed_override(word: str) -> tuple[str, Any]:
         raise ValueError(
             f"--set takes KEY=VALUE, such as hyperparameters.learning_rate=1e-3, not {word!r}."
         )
-    if (first := key.strip().split(".")[0]) not in (*_SECTIONS, *BehaviorSettings.model_fields):
+    if (first := key.strip().split(".")[0]) not in _FIRST_KEYS:
         raise ValueError(f"--set names {first!r}, and there is no such key.{_hint(first)}")
     return key.strip(), parse_yaml(text, f"--set {word!r}")[0]
 
@@ -42,9 +43,7 @@ def with_overrides(data: dict[str, Any], overrides: Mapping[str, Any]) -> dict[s
     With no behavior in the data, their keys are left to `behavior_overrides`.
     """
     behaviors = data.get("behaviors")
-    sections: list[list[str]] = [
-        ["behaviors", n] for n in (behaviors if isinstance(behaviors, dict) else ())
-    ]
+    sections = [["behaviors", name] for name in behaviors] if isinstance(behaviors, dict) else []
     sections += [["default_settings"]] * (data.get("default_settings") is not None)
     for key, value in overrides.items():
         first = key.split(".")[0]
@@ -85,9 +84,8 @@ def overridden(data: dict[str, Any], overrides: Mapping[str, Any]) -> dict[str, 
 
 
 def _hint(key: str) -> str:
-    for part in [part for part, keys in _PARTS.items() if key in keys]:
-        return f" Write {part}.{key}."
-    return did_you_mean(key, (*_SECTIONS, *BehaviorSettings.model_fields))
+    part = next((part for part, keys in _PARTS.items() if key in keys), None)
+    return f" Write {part}.{key}." if part else did_you_mean(key, _FIRST_KEYS)
 
 
 def _replaced(data: Any, path: list[str], value: Any) -> Any:
