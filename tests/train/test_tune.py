@@ -55,3 +55,12 @@ def test_what_cannot_be_tuned_is_refused_at_once():
     assert "compare" in tune("scene", "--config", config, "--trials", 1, code=2)["error"]["message"]
     assert "--trials" in tune("scene", code=2)["error"]["message"]
     assert not Path("results").exists()
+
+
+def test_without_a_file_the_keys_of_set_describe_the_trials(scripted):
+    cue_game(scripted)
+    self_play = tune("scene", "--set", "self_play.window=5", "--trials", 1, "--steps", 50, code=2)
+    assert "compare" in self_play["error"]["message"]
+    tune("scene", "--set", "max_steps=300", "--trials", 1)
+    steps, _ = unity_gym.Run("results/scene-tune/trial-0").history("Is Training")
+    assert steps.tolist() == list(range(30, 301, 30))

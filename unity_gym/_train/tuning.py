@@ -11,13 +11,19 @@ from statistics import fmean
 from typing import Any
 
 import optuna
-from filelock import FileLock, Timeout
 from optuna.trial import Trial, TrialState
 from rich.console import Console
 
 from unity_gym._results.history import Summary
+from unity_gym._results.run_folder import CONFIG_FILE, LOCK_FILE, folder_lock
+from unity_gym._results.tags import GROUP_RETURN_TAG, LESSON_PREFIX, RETURN_TAG
 from unity_gym._train.api import run_with
-from unity_gym._train.config.config_file import Config, read_config, write_config
+from unity_gym._train.config.config_file import (
+    Config,
+    config_of_overrides,
+    read_config,
+    write_config,
+)
 from unity_gym._train.config.flags import Flags, run_path
 from unity_gym._train.config.keys import CheckpointSettings
 from unity_gym._train.config.unsupported_keys import Support
@@ -26,8 +32,6 @@ from unity_gym._train.run_plan import given_config
 _STUDY, _BEST = "study.db", "best.yaml"
 _SUMMARIES = 10  # in a trial. Pruning compares trials at each
 _RANDOM_TRIALS = 5
-_DEFAULT_STEPS = 500_000
-_RETURNS = "Environment/Cumulative Reward", "Environment/Group Cumulative Reward"
 
 
 @dataclass
@@ -51,17 +55,17 @@ def tune(
 ) -> Tuned:
     """Run trials until the study has so many, or for so long. A study that exists goes on."""
     config = given_config(flags, Support(say, flags.ignore_unsupported))
-    sections = config.behavior_sections().values()
+    asked = config if config.behavior_sections() else config_of_overrides(flags.overrides)
+    sections = asked.behavior_sections().values()
     if any(own.self_play for own in sections):
         raise ValueError(
             "tune compares returns, and under self-play those stay near a draw however well the "
             "model plays. Train each config, and rank the runs with unity-gym compare."
         )
-    kinds = {own.trainer_type == "sac" for own in sections} or {
-        flags.overrides.get("trainer_type") == "sac"
-    }
+    kinds = {own.trainer_type == "sac" for own in sections}
     if len(kinds) > 1:
         raise ValueError("The config has both sac and another trainer_type. Tune one at a time.")
+    steps = flags.steps or min(own.max_steps for own in sections)
     path = run_path(config, flags)
     tuned = Tuned(path if flags.run_id else path.with_name(f"{path.name}-tune"))
     seed = flags.player_options.get("seed", config.env_settings.seed)
@@ -74,7 +78,7 @@ def tune(
                 n_startup_trials=_RANDOM_TRIALS, seed=own_seed
             )
             trial = study.ask()
-            _Trial(trial, flags, config, True in kinds).run(study, tuned)
+            _Trial(trial, flags, steps, is_sac=True in kinds).run(study, tuned)
             _take_stock(study, tuned, config)
             say(_described(study.trials[trial.number], study))
             if tuned.signal or tuned.failure:
@@ -84,9 +88,8 @@ def tune(
 
 
 class _Trial:
-    def __init__(self, trial: Trial, flags: Flags, config: Config, is_sac: bool) -> None:
-        limits = [own.max_steps for own in config.behavior_sections().values()]
-        self._interval = max(1, (flags.steps or min(limits, default=_DEFAULT_STEPS)) // _SUMMARIES)
+    def __init__(self, trial: Trial, flags: Flags, steps: int, is_sac: bool) -> None:
+        self._interval = max(1, steps // _SUMMARIES)
         self._trial, self._is_pruned = trial, False
         self._returns: dict[str, list[float]] = defaultdict(list)
         self._reported = 0
@@ -115,11 +118,13 @@ class _Trial:
             study.tell(self._trial, state=TrialState.PRUNED if self._is_pruned else TrialState.FAIL)
 
     def _add(self, summary: Summary) -> bool:
-        if _RETURNS[0] in summary.values:
-            self._returns[summary.behavior].append(sum(summary.values.get(x, 0) for x in _RETURNS))
+        values = summary.values
+        if RETURN_TAG in values:
+            total = values[RETURN_TAG] + values.get(GROUP_RETURN_TAG, 0)
+            self._returns[summary.behavior].append(total)
         tenth, score = summary.steps // self._interval, self._score()
         # In a curriculum, a trial that is further on can have a lower return.
-        has_lessons = any(x for tag, x in summary.values.items() if "Lesson Number/" in tag)
+        has_lessons = any(x for tag, x in values.items() if tag.startswith(LESSON_PREFIX))
         if score is not None and self._reported < tenth < _SUMMARIES and not has_lessons:
             self._trial.report(score, tenth)
             self._reported, self._is_pruned = tenth, self._trial.should_prune()
@@ -156,17 +161,11 @@ def _suggested(trial: Trial, is_sac: bool, steps: int) -> dict[str, Any]:
 
 @contextmanager
 def _opened(folder: Path, config: Config, flags: Flags) -> Iterator[optuna.Study]:
-    if not (folder / _STUDY).exists() and any(x.name != ".lock" for x in folder.glob("*")):
+    if not (folder / _STUDY).exists() and any(x.name != LOCK_FILE for x in folder.glob("*")):
         raise ValueError(f"{str(folder)!r} has files, and is not a study. Choose another --run-id.")
-    folder.mkdir(parents=True, exist_ok=True)
-    try:
-        lock = FileLock(folder / ".lock").acquire(blocking=False)
-    except Timeout:
-        raise ValueError(
-            f"A study is running in {str(folder)!r}. Choose another --run-id."
-        ) from None
+    refusal = f"A study is running in {str(folder)!r}. Choose another --run-id."
     optuna.logging.set_verbosity(optuna.logging.WARNING)
-    with lock:
+    with folder_lock(folder, refusal):
         storage = optuna.storages.RDBStorage(f"sqlite:///{folder.absolute() / _STUDY}")
         pruner = optuna.pruners.MedianPruner(n_startup_trials=3, n_warmup_steps=_SUMMARIES // 3)
         study = optuna.create_study(
@@ -215,11 +214,9 @@ def _take_stock(study: optuna.Study, tuned: Tuned, given: Config) -> None:
         for x in ranked
     ]
     if ranked and ranked[0].state is TrialState.COMPLETE:
-        best, _ = read_config(tuned.folder / f"trial-{ranked[0].number}" / "configuration.yaml")
-        best.checkpoint_settings, best.env_settings.seed = (
-            CheckpointSettings(),
-            given.env_settings.seed,
-        )
+        best, _ = read_config(tuned.folder / f"trial-{ranked[0].number}" / CONFIG_FILE)
+        best.checkpoint_settings = CheckpointSettings()
+        best.env_settings.seed = given.env_settings.seed
         for name, own in best.behaviors.items():
             if before := given.settings_of(name):
                 own.max_steps, own.summary_freq = before.max_steps, before.summary_freq
