@@ -2,11 +2,8 @@
 
 import copy
 from dataclasses import replace
-from typing import Any
 
-import numpy as np
 import torch
-from numpy.typing import NDArray
 
 from unity_gym._learning.networks import Actor, NetworkSpec
 from unity_gym._spaces import ActionFormat
@@ -15,13 +12,7 @@ from unity_gym.onnx._export.actor_networks import add_actor
 from unity_gym.onnx._export.graph import Graph
 from unity_gym.onnx._export.inputs import check_sensors, declare_inputs, model_file
 from unity_gym.onnx._export.outputs import add_actions
-from unity_gym.onnx._export.trials import (
-    Differences,
-    random_masks,
-    random_observations,
-    trial_sizes,
-)
-from unity_gym.onnx._runtime.model import Model, input_name
+from unity_gym.onnx._export.trials import Differences, trials
 
 
 def actor_bytes(actor: Actor, behavior: BehaviorSpec, package_version: str) -> bytes:
@@ -37,7 +28,7 @@ def actor_bytes(actor: Actor, behavior: BehaviorSpec, package_version: str) -> b
     head = add_actor(graph, actor, declare_inputs(graph, behavior, package_version))
     add_actions(graph, ActionFormat(behavior.actions), head)
     data = model_file(graph, behavior, package_version)
-    _check(Model(data, "The exported model"), actor, behavior)
+    _check(data, actor, behavior)
     return data
 
 
@@ -51,29 +42,15 @@ def _check_fit(spec: NetworkSpec, behavior: BehaviorSpec) -> None:
 
 
 @torch.no_grad()
-def _check(exported: Model, actor: Actor, behavior: BehaviorSpec) -> None:
+def _check(data: bytes, actor: Actor, behavior: BehaviorSpec) -> None:
     """Raise `ValueError` unless both act alike on random observations, each with its own memory."""
-    spec, names = behavior.actions, list(map(input_name, behavior.sensors))
-    random, differences = np.random.default_rng(0), Differences()
-    steps, rows = trial_sizes(exported.memory_size)
-    own_memories = torch.zeros(rows, exported.memory_size)
-    memories = np.zeros((rows, 1, exported.memory_size), np.float32)
-    for _ in range(steps):
-        sensors, masks = _random_sensors(actor, rows, random), random_masks(spec, rows, random)
-        actual, memories = exported.decide(names, sensors, masks, memories, True, spec)
-        tensors = list(map(torch.from_numpy, sensors))
-        policy, own_memories = actor(tensors, torch.from_numpy(masks), own_memories)
+    differences, state = Differences(), None
+    buffers_at = actor.encoder.buffers_at
+    for sensors, masks, actual, memories in trials(data, behavior, buffers_at=buffers_at):
+        before = torch.zeros(memories.shape) if state is None else state
+        policy, state = actor(list(map(torch.from_numpy, sensors)), torch.from_numpy(masks), before)
         continuous, discrete = policy.mode()
-        differences.choices += int((actual.discrete != discrete.numpy()).any(axis=1).sum())
+        differences.add_choices(actual.discrete != discrete.numpy())
         differences.add_gap(actual.continuous - actor.env_actions(continuous).numpy())
-        differences.add_gap(memories[:, 0] - own_memories.numpy())
+        differences.add_gap(memories - state.numpy())
     differences.check("The actor", "the actor")
-
-
-def _random_sensors(
-    actor: Actor, rows: int, random: np.random.Generator
-) -> tuple[NDArray[Any], ...]:
-    sensors = tuple(random_observations(sensor, rows, random) for sensor in actor.spec.sensors)
-    for index in actor.encoder.buffers_at:  # half of a buffer is padding
-        sensors[index][random.random(sensors[index].shape[:2]) < 0.5] = 0
-    return sensors

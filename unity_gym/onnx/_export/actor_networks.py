@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from torch import nn
 
 from unity_gym._learning.networks import Actor
-from unity_gym._learning.networks.actions import GAUSSIAN_SCALE, LOG_STD_LIMITS, ActionHead
+from unity_gym._learning.networks.actions import LOG_STD_LIMITS, ActionHead
 from unity_gym._learning.networks.body import Body
 from unity_gym._learning.networks.goals import HyperLayer
 from unity_gym._learning.networks.images import ImageNetwork
@@ -16,7 +16,7 @@ from unity_gym.onnx._export.graph import Graph
 from unity_gym.onnx._export.inputs import as_row
 from unity_gym.onnx._export.layers import add_layer_norm, apply, to_numpy
 from unity_gym.onnx._export.lstm import add_lstm
-from unity_gym.onnx._export.outputs import Head, with_noise
+from unity_gym.onnx._export.outputs import Head, means_and_logits, scaled_head, with_noise
 
 
 def add_actor(graph: Graph, actor: Actor, inputs: Sequence[str]) -> Head:
@@ -89,19 +89,12 @@ def _add_hyper_layer(graph: Graph, layer: HyperLayer, features: str, goals: str)
 
 
 def _add_head(graph: Graph, head: ActionHead, actions: ActionSpec, inputs: str) -> Head:
-    mean = outputs = apply(graph, head.linear, inputs)
+    outputs = apply(graph, head.linear, inputs)
     if not actions.continuous:
         return Head(outputs, outputs, are_logits=True)
-    logits, size = None, actions.continuous
-    if actions.branches:
-        mean = graph.columns(outputs, slice(0, size))
-        logits = graph.columns(outputs, slice(size, size + sum(actions.branches)))
+    mean, logits = means_and_logits(graph, outputs, actions.continuous, sum(actions.branches))
     if head.log_std is None:
         assert head.log_std_layer is not None
         std = graph.op("Exp", graph.clip(apply(graph, head.log_std_layer, inputs), *LOG_STD_LIMITS))
         return Head(graph.tanh(mean), graph.tanh(with_noise(graph, mean, std)), True, logits)
-    best, noisy = (
-        graph.op("Div", graph.clip(value, -GAUSSIAN_SCALE, GAUSSIAN_SCALE), GAUSSIAN_SCALE)
-        for value in (mean, with_noise(graph, mean, to_numpy(head.log_std.exp())))
-    )
-    return Head(best, noisy, are_logits=True, logits=logits)
+    return scaled_head(graph, mean, to_numpy(head.log_std.exp()), logits)

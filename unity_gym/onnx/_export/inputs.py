@@ -49,26 +49,7 @@ def declare_inputs(graph: Graph, behavior: BehaviorSpec, package: str) -> list[s
 
 def add_inputs(graph: Graph, env_spaces: BehaviorSpaces, package: str) -> dict[str, str]:
     """Declare the sensors and masks. Return the env's observation by key, images channel-first."""
-    return _env_observations(graph, env_spaces, declare_inputs(graph, env_spaces.behavior, package))
-
-
-def as_row(graph: Graph, sensor: SensorSpec, value: str) -> str:
-    """Return a sensor's input as one row, in the order in which the envs flatten it."""
-    value = graph.channels_last(value) if len(sensor.shape) == 3 else value
-    return value if len(sensor.shape) == 1 else graph.flat(value)
-
-
-def model_file(graph: Graph, behavior: BehaviorSpec, package: str) -> bytes:
-    """Return the finished graph as a file for that package."""
-    if is_before_package_3(package):
-        _check_for_barracuda(graph.needed_nodes(), package)
-    unread = " ".join(map(input_name, behavior.skipped_sensors))
-    return graph.serialized({UNREAD_INPUTS: unread, PACKAGE: package})
-
-
-def _env_observations(
-    graph: Graph, env_spaces: BehaviorSpaces, inputs: list[str]
-) -> dict[str, str]:
+    inputs = declare_inputs(graph, env_spaces.behavior, package)
     sensors = env_spaces.observations.sensors
     if env_spaces.observations.is_flat:
         rows = []
@@ -86,6 +67,20 @@ def _env_observations(
         key: graph.op("Mul", names[key], 255) if part.dtype == np.uint8 else names[key]
         for key, part in given.items()
     }
+
+
+def as_row(graph: Graph, sensor: SensorSpec, value: str) -> str:
+    """Return a sensor's input as one row, in the order in which the envs flatten it."""
+    value = graph.channels_last(value) if len(sensor.shape) == 3 else value
+    return value if len(sensor.shape) == 1 else graph.flat(value)
+
+
+def model_file(graph: Graph, behavior: BehaviorSpec, package: str) -> bytes:
+    """Return the finished graph as a file for that package."""
+    if is_before_package_3(package):
+        _check_for_barracuda(graph.needed_nodes(), package)
+    unread = " ".join(map(input_name, behavior.skipped_sensors))
+    return graph.serialized({UNREAD_INPUTS: unread, PACKAGE: package})
 
 
 def _add_entity_transpose(graph: Graph, name: str, shape: Sequence[int]) -> str:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from onnx import TensorProto
 
+from unity_gym._learning.networks.actions import GAUSSIAN_SCALE
 from unity_gym._spaces import ActionFormat
 from unity_gym._specs import ActionSpec
 from unity_gym.onnx._export.graph import Graph
@@ -36,6 +37,23 @@ def with_noise(graph: Graph, mean: str, std: Any) -> str:
     """Return a draw from a Gaussian."""
     noise = graph.op("RandomNormalLike", mean, dtype=1)
     return graph.op("Add", mean, graph.op("Mul", noise, std))
+
+
+def means_and_logits(graph: Graph, outputs: str, means: int, logits: int) -> tuple[str, str | None]:
+    """Split a layer's outputs, which have this many of each."""
+    if not logits:
+        return outputs, None
+    first, rest = slice(0, means), slice(means, means + logits)
+    return graph.columns(outputs, first), graph.columns(outputs, rest)
+
+
+def scaled_head(graph: Graph, mean: str, std: Any, logits: str | None) -> Head:
+    """Return the actions of Unity's trainer: a Gaussian's draw, clipped and scaled down."""
+    best, noisy = (
+        graph.op("Div", graph.clip(value, -GAUSSIAN_SCALE, GAUSSIAN_SCALE), GAUSSIAN_SCALE)
+        for value in (mean, with_noise(graph, mean, std))
+    )
+    return Head(best, noisy, are_logits=True, logits=logits)
 
 
 def add_actions(graph: Graph, action_format: ActionFormat, head: Head) -> None:

@@ -11,10 +11,9 @@ from unity_gym.onnx._export.sb3_check import check
 from unity_gym.onnx._export.sb3_inputs import add_observations
 from unity_gym.onnx._export.sb3_networks import head_of
 from unity_gym.onnx._export.sb3_wrappers import preprocessing_of
-from unity_gym.onnx._runtime.model import Model
 
 
-def model_bytes(model: Any, env: Any = None, package: str | None = None) -> bytes:
+def model_bytes(model: Any, env: Any, package: str | None) -> bytes:
     """Return the file that `unity_gym.onnx.export` writes."""
     if not isinstance(model, BaseAlgorithm):
         raise TypeError(
@@ -27,5 +26,5 @@ def model_bytes(model: Any, env: Any = None, package: str | None = None) -> byte
     observations = add_observations(graph, preprocessing, model.policy, package)
     add_actions(graph, preprocessing.env_spaces.actions, head_of(graph, model.policy, observations))
     data = model_file(graph, preprocessing.env_spaces.behavior, package)
-    check(Model(data, "The exported model"), model, preprocessing)
+    check(data, model, preprocessing)
     return data

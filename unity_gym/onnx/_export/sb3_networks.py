@@ -11,8 +11,7 @@ from torch import nn
 from unity_gym.onnx._export.graph import Graph
 from unity_gym.onnx._export.layers import apply, to_numpy
 from unity_gym.onnx._export.lstm import add_lstm
-from unity_gym.onnx._export.outputs import Head, with_noise
-from unity_gym.sb3._backend.distribution import GAUSSIAN_SCALE
+from unity_gym.onnx._export.outputs import Head, means_and_logits, scaled_head, with_noise
 from unity_gym.sb3._backend.unity_policy import UnityPolicy
 
 
@@ -51,15 +50,9 @@ def _actor_head(graph: Graph, policy: Any, latent: str) -> Head:
         return Head(outputs, outputs, are_logits=True)
     if not isinstance(policy, UnityPolicy):
         return _gaussian(graph, policy, latent, outputs)
-    mean, logits, size = outputs, None, policy.layout.continuous
-    if policy.layout.branches:
-        mean = graph.columns(outputs, slice(0, size))
-        logits = graph.columns(outputs, slice(size, size + sum(policy.layout.branches)))
-    best, noisy = (
-        graph.op("Div", graph.clip(value, -GAUSSIAN_SCALE, GAUSSIAN_SCALE), GAUSSIAN_SCALE)
-        for value in (mean, with_noise(graph, mean, to_numpy(policy.log_std.exp())))
-    )
-    return Head(best, noisy, are_logits=True, logits=logits)
+    layout = policy.layout
+    mean, logits = means_and_logits(graph, outputs, layout.continuous, sum(layout.branches))
+    return scaled_head(graph, mean, to_numpy(policy.log_std.exp()), logits)
 
 
 def _gaussian(graph: Graph, actor: Any, latent: str, mean: str) -> Head:

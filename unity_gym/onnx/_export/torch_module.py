@@ -17,7 +17,6 @@ from unity_gym.onnx._export.layers import apply, to_numpy
 from unity_gym.onnx._export.lstm import Memory
 from unity_gym.onnx._export.outputs import Head, add_actions, with_noise
 from unity_gym.onnx._export.trials import Differences, trials
-from unity_gym.onnx._runtime.model import Model
 
 
 def module_bytes(module: nn.Module, env: Any, package: str | None, std: ArrayLike | None) -> bytes:
@@ -36,7 +35,7 @@ def module_bytes(module: nn.Module, env: Any, package: str | None, std: ArrayLik
     head = _head(graph, spaces.actions, outputs, std)
     add_actions(graph, spaces.actions, head._replace(memory_size=memory.size if memory else 0))
     data = model_file(graph, spaces.behavior, package)
-    _check(Model(data, "The exported model"), module, spaces)
+    _check(data, module, spaces)
     return data
 
 
@@ -69,13 +68,12 @@ def _env_batch(spaces: BehaviorSpaces, rows: int) -> Any:
 
 
 @torch.no_grad()
-def _run(module: nn.Module, batch: Any, state: Any) -> tuple[Any, Any]:
+def _run(module: nn.Module, batch: Any, state: Any) -> Any:
     if isinstance(batch, dict):
         batch = {key: torch.tensor(part, dtype=torch.float32) for key, part in batch.items()}
     else:
         batch = torch.tensor(batch, dtype=torch.float32)
-    outputs, state = module(batch, state) if _takes_memory(module) else (module(batch), None)
-    return outputs, state
+    return module(batch, state) if _takes_memory(module) else (module(batch), None)
 
 
 def _check_width(module: nn.Module, spaces: BehaviorSpaces) -> None:
@@ -114,17 +112,18 @@ def _is_valid_std(values: NDArray[Any]) -> bool:
     return bool((np.isfinite(values) & (values >= 0)).all())
 
 
-def _check(exported: Model, module: nn.Module, spaces: BehaviorSpaces) -> None:
+def _check(data: bytes, module: nn.Module, spaces: BehaviorSpaces) -> None:
     actions, spec, differences, state = spaces.actions, spaces.actions.spec, Differences(), None
-    for observations, masks, actual, memories in trials(exported, spaces):
+    for trial in trials(data, spaces.behavior):
+        (observations, masks), actual = trial.in_spaces(spaces), trial.actions
         outputs, state = _run(module, observations, state)
         means, logits = np.split(to_numpy(outputs), [spec.continuous], axis=1)
         differences.add_gap(actual.continuous - means.clip(-1, 1))
         if spec.branches:
             expected = _choices(actions, np.where(masks, logits, -np.inf))
-            differences.choices += int((actual.discrete != expected).any(axis=1).sum())
-        if exported.memory_size:
-            differences.add_gap(memories - to_numpy(torch.cat(state, 1)))
+            differences.add_choices(actual.discrete != expected)
+        if trial.memories.size:
+            differences.add_gap(trial.memories - to_numpy(torch.cat(state, 1)))
     differences.check(type(module).__name__, "the module")
 
 

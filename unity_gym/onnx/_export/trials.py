@@ -1,6 +1,6 @@
 """Compares an exported model with the original, on random observations and masks."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from unity_gym._spaces import BehaviorSpaces
-from unity_gym._specs import ActionSpec, SensorSpec
-from unity_gym._ticks import Actions, all_true
+from unity_gym._specs import ActionSpec, BehaviorSpec, SensorSpec
+from unity_gym._ticks import Actions, Observations, all_true
 from unity_gym.onnx._runtime.model import Model, input_name
 
 _TRIALS = 200
@@ -24,6 +24,10 @@ class Differences:
 
     choices: int = 0
     gap: float = 0.0
+
+    def add_choices(self, differs: NDArray[np.bool_]) -> None:
+        """Count the rows in which some branch differs."""
+        self.choices += int(differs.any(axis=1).sum())
 
     def add_gap(self, difference: NDArray[Any]) -> None:
         """Add the differences of a batch. A NaN is kept, so that it fails the check."""
@@ -41,34 +45,40 @@ class Differences:
 
 
 class Trial(NamedTuple):
-    """Random inputs in the env's spaces, with the exported model's actions and next memories."""
+    """Random inputs in Unity's form, with the exported model's actions and next memories."""
 
-    observations: Any
-    flat_masks: NDArray[np.bool_]
+    sensors: Observations
+    masks: NDArray[np.bool_]
     actions: Actions
     memories: NDArray[np.float32]
 
+    def in_spaces(self, spaces: BehaviorSpaces) -> tuple[Any, NDArray[np.bool_]]:
+        """Return the observations and the flat masks, as an env with these spaces gives them."""
+        observations = spaces.observations.batch(self.sensors, len(self.masks))
+        return observations, spaces.actions.flat_masks(self.masks)
 
-def trials(exported: Model, spaces: BehaviorSpaces, *, masked: bool = True) -> Iterator[Trial]:
-    """Run the exported model on random batches. With a memory, they are steps of one episode."""
-    spec, sensors, random = spaces.actions.spec, spaces.behavior.sensors, np.random.default_rng(0)
-    (steps, rows), names = trial_sizes(exported.memory_size), list(map(input_name, sensors))
+
+def trials(
+    data: bytes, behavior: BehaviorSpec, *, masked: bool = True, buffers_at: Sequence[int] = ()
+) -> Iterator[Trial]:
+    """Run a model's file on random batches. With a memory, they are steps of one episode."""
+    exported, random = Model(data, "The exported model"), np.random.default_rng(0)
+    spec, names = behavior.actions, list(map(input_name, behavior.sensors))
+    steps = _STEPS_WITH_MEMORY if exported.memory_size else 1
+    rows = _TRIALS // steps
     memories = np.zeros((rows, 1, exported.memory_size), np.float32)
     for _ in range(steps):
-        raw = tuple(random_observations(sensor, rows, random) for sensor in sensors)
-        masks = random_masks(spec, rows, random) if masked else all_true((rows, sum(spec.branches)))
-        actions, memories = exported.decide(names, raw, masks, memories, True, spec)
-        observations = spaces.observations.batch(raw, rows)
-        yield Trial(observations, spaces.actions.flat_masks(masks), actions, memories[:, 0])
+        sensors = tuple(_random_values(sensor, rows, random) for sensor in behavior.sensors)
+        for index in buffers_at:  # half of a buffer is padding
+            sensors[index][random.random(sensors[index].shape[:2]) < 0.5] = 0
+        masks = (
+            _random_masks(spec, rows, random) if masked else all_true((rows, sum(spec.branches)))
+        )
+        actions, memories = exported.decide(names, sensors, masks, memories, True, spec)
+        yield Trial(sensors, masks, actions, memories[:, 0])
 
 
-def trial_sizes(memory_size: int) -> tuple[int, int]:
-    """Return how many steps to try, and how many rows in each."""
-    steps = _STEPS_WITH_MEMORY if memory_size else 1
-    return steps, _TRIALS // steps
-
-
-def random_masks(spec: ActionSpec, rows: int, random: np.random.Generator) -> NDArray[np.bool_]:
+def _random_masks(spec: ActionSpec, rows: int, random: np.random.Generator) -> NDArray[np.bool_]:
     """Return masks that allow about half of each branch."""
     masks = np.empty((rows, sum(spec.branches)), np.bool_)
     for branch in spec.branch_slices:
@@ -77,8 +87,7 @@ def random_masks(spec: ActionSpec, rows: int, random: np.random.Generator) -> ND
     return masks
 
 
-def random_observations(sensor: SensorSpec, rows: int, random: np.random.Generator) -> NDArray[Any]:
-    """Return a batch of a sensor's values."""
+def _random_values(sensor: SensorSpec, rows: int, random: np.random.Generator) -> NDArray[Any]:
     if sensor.dtype == np.uint8:
         return random.integers(256, size=(rows, *sensor.shape), dtype=np.uint8)
     return random.standard_normal((rows, *sensor.shape), np.float32)
