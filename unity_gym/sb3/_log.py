@@ -9,10 +9,9 @@ import numpy as np
 from stable_baselines3.common.logger import Logger
 
 from unity_gym._envs.interface import EnvInterface
-from unity_gym._learning.curriculum import Curriculum
 from unity_gym._learning.game_stats import GameStats
+from unity_gym._learning.loop import TrainingLoop
 from unity_gym._learning.progress_bars import ProgressBars, progress_bars
-from unity_gym._learning.self_play import SelfPlayManager
 from unity_gym._reporting import Warnings, one_line
 from unity_gym.sb3._backend.learners import ModelLearner
 from unity_gym.side_channels import StatsAggregationMethod
@@ -26,24 +25,17 @@ _LONGEST_TEXT_KEY = 32  # the table cuts longer ones short, and raises if two ar
 class TrainingLog:
     """Adds the game's statistics, the lessons and the Elo to what each model logs by itself."""
 
-    def __init__(self, curriculum: Curriculum, self_play: SelfPlayManager) -> None:
-        self._curriculum = curriculum
-        self._self_play = self_play
+    def __init__(self, loop: TrainingLoop, intervals: Mapping[ModelLearner, int]) -> None:
+        """`intervals` has the steps between two entries of each model's log."""
+        self._curriculum, self._self_play = loop.curriculum, loop.self_play
+        self._intervals, warnings = intervals, Warnings()
+        self._stats = {learner: GameStats(warnings) for learner in intervals}
+        self._logged_at = {learner: learner.steps for learner in intervals}
         self._bars: ProgressBars | None = None
 
     @contextmanager
-    def during(
-        self,
-        env: EnvInterface,
-        learners: Mapping[str, ModelLearner],
-        intervals: Mapping[str, int | None],
-        has_bars: bool,
-    ) -> Iterator[None]:
+    def during(self, env: EnvInterface, has_bars: bool) -> Iterator[None]:
         """Log one `learn`. Steps that come after the last interval get an entry at its end."""
-        warnings = Warnings()
-        self._stats = {learner: GameStats(warnings) for learner in learners.values()}
-        self._logged_at = {learner: learner.model.num_timesteps for learner in learners.values()}
-        self._intervals = intervals
         with ExitStack() as stack:
             self._bars = stack.enter_context(progress_bars()) if has_bars else None
             env.listen_to_stats(self._add_stat)
@@ -51,15 +43,14 @@ class TrainingLog:
             yield
             for learner, logged_at in self._logged_at.items():
                 self._draw(learner)
-                if learner.model.num_timesteps > logged_at:
+                if learner.steps > logged_at:
                     self._write(learner)
 
     def count_step(self, learner: ModelLearner) -> None:
         """Write an entry and move the bar, if that is due after a model's step."""
-        steps = learner.model.num_timesteps
-        if not steps % (self._intervals.get(learner.behavior) or learner.default_log_interval):
+        if not learner.steps % self._intervals[learner]:
             self._write(learner)
-        if not steps % _STEPS_A_REDRAW:
+        if not learner.steps % _STEPS_A_REDRAW:
             self._draw(learner)
 
     def _add_stat(self, key: str, value: float, method: StatsAggregationMethod) -> None:
@@ -76,19 +67,15 @@ class TrainingLog:
             model.logger.record("self_play/elo", side.elo)
             model.logger.record("self_play/learning_team", self._self_play.learning_team)
         model.dump_logs()
-        self._logged_at[learner] = model.num_timesteps
+        self._logged_at[learner] = learner.steps
 
     def _draw(self, learner: ModelLearner) -> None:
         if self._bars:
-            model, side = learner.model, self._self_play.sides.get(learner.behavior)
-            status = recent_return(model), side.elo if side else None
-            self._bars.draw(learner.behavior, model.num_timesteps, learner.max_steps, *status)
-
-
-def recent_return(model: Any) -> float | None:
-    """Return the mean return of a model's last 100 episodes, or None before the first."""
-    episodes = model.ep_info_buffer
-    return fmean(episode["r"] for episode in episodes) if episodes else None
+            episodes = learner.model.ep_info_buffer  # the last 100
+            recent_return = fmean(episode["r"] for episode in episodes) if episodes else None
+            side = self._self_play.sides.get(learner.behavior)
+            elo = side.elo if side else None
+            self._bars.draw(learner.behavior, learner.steps, learner.max_steps, recent_return, elo)
 
 
 def _is_own_name(name: str) -> bool:

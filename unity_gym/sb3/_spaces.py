@@ -1,6 +1,5 @@
 """A behavior's sensors, masks and actions in the forms that Stable-Baselines3 can learn."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -104,12 +103,6 @@ class VecMaskObservation(VecEnvWrapper):
             if (final := info.get("terminal_observation")) is not None:
                 info["terminal_observation"] = with_masks(final, np.ones_like(masks[0]))
         return with_masks(observations, masks), rewards, dones, infos
-
-
-def one_hots(choices: NDArray[Any], branches: Sequence[int]) -> NDArray[np.bool_]:
-    """Return rows of one choice for each branch, as masks that allow only those."""
-    parts = [choices[:, [branch]] == np.arange(size) for branch, size in enumerate(branches)]
-    return np.concatenate([np.empty((len(choices), 0), np.bool_), *parts], axis=1)
 
 
 def with_masks(observations: Any, masks: NDArray[np.bool_]) -> dict[str, Any]:

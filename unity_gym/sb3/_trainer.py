@@ -25,22 +25,17 @@ from unity_gym._learning.rewards.reward_signal import RewardSignal
 from unity_gym._learning.self_play import SelfPlay
 from unity_gym._reporting import Warnings
 from unity_gym._spaces.batches import PolicyBatch
-from unity_gym.sb3._backend.checkpoint import (
-    load_weights,
-    read_checkpoint,
-    weights_state,
-    write_checkpoint,
-)
+from unity_gym.sb3._backend.checkpoint import load_weights, weights_state
 from unity_gym.sb3._backend.cloner import Cloner
 from unity_gym.sb3._backend.learners import ModelLearner, OffPolicyLearner, OnPolicyLearner
 from unity_gym.sb3._backend.models import Normalize, fit_model, new_model, prepare_for_trainer
 from unity_gym.sb3._backend.signals import Signals
+from unity_gym.sb3._checkpoint_file import read_checkpoint, write_checkpoint
 from unity_gym.sb3._log import TrainingLog
 from unity_gym.sb3._model_policy import ModelPolicy
 from unity_gym.side_channels._messages import checked_finite
 
 _Model = TypeVar("_Model", bound=BaseAlgorithm)
-_T = TypeVar("_T")
 
 
 class Trainer:
@@ -74,7 +69,6 @@ class Trainer:
         self._interface = EnvInterface(env)
         self._loop = TrainingLoop(env, curriculum or {})
         self._learners: dict[str, ModelLearner] = {}
-        self._log = TrainingLog(self._loop.curriculum, self._loop.self_play)
 
     @property
     def models(self) -> dict[str, Any]:
@@ -196,8 +190,6 @@ class Trainer:
         """
         if not self._learners:
             raise ValueError('Add a model first, as in trainer.add(PPO, "MlpPolicy").')
-        if not isinstance(total_timesteps, Mapping):
-            total_timesteps = dict.fromkeys(self._learners, total_timesteps)
         steps = {
             name: checked_integer(
                 "total_timesteps", int(count) if isinstance(count, float) else count, 0
@@ -205,14 +197,11 @@ class Trainer:
             for name, count in self._by_behavior("total_timesteps", total_timesteps).items()
         }
         callbacks = self._callbacks(callback)
-        given = (
-            log_interval
-            if isinstance(log_interval, Mapping)
-            else dict.fromkeys(self._learners, log_interval)
-        )
+        given = self._by_behavior("log_interval", log_interval)
         intervals = {
-            name: optional_integer("log_interval", interval, 1)
-            for name, interval in self._by_behavior("log_interval", given).items()
+            learner: optional_integer("log_interval", given.get(name), 1)
+            or learner.default_log_interval
+            for name, learner in self._learners.items()
         }
         self._loop.follow_lessons()
         with ExitStack() as stack:
@@ -220,12 +209,11 @@ class Trainer:
             for name, learner in self._learners.items():
                 learner.start(steps.get(name, 0), callbacks.get(name))
                 stack.callback(learner.finish)
-            stack.enter_context(
-                self._log.during(self._interface, self._learners, intervals, progress_bar)
-            )
+            log = TrainingLog(self._loop, intervals)
+            stack.enter_context(log.during(self._interface, progress_bar))
             if not self._loop.is_playing:
                 self._loop.step()
-            while self._feed_models():
+            while self._feed_models(log):
                 self._loop.step()
             self._loop.self_play.count_steps()
 
@@ -336,13 +324,13 @@ class Trainer:
             raise ValueError(f"Name the behavior of one of the models: {list(self._learners)}.")
         return self._learners[behavior]
 
-    def _feed_models(self) -> bool:
+    def _feed_models(self, log: TrainingLog) -> bool:
         """Give the models their complete transitions. Return whether learning goes on."""
         learners = self._learners.values()
         for learner in learners:
             while learner.queue and not all(each.is_done for each in learners):
                 goes_on = learner.take_transition()
-                self._log.count_step(learner)
+                log.count_step(learner)
                 if not goes_on:
                     return False
         return not all(each.is_done for each in learners)
@@ -357,7 +345,10 @@ class Trainer:
             return names[0]
         return self._loop.await_behavior(behavior)
 
-    def _by_behavior(self, what: str, values: Mapping[str, _T]) -> Mapping[str, _T]:
+    def _by_behavior(self, what: str, values: Any) -> Mapping[str, Any]:
+        """Return a dict by behavior as it is, and any other value for every model."""
+        if not isinstance(values, Mapping):
+            return dict.fromkeys(self._learners, values)
         if unknown := values.keys() - self._learners.keys():
             raise ValueError(f"{what} names {unknown.pop()!r}. The models are {list(self.models)}.")
         return values

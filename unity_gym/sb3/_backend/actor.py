@@ -16,7 +16,7 @@ from stable_baselines3.common.utils import obs_as_tensor
 from stable_baselines3.common.vec_env import VecNormalize
 
 from unity_gym._learning.learner import Choice, Decisions, Policy
-from unity_gym._ticks import Observations
+from unity_gym._ticks import Actions, Observations
 from unity_gym.sb3._backend.model_env import ObservationConverter, by_key
 from unity_gym.sb3._backend.models import reads_masks
 
@@ -63,7 +63,7 @@ class Actor(Policy):
         policy, is_box = self.policy, isinstance(self.policy.action_space, spaces.Box)
         with ExitStack() as stack:
             # A stock policy knows no masks. Its export obeys them, and so must this.
-            is_left_to_us = not (masks.all() or self.takes_masks or reads_masks(type(policy)))
+            is_left_to_us = self.ignores(masks)
             if is_left_to_us and not is_box:
                 name = next(
                     x for x in ("action_net", "q_net", "quantile_net") if hasattr(policy, x)
@@ -78,16 +78,28 @@ class Actor(Policy):
 
     def as_choice(self, output: PolicyOutput) -> Choice:
         """Return what `run` did, in Unity's form."""
-        rows = len(output.actions)
-        actions = self.convert.spaces.actions.from_batch(self.in_bounds(output.actions), rows)
+        actions = self.sent(output.actions)
         return Choice(actions.continuous, actions.discrete, output.memories)
+
+    def sent(self, actions: NDArray[Any]) -> Actions:
+        """Return `run`'s actions as the game gets them."""
+        return self.convert.spaces.actions.from_batch(self.in_bounds(actions), len(actions))
+
+    def ignores(self, masks: NDArray[np.bool_]) -> bool:
+        """Whether the masks forbid a choice that the policy would make all the same."""
+        return not (self.takes_masks or reads_masks(type(self.policy)) or masks.all())
 
     def state(self) -> tuple[dict[str, Any], dict[str, Any]]:
         return self.policy.state_dict(), self.normalizer_state()
 
     def load_state(self, state: tuple[dict[str, Any], dict[str, Any]]) -> None:
-        self.load_normalizer_state(state[1])
-        self.policy.load_state_dict(state[0])
+        (weights, saved), statistics = state, self._running_statistics()
+        if statistics.keys() != saved.keys():
+            raise ValueError("It was saved with another normalize= than the model has now.")
+        for name, running in statistics.items():
+            running.mean, running.var = saved[name]["mean"].numpy(), saved[name]["var"].numpy()
+            running.count = saved[name]["count"].item()
+        self.policy.load_state_dict(weights)
 
     def frozen_copy(self) -> "Actor":
         """Return an actor that stays as this one is now."""
@@ -169,15 +181,6 @@ class Actor(Policy):
             }
             for name, running in self._running_statistics().items()
         }
-
-    def load_normalizer_state(self, state: dict[str, Any]) -> None:
-        """Take over what `normalizer_state` returned, or raise `ValueError` if it does not fit."""
-        statistics = self._running_statistics()
-        if statistics.keys() != state.keys():
-            raise ValueError("It was saved with another normalize= than the model has now.")
-        for name, running in statistics.items():
-            running.mean, running.var = state[name]["mean"].numpy(), state[name]["var"].numpy()
-            running.count = state[name]["count"].item()
 
     def _running_statistics(self) -> dict[str, Any]:
         if self.normalizer is None:

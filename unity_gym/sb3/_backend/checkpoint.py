@@ -1,46 +1,18 @@
 """What `Trainer.save` writes of each model."""
 
-import os
 from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import torch
 from stable_baselines3.common.save_util import recursive_getattr
 
-from unity_gym._learning.checkpoint_file import load_tensors, save_tensors
 from unity_gym.sb3._backend.actor import Actor
-from unity_gym.sb3._backend.cloner import Cloner
 from unity_gym.sb3._backend.model_env import by_key
-from unity_gym.sb3._backend.signals import Signals
 
-_FORMAT = 1
 _COUNTERS = ("num_timesteps", "_episode_num", "_n_updates", "_n_calls", "exploration_rate")
 _REPLAY_COLUMNS = ("observations", "next_observations", "actions", "rewards", "dones", "timeouts")
-
-
-def write_checkpoint(path: str | os.PathLike[str], state: Mapping[str, Any]) -> None:
-    """Write the file whole or not at all."""
-    save_tensors(path, {"format": _FORMAT, **_with_snapshots(state, lambda s: (s[0], *s[1]))})
-
-
-def read_checkpoint(path: str | os.PathLike[str]) -> dict[str, Any]:
-    """Return what was written, or raise `ValueError`."""
-    state = load_tensors(path)
-    if "behaviors" in state:
-        raise ValueError(
-            f"{os.fspath(path)!r} is a checkpoint of unity-gym train, whose networks are not "
-            "Stable-Baselines3's. Go on from it with unity-gym train --initialize-from."
-        )
-    if "format" not in state:
-        raise ValueError(
-            f"{os.fspath(path)!r} was not written by Trainer.save, or is damaged. For a model's "
-            "own archive, use trainer.add(PPO.load(path))."
-        )
-    if state["format"] != _FORMAT:
-        raise ValueError(f"{os.fspath(path)!r} is from a newer unity_gym. Upgrade unity_gym.")
-    return _with_snapshots(state, lambda snapshot: (snapshot[0], snapshot[1:]))
 
 
 def weights_state(actor: Actor, model: Any) -> dict[str, Any]:
@@ -52,9 +24,7 @@ def weights_state(actor: Actor, model: Any) -> dict[str, Any]:
     }
 
 
-def learner_state(
-    actor: Actor, model: Any, signals: Signals | None, cloner: Cloner | None
-) -> dict[str, Any]:
+def model_state(actor: Actor, model: Any) -> dict[str, Any]:
     """Return all that a model has learned."""
     return {
         **weights_state(actor, model),
@@ -62,8 +32,6 @@ def learner_state(
         "tensors": {name: tensor.detach() for name, tensor in _tensors_of(model).items()},
         "counters": {name: getattr(model, name) for name in _COUNTERS if hasattr(model, name)},
         "episodes": list(model.ep_info_buffer or ()),
-        "signals": signals.state() if signals else {},
-        "cloning": cloner.optimizer.state_dict() if cloner else None,
         "replay": {
             # Oldest first, so that a buffer of another size keeps the newest.
             name: torch.from_numpy(np.roll(rows[: buffer.size()], -buffer.pos, axis=0))
@@ -79,31 +47,18 @@ def load_weights(actor: Actor, model: Any, state: Mapping[str, Any]) -> None:
         raise ValueError(
             f"Its sensors or actions have changed, from {state['spaces']} to {_spaces_of(model)}."
         )
-    shapes, saved_shapes = (
-        {name: tensor.shape for name, tensor in each["policy"].items()}
-        for each in (model.get_parameters(), state["parameters"])
-    )
-    if shapes != saved_shapes:
+    weights = state["parameters"]["policy"]
+    if tensor_shapes(weights) != tensor_shapes(model.policy.state_dict()):
         raise ValueError("It was saved with another algorithm or other network sizes.")
-    actor.load_state((state["parameters"]["policy"], state["normalizer"]))
+    actor.load_state((weights, state["normalizer"]))
 
 
-def load_learner_state(
-    actor: Actor,
-    model: Any,
-    signals: Signals | None,
-    cloner: Cloner | None,
-    state: Mapping[str, Any],
-) -> None:
-    """Do the same with all that `learner_state` returned."""
+def load_model_state(actor: Actor, model: Any, state: Mapping[str, Any]) -> None:
+    """Do the same with all that `model_state` returned."""
     load_weights(actor, model, state)
     model.set_parameters(state["parameters"], device=model.device)
     for name, tensor in _tensors_of(model).items():
         tensor.data.copy_(state["tensors"][name])
-    if signals:
-        signals.load_state(state.get("signals", {}))
-    if cloner and state.get("cloning"):
-        cloner.optimizer.load_state_dict(state["cloning"])
     vars(model).update(state["counters"])
     model.ep_info_buffer = deque(state["episodes"], model._stats_window_size)
     model.ep_success_buffer = deque(maxlen=model._stats_window_size)
@@ -114,15 +69,9 @@ def load_learner_state(
         buffer.pos, buffer.full = len(saved) % buffer.buffer_size, len(saved) == buffer.buffer_size
 
 
-def _with_snapshots(state: Mapping[str, Any], change: Callable[[Any], Any]) -> dict[str, Any]:
-    """Change each snapshot. The file has its Elo, weights and normalizer in one tuple."""
-    if "self_play" not in state:
-        return dict(state)
-    sides = {
-        name: {**side, "snapshots": list(map(change, side["snapshots"]))}
-        for name, side in state["self_play"]["sides"].items()
-    }
-    return {**state, "self_play": {**state["self_play"], "sides": sides}}
+def tensor_shapes(weights: Mapping[str, torch.Tensor]) -> dict[str, torch.Size]:
+    """Return what must be equal for one network to take another's weights."""
+    return {name: tensor.shape for name, tensor in weights.items()}
 
 
 def _spaces_of(model: Any) -> str:

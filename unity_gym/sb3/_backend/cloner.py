@@ -28,7 +28,7 @@ class Cloner:
                 "instead of cloning."
             )
         self._settings, self._model, self._actor = settings, model, actor
-        self._shown = Demonstrations(settings.demo_path, model, actor)
+        self._shown = Demonstrations(settings.demo_path, actor)
         self._has_likelihoods = isinstance(model, OnPolicyAlgorithm)
         network = model.policy if self._has_likelihoods else model.actor
         self.optimizer = torch.optim.Adam(network.parameters())

@@ -7,7 +7,8 @@ from itertools import accumulate
 import torch
 from torch import Tensor, nn
 
-GAUSSIAN_SCALE = 3  # a sample is divided by this, so the Box cuts off only its tails
+from unity_gym._learning.networks.actions import GAUSSIAN_SCALE
+
 # Finite, so that a branch with no allowed choice is uniform rather than NaN.
 _FORBIDDEN = -1e8
 _NO_CHOICE = -1e9

@@ -16,7 +16,9 @@ class SensorExtractor(BaseFeaturesExtractor):
     """Joins all sensors: images through a CNN like Unity's "simple" one, and the rest flattened."""
 
     def __init__(self, observation_space: spaces.Space[Any], cnn_output_dim: int = 128) -> None:
-        parts = {key: part for key, part in by_key(observation_space).items() if _size(part)}
+        parts = {
+            key: part for key, part in by_key(observation_space).items() if spaces.flatdim(part)
+        }
         encoders = [_encoder(part, cnn_output_dim) for part in parts.values()]
         super().__init__(observation_space, sum(width for _, width in encoders) or 1)
         self._keys = list(parts)
@@ -56,25 +58,15 @@ class _ChannelsFirst(nn.Module):
         return images.permute(0, 3, 1, 2)
 
 
-def he_initialize(layer: nn.Linear) -> None:
-    """Give a layer the first weights that it has in Unity's trainer."""
-    nn.init.kaiming_normal_(layer.weight, nonlinearity="linear")
-    nn.init.zeros_(layer.bias)
-
-
-def _size(space: spaces.Space[Any]) -> int:
-    return spaces.flatdim(space)  # of a discrete state, as one-hot
-
-
 def _encoder(space: Any, cnn_output_dim: int) -> tuple[nn.Module, int]:
     """Return a sensor's encoder and the width of its output."""
     if not isinstance(space, spaces.Box) or len(space.shape) != 3:
-        return nn.Flatten(), _size(space)
+        return nn.Flatten(), spaces.flatdim(space)  # of a discrete state, as one-hot
     # Stable-Baselines3 moves the channels of uint8 images only.
     is_moved = is_image_space(space) and is_image_space_channels_first(space)
     channels, *sides = space.shape if is_moved else (space.shape[2], *space.shape[:2])
     if min(sides) < SMALLEST_SIDE["UnityPolicy"]:
-        return nn.Flatten(), _size(space)
+        return nn.Flatten(), spaces.flatdim(space)
     height, width = (((side - 8) // 4 + 1 - 4) // 2 + 1 for side in sides)
     cnn = nn.Sequential(
         nn.Identity() if is_moved else _ChannelsFirst(),

@@ -20,10 +20,9 @@ from stable_baselines3.common.utils import configure_logger
 from unity_gym._learning.learner import Choice, Decisions, Learner, Policy, Transitions
 from unity_gym._reporting import Warnings
 from unity_gym.sb3._backend.actor import Actor, PolicyOutput, rows_of
-from unity_gym.sb3._backend.checkpoint import learner_state, load_learner_state
+from unity_gym.sb3._backend.checkpoint import load_model_state, model_state
 from unity_gym.sb3._backend.cloner import Cloner
 from unity_gym.sb3._backend.model_env import ObservationConverter, by_key
-from unity_gym.sb3._backend.models import reads_masks
 from unity_gym.sb3._backend.rollout_buffer import check_stock_buffer, fill_buffer
 from unity_gym.sb3._backend.signals import Signals
 from unity_gym.sb3._backend.transitions import EpisodeState, Transition
@@ -102,7 +101,7 @@ class ModelLearner(Learner):
             callback.on_training_end()
 
     def act(self, decisions: Decisions) -> Choice:
-        actor, numbers, steps = self.actor, decisions.episodes.tolist(), decisions.steps.tolist()
+        actor, numbers = self.actor, decisions.episodes.tolist()
         for number in decisions.episodes[decisions.steps == 0].tolist():
             self._open_episodes[number] = EpisodeState()
         episodes = [self._open_episodes[number] for number in numbers]
@@ -114,10 +113,11 @@ class ModelLearner(Learner):
                 running.update(by_key(observations)[key])
         observations = self._as_stored(observations)
         output = self._explore(observations, masks, decisions.memories, episodes)
-        log_probs = [None] * len(steps) if output.log_probs is None else output.log_probs.tolist()
-        columns = episodes, steps, rows_of(observations), masks, output.actions, log_probs
+        rows = len(episodes)
+        log_probs = [None] * rows if output.log_probs is None else output.log_probs.tolist()
+        columns = episodes, rows_of(observations), masks, output.actions, log_probs
         opened = map(Transition, *columns, decisions.memories, output.memories)
-        return actor.as_choice(output)._replace(notes=(np.fromiter(opened, object, len(steps)),))
+        return actor.as_choice(output)._replace(notes=(np.fromiter(opened, object, rows),))
 
     def take(self, transitions: Transitions) -> None:
         convert = self.actor.convert
@@ -128,17 +128,24 @@ class ModelLearner(Learner):
             each.terminated = transitions.terminated.item(row)
             each.truncated = transitions.truncated.item(row)
             each.episode_return = transitions.returns.item(row)
-            each.step = transitions.lengths.item(row) - 1
+            each.episode_length = transitions.lengths.item(row)
             self.queue.append(each)
 
     def snapshot(self) -> Policy:
         return self.actor.frozen_copy()
 
     def state(self) -> dict[str, Any]:
-        return learner_state(self.actor, self.model, self.signals, self.cloner)
+        return model_state(self.actor, self.model) | {
+            "signals": self.signals.state() if self.signals else {},
+            "cloning": self.cloner.optimizer.state_dict() if self.cloner else None,
+        }
 
     def load_state(self, state: dict[str, Any]) -> None:
-        load_learner_state(self.actor, self.model, self.signals, self.cloner, state)
+        load_model_state(self.actor, self.model, state)
+        if self.signals:
+            self.signals.load_state(state.get("signals", {}))
+        if self.cloner and state.get("cloning"):
+            self.cloner.optimizer.load_state_dict(state["cloning"])
 
     def take_transition(self) -> bool:
         """Give the model the next transition of `queue`. Return False to stop `learn`."""
@@ -155,7 +162,7 @@ class ModelLearner(Learner):
         info: dict[str, Any] = {"TimeLimit.truncated": transition.truncated}
         if transition.is_last:
             seconds = round(time.time() - self._started_at, 6)
-            info["episode"] = {"r": transition.episode_return, "l": transition.step + 1}
+            info["episode"] = {"r": transition.episode_return, "l": transition.episode_length}
             info["episode"]["t"] = seconds
             info["terminal_observation"] = transition.next_observation
             model._update_info_buffer([info])
@@ -197,8 +204,8 @@ class ModelLearner(Learner):
     def _update_if_due(self) -> None: ...
 
     def _warn_of_ignored_masks(self, masks: NDArray[np.bool_]) -> None:
-        policy = type(self.model.policy)
-        if not (self.actor.takes_masks or reads_masks(policy) or masks.all()):
+        if self.actor.ignores(masks):
+            policy = type(self.model.policy)
             self._warnings.once(
                 ("masks", self.behavior),
                 f"The agents of {self.behavior!r} mask some actions, and {policy.__name__} "

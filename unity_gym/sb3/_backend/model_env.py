@@ -11,6 +11,7 @@ from stable_baselines3.common.preprocessing import is_image_space, is_image_spac
 from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper, VecNormalize, VecTransposeImage
 
 from unity_gym._envs.interface import AgentInfo
+from unity_gym._spaces import BehaviorSpaces
 from unity_gym._ticks import Observations
 from unity_gym.sb3._backend.one_env import OneEnvVecEnv
 from unity_gym.sb3._spaces import MASK_KEY, VecMaskObservation, with_masks
@@ -24,7 +25,7 @@ class ModelEnv(OneEnvVecEnv):
         self.render_mode = None
         super().__init__(1, info.spaces.observations.space, info.spaces.actions.space)
 
-    def agent_info(self, agent: object = 0) -> AgentInfo:
+    def agent_info(self) -> AgentInfo:
         """Return the behavior's identity and spaces."""
         return self._info
 
@@ -98,7 +99,7 @@ class ObservationConverter:
 
     def __init__(self, env: VecEnv) -> None:
         self._wrappers = [each for each in wrappers_of(env) if not isinstance(each, VecNormalize)]
-        self.spaces = env.env_method("agent_info")[0].spaces
+        self.spaces: BehaviorSpaces = env.env_method("agent_info")[0].spaces
 
     def __call__(self, sensors: Observations, flat_masks: NDArray[np.bool_]) -> Any:
         return self.wrapped(self.spaces.observations.batch(sensors, len(flat_masks)), flat_masks)

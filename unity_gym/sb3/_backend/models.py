@@ -65,10 +65,9 @@ def new_model(
         info, is_unitys and bool(behavior.actions.branches), normalize, arguments.get("gamma")
     )
     try:
-        model = algorithm(kind, env, **arguments)
+        return algorithm(kind, env, **arguments)
     except AssertionError as error:  # how Stable-Baselines3 refuses a space or an argument
         raise ValueError(f"{algorithm.__name__} cannot train {behavior.name!r}: {error}") from None
-    return model
 
 
 def fit_model(model: BaseAlgorithm, info: AgentInfo, normalize: Normalize) -> None:

@@ -10,13 +10,15 @@ from numpy.typing import NDArray
 from stable_baselines3.common.preprocessing import preprocess_obs
 from torch import Tensor, nn
 
-from unity_gym._learning.rewards.reward_signal import RewardSignal, Steps, swish_layers
-from unity_gym.sb3._backend.actor import stacked
+from unity_gym._learning.networks.actions import flat_actions
+from unity_gym._learning.networks.layers import dense_layers
+from unity_gym._learning.rewards.reward_signal import RewardSignal, Steps
+from unity_gym.sb3._backend.actor import Actor, stacked
 from unity_gym.sb3._backend.demonstrations import Demonstrations
 from unity_gym.sb3._backend.extractors import SensorExtractor
-from unity_gym.sb3._backend.model_env import ObservationConverter, by_key
+from unity_gym.sb3._backend.model_env import by_key
 from unity_gym.sb3._backend.transitions import Transition
-from unity_gym.sb3._spaces import MASK_KEY, one_hots
+from unity_gym.sb3._spaces import MASK_KEY
 
 
 class SignalEncoder(nn.Module):
@@ -25,8 +27,8 @@ class SignalEncoder(nn.Module):
     def __init__(self, settings: RewardSignal, space: spaces.Dict, more: int) -> None:
         super().__init__()
         self._keys, self.sensors = list(space), SensorExtractor(space)
-        widths = [settings.hidden_units] * settings.num_layers
-        self.layers = swish_layers(self.sensors.features_dim + more, *widths)
+        inputs = self.sensors.features_dim + more
+        self.layers = dense_layers(inputs, settings.hidden_units, settings.num_layers)
 
     def forward(self, observations: list[Tensor], more: list[Tensor]) -> Tensor:
         sensors = self.sensors(dict(zip(self._keys, observations, strict=True)))
@@ -42,12 +44,11 @@ class ModelSteps:
         actions: The behavior's continuous actions and branches.
     """
 
-    def __init__(self, model: Any) -> None:
+    def __init__(self, model: Any, actor: Actor) -> None:
         parts = by_key(model.observation_space)
         self.space = spaces.Dict([(key, part) for key, part in parts.items() if key != MASK_KEY])
-        self._action_format = ObservationConverter(model.env).spaces.actions
-        self.actions = self._action_format.spec
-        self._model = model
+        self.actions = actor.convert.spaces.actions.spec
+        self._model, self._actor = model, actor
 
     def sample(self, shown: Demonstrations, count: int) -> Steps:
         """Return random steps of a demonstration."""
@@ -69,7 +70,7 @@ class ModelSteps:
         """Take normalized observations, and actions in the model's space."""
         return Steps(
             self._observations(observations),
-            self._tensor(self._flat(actions)),
+            self._flat(actions),
             self._tensor(terminated).float().reshape(-1, 1),
             [] if following is None else self._observations(following),
         )
@@ -81,13 +82,10 @@ class ModelSteps:
         ]
         return [part if part.ndim == 4 else part.flatten(1) for part in floats]
 
-    def _flat(self, actions: NDArray[Any]) -> NDArray[np.float32]:
-        rows, space = len(actions), self._model.action_space
-        if isinstance(space, spaces.Box):
-            actions = actions.clip(-1, 1)
-        sent = self._action_format.from_batch(actions.reshape(rows, *space.shape), rows)
-        taken = one_hots(sent.discrete, self.actions.branches)
-        return np.concatenate([sent.continuous, taken], axis=1, dtype=np.float32)
+    def _flat(self, actions: NDArray[Any]) -> Tensor:
+        sent = self._actor.sent(actions.reshape(len(actions), *self._model.action_space.shape))
+        choices = self._tensor(sent.discrete).long()
+        return flat_actions(self.actions, self._tensor(sent.continuous), choices)
 
     def _tensor(self, values: Any) -> Tensor:
         return torch.as_tensor(values, device=self._model.device)

@@ -16,6 +16,7 @@ from unity_gym._learning.rewards.gail import GAIL, GailNetwork
 from unity_gym._learning.rewards.reward_signal import RewardSignal, SignalNetwork, Steps
 from unity_gym._learning.rewards.rnd import RND, RndNetwork
 from unity_gym.sb3._backend.actor import Actor
+from unity_gym.sb3._backend.checkpoint import tensor_shapes
 from unity_gym.sb3._backend.demonstrations import Demonstrations
 from unity_gym.sb3._backend.signal_inputs import ModelSteps, SignalEncoder
 from unity_gym.sb3._backend.transitions import Transition
@@ -27,7 +28,7 @@ class Signals:
     """Their rewards go to the model's update alone, and so never into a return."""
 
     def __init__(self, settings: Sequence[RewardSignal], model: Any, actor: Actor) -> None:
-        self._model, self._form = model, ModelSteps(model)
+        self._model, self._form = model, ModelSteps(model, actor)
         self._optimizers: dict[SignalNetwork, torch.optim.Optimizer] = {}
         for each in settings:
             network = self._network_for(each, actor).to(model.device)
@@ -83,7 +84,7 @@ class Signals:
         """Take over what `state` returned. A signal that it lacks stays new."""
         for network, optimizer in self._optimizers.items():
             if saved := state.get(network.name):
-                if _shapes(saved["network"]) != _shapes(network.state_dict()):
+                if tensor_shapes(saved["network"]) != tensor_shapes(network.state_dict()):
                     raise ValueError(
                         f"Its {network.name} was saved with other network sizes or inputs."
                     )
@@ -99,7 +100,7 @@ class Signals:
         if isinstance(settings, RND):
             return RndNetwork(settings, new_encoder, rewards_arrival=True)
         if isinstance(settings, GAIL):
-            shown = Demonstrations(settings.demo_path, self._model, actor)
+            shown = Demonstrations(settings.demo_path, actor)
             return GailNetwork(settings, new_encoder, form.actions, partial(form.sample, shown))
         raise TypeError(
             f"A reward signal is a Curiosity(), an RND() or a GAIL(), not {settings!r}."
@@ -128,7 +129,3 @@ class Signals:
             optimizer.step()
             for key, value in values.items():
                 self._model.logger.record_mean(f"train/{network.name}_{key}", value.item())
-
-
-def _shapes(tensors: Mapping[str, Tensor]) -> dict[str, torch.Size]:
-    return {name: tensor.shape for name, tensor in tensors.items()}

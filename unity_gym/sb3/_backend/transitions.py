@@ -24,7 +24,6 @@ class Transition:
     """
 
     episode: EpisodeState
-    step: int  # in its episode, from 0
     observation: Any
     mask: NDArray[np.bool_]
     action: NDArray[Any]
@@ -32,7 +31,8 @@ class Transition:
     memory: NDArray[np.float32]  # before the decision
     next_memory: NDArray[np.float32]
     reward: float = 0.0
-    episode_return: float = 0.0
+    episode_return: float = 0.0  # so far, like the length
+    episode_length: int = 0
     next_observation: Any = None
     terminated: bool = False
     truncated: bool = False
@@ -40,7 +40,7 @@ class Transition:
     @property
     def is_first(self) -> bool:
         """Whether its episode begins with it."""
-        return self.step == 0
+        return self.episode_length == 1
 
     @property
     def is_last(self) -> bool:

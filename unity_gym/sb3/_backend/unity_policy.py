@@ -15,7 +15,7 @@ from stable_baselines3.common.utils import obs_as_tensor
 from torch import Tensor, nn
 
 from unity_gym.sb3._backend.distribution import ActionLayout, UnityDistribution
-from unity_gym.sb3._backend.extractors import SensorExtractor, WithoutMask, he_initialize
+from unity_gym.sb3._backend.extractors import SensorExtractor, WithoutMask
 from unity_gym.sb3._backend.model_env import by_key
 from unity_gym.sb3._spaces import MASK_KEY
 
@@ -114,11 +114,11 @@ class UnityPolicy(ActorCriticPolicy):
             self.optimizer = self.optimizer_class(self.parameters(), **options)
 
     def _initialize_as_unity(self) -> None:
-        for layer in self.mlp_extractor.modules():
-            if isinstance(layer, nn.Linear):
-                he_initialize(layer)
         assert isinstance(self.action_net, nn.Linear)
-        he_initialize(self.action_net)
+        for layer in (*self.mlp_extractor.modules(), self.action_net):
+            if isinstance(layer, nn.Linear):
+                nn.init.kaiming_normal_(layer.weight, nonlinearity="linear")
+                nn.init.zeros_(layer.bias)
         self.action_net.weight.data[: self.layout.continuous] *= _MEAN_GAIN
         self.action_net.weight.data[self.layout.continuous :] *= _SCORE_GAIN
         nn.init.xavier_uniform_(self.value_net.weight)
