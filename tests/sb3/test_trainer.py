@@ -21,6 +21,7 @@ from tests.sb3.training import TINY, Rollouts, log_of
 from tests.scripted import Tick, asks, ends, floats
 from unity_gym import UnityAsyncEnv, UnityVectorEnv
 from unity_gym._envs.interface import EnvInterface, random_chooser
+from unity_gym.demos import Recorder
 from unity_gym.errors import UnityWarning
 from unity_gym.sb3 import Trainer, UnityVecEnv
 from unity_gym.side_channels._stats import STATS_ID
@@ -257,6 +258,15 @@ def test_a_behavior_with_no_model_needs_a_policy(trainer):
     own.add(PPO, "MlpPolicy", **SHORT)
     own.learn(16)
     assert trainer.script.sent("Late?team=0")[1:] == [[[7]]] * 15
+
+
+def test_a_recorder_around_the_env_leaves_out_the_behavior_that_a_policy_plays(trainer):
+    env = trainer(two_behaviors(), policies={"Late": lambda batch: [[7]] * len(batch)}).env
+    own = Trainer(recorder := Recorder(env))
+    own.add(PPO, "MlpPolicy", **SHORT)
+    own.learn(16)
+    assert list(recorder.demos) == ["Agent"]
+    assert sum(map(len, recorder.demo.episodes)) == 16
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from typing_extensions import Self
 
 from unity_gym._envs.async_env import UnityAsyncEnv
 from unity_gym._envs.base_env import row_of
-from unity_gym._envs.interface import EnvInterface
+from unity_gym._envs.interface import USE_POLICIES, EnvInterface
 from unity_gym._envs.vector_env import UnityVectorEnv
 from unity_gym._spaces import BehaviorSpaces
 from unity_gym._spaces.batches import AgentBatch, EpisodeEnds
@@ -209,8 +209,9 @@ class AsyncRecorder(_BatchRecorder):
         """
         self.env.send(actions)
         for name, slots in self._deciding.items():
-            sent = self._spaces_of(name).actions.from_batch(actions[name], len(slots))
-            self._log.add_actions(slots, sent)
+            if actions[name] is not USE_POLICIES:
+                sent = self._spaces_of(name).actions.from_batch(actions[name], len(slots))
+                self._log.add_actions(slots, sent)
 
     def _spaces_of(self, name: str) -> BehaviorSpaces:
         return EnvInterface(self.env).agent_info(name).spaces
