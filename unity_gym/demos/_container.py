@@ -75,7 +75,7 @@ class Container:
 
     def _frame_at(self, place: int) -> tuple[bytes, int] | None:
         try:
-            size, prefix = _varint_at(self._data[place : place + _LONGEST_VARINT], 0)
+            size, prefix = _leading_varint(self._data[place : place + _LONGEST_VARINT])
         except IndexError:
             return None
         end = place + prefix + size
@@ -127,9 +127,9 @@ def _parsed(kind: Any, data: bytes) -> Any:
         return None
 
 
-def _varint_at(data: bytes | memoryview, place: int) -> tuple[int, int]:
-    """Return the varint at `place`, and where it ends."""
-    value = shift = 0
+def _leading_varint(data: bytes) -> tuple[int, int]:
+    """Return the varint that `data` starts with, and its length."""
+    value = shift = place = 0
     while data[place] & 0x80:
         value |= (data[place] & 0x7F) << shift
         place, shift = place + 1, shift + 7

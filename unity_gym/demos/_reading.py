@@ -78,8 +78,7 @@ def read(
     guessed: list[Path] = []
     for file in _files(expanded_path(path)):
         try:
-            Budget(max_bytes).check(file.stat().st_size)
-            container = Container(file.read_bytes())
+            container = _container_in(file, max_bytes)
             recording = decoded(container, decoding, spec, budget)
         except DemoError as error:
             raise DemoError(f"Cannot read {file}. {error}") from None
@@ -119,9 +118,7 @@ def read_for_scene(path: str | os.PathLike[str], alignment: Alignment, scene: Ac
     """Like `read`, but use the scene's sizes for the branches that the files do not declare."""
     # A file that declares all its branches keeps them, so that a difference shows.
     try:
-        first = _files(expanded_path(path))[0]
-        Budget(_MAX_BYTES).check(first.stat().st_size)
-        declared = action_spec_of(Container(first.read_bytes()).brain)
+        declared = action_spec_of(_container_in(_files(expanded_path(path))[0], _MAX_BYTES).brain)
     except (DemoError, ProtocolError):
         declared = scene  # `read` will report the error
     is_partial = len(declared.branches) < len(scene.branches) and not (
@@ -137,6 +134,11 @@ def _files(path: Path) -> list[Path]:
     if not (files := sorted(file for file in path.glob("[!.]*.demo") if file.is_file())):
         raise DemoError(f"The folder {path} has no .demo file.")
     return files
+
+
+def _container_in(file: Path, max_bytes: int) -> Container:
+    Budget(max_bytes).check(file.stat().st_size)
+    return Container(file.read_bytes())
 
 
 def _warnings(container: Container, recording: Recording, lag: int) -> Iterator[str]:

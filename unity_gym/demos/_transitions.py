@@ -8,7 +8,7 @@ import numpy as np
 from gymnasium import Space
 from numpy.typing import NDArray
 
-from unity_gym._envs.interface import AgentInfo, BaseEnv, EnvInterface
+from unity_gym._envs.interface import BaseEnv, EnvInterface
 from unity_gym._spaces import BehaviorSpaces
 from unity_gym._ticks import joined_actions
 from unity_gym.demos._checks import CheckedEpisode
@@ -89,10 +89,7 @@ def transitions(
 
 def spaces_of(env: Any, agent: int | str | None) -> BehaviorSpaces:
     """Return the spaces of an agent, or of the env's only behavior."""
-    # The trainer and the other adapters pass one of these two in place of an env.
-    if isinstance(env, AgentInfo):
-        return env.spaces
-    if isinstance(env, BehaviorSpaces):
+    if isinstance(env, BehaviorSpaces):  # from `sb3.Trainer`, in place of an env
         return env
     if not isinstance(unity := getattr(env, "unwrapped", env), BaseEnv):
         raise TypeError(f"transitions takes a unity_gym env, not a {type(unity).__name__}.")

@@ -142,7 +142,7 @@ class OutgoingMessage:
 
 def require_more(message: IncomingMessage, what: str) -> None:
     """Raise `ProtocolError` at the end of the payload, for a field that has no default."""
-    if message.offset >= len(message.buffer):
+    if message._exhausted():
         raise ProtocolError(f"A side-channel message ends before {what}.")
 
 

@@ -116,7 +116,7 @@ def _store_checked(sampler: Sampler, **fields: object) -> None:
 
 PARAMETERS_ID = uuid.UUID("534c891e-810f-11ea-a9d0-822485860400")
 
-Parameter = float | UniformSampler | GaussianSampler | MultiRangeSampler
+Parameter = float | Sampler
 
 
 class EnvironmentParametersChannel(SideChannel):
