@@ -1,11 +1,7 @@
 """Check that files written with "trainer" give our pairs in the loader of mlagents 1.1.0.
 
-That loader needs Python 3.10 and an environment of its own, but no torch:
-
-    python3.10 -m venv ml
-    ml/bin/pip install --no-deps --ignore-requires-python mlagents==1.1.0 mlagents-envs==1.1.0
-    ml/bin/pip install "numpy<1.24" "protobuf<3.21" pillow h5py
-    python -m tools.compare_demos ml/bin/python [FILE.demo ...]
+    tools/install_unitys_trainer.sh peer
+    python -m tools.compare_demos peer/bin/python [FILE.demo ...]
 
 It checks a demo with every kind of sensor, and then each file, read and written anew.
 """

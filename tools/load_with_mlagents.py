@@ -1,21 +1,15 @@
 """Save the pairs that mlagents 1.1.0 makes of a `.demo` file. `compare_demos.py` runs this."""
 
 import sys
-import types
 
 import numpy as np
-
-# The loader's one path to torch is this import, for a class that it never uses.
-UNUSED = "mlagents.trainers.torch_entities.action_log_probs"
+from mlagents.trainers.buffer import BufferKey
+from mlagents.trainers.demo_loader import demo_to_buffer
+from mlagents.trainers.trajectory import ObsUtil
 
 
 def main(source, target):
     """Write each column of the trainer's buffer to the `.npz` file `target`."""
-    sys.modules[UNUSED] = types.SimpleNamespace(LogProbsTuple=object)
-    from mlagents.trainers.buffer import BufferKey
-    from mlagents.trainers.demo_loader import demo_to_buffer
-    from mlagents.trainers.trajectory import ObsUtil
-
     spec, buffer = demo_to_buffer(source, sequence_length=1)
     keys = {
         "continuous": BufferKey.CONTINUOUS_ACTION,
