@@ -19,6 +19,11 @@ PACKAGE = "unity_gym"
 INTERNAL_METHODS = {"__init_subclass__", "__new__", "__del__", "__post_init__"}
 INTERNAL_METHODS |= {"__reduce__", "__setstate__"}
 LEFT_OUT_OF_THE_MANUAL = "For unity_gym's own extras"  # how the docstring of such a method begins
+# Made because users gain. Each has its upgrade step in the changelog. Empty this at a release.
+INTENDED = {
+    "unity_gym.demos.read: Parameter default was changed: alignment",
+    "unity_gym.demos.transitions: Parameter default was changed: alignment",
+}
 
 
 def is_left_out_of_the_manual(target):
@@ -122,9 +127,9 @@ def main():
     objects = public_objects(parser.parse_args().tree)
     with unpacked_release() as release:
         released = public_objects(release)
-    if changes := list(breaking_changes(released, objects)):
+    if changes := [each for each in breaking_changes(released, objects) if each not in INTENDED]:
         sys.exit("\n".join(changes))
-    print(f"All {len(released)} public names of {VERSION} are compatible.")
+    print(f"All {len(released)} public names of {VERSION} are compatible, but for {len(INTENDED)}.")
 
 
 if __name__ == "__main__":

@@ -2,8 +2,12 @@
 
 import math
 import numbers
+import operator
+import struct
 from collections.abc import Iterable
 from typing import Any, TypeVar
+
+import numpy as np
 
 from unity_gym._reporting import option_name
 
@@ -51,3 +55,47 @@ def listed(name: str, value: Any, kind: Any) -> list[Any] | None:
     if not items or not all(isinstance(item, kind) for item in items):
         raise ValueError(f"{name} must be a name, a list of names, or None for all, not {value!r}.")
     return items
+
+
+def checked_int32(value: Any, name: str) -> int:
+    """Return `value` as an `int`, or raise unless 32 bits hold it."""
+    try:
+        number = operator.index(value)
+    except TypeError:
+        raise TypeError(f"{name} must be an integer, not {value!r}.") from None
+    if not -(2**31) <= number < 2**31:
+        raise ValueError(f"{name} must fit a signed 32-bit integer, and {number} does not.")
+    return number
+
+
+def checked_float32(value: Any, name: str) -> float:
+    """Return `value` as a `float`, or raise unless 32 bits hold it."""
+    if isinstance(value, np.ndarray | np.generic) and value.size == 1:
+        value = value.item()
+    try:
+        if isinstance(value, str | bytes | bytearray):  # `float` would parse these.
+            raise TypeError
+        number = float(value)
+        struct.pack("<f", number)
+    except TypeError:
+        raise TypeError(f"{name} must be a number, not {value!r}.") from None
+    except OverflowError:
+        raise ValueError(f"{name} must fit a 32-bit float, and {value!r} does not.") from None
+    return number
+
+
+def checked_finite(value: object, name: str) -> float:
+    """Return `value` as `checked_float32` does, but refuse NaN and infinity too."""
+    number = checked_float32(value, name)
+    if not math.isfinite(number):
+        raise ValueError(f"{name} must be finite, not {number}.")
+    return number
+
+
+def checked_ascii(value: object, name: str) -> str:
+    """Return `value` if it is a string that Unity can read, or raise."""
+    if not isinstance(value, str):
+        raise TypeError(f"{name} must be a string, not {value!r}.")
+    if not value.isascii():
+        raise ValueError(f"{name} must be ASCII, not {value!r}. Unity reads only ASCII strings.")
+    return value

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
+RUN_STATUS_FILE = "unity_gym_run.json"  # marks the folder of a training run
 DRAFT_PATTERN = f".{'[0-9a-f]' * 32}.tmp"  # a glob for the files that `open_atomic` first writes
 
 

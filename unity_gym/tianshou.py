@@ -7,8 +7,7 @@ from gymnasium import spaces
 from numpy.typing import ArrayLike, NDArray
 from typing_extensions import Self, Unpack
 
-from unity_gym._envs.base_env import row_of
-from unity_gym._envs.interface import EnvInterface
+from unity_gym._envs.interface import EnvInterface, row_of
 from unity_gym._envs.option_help import shows_options
 from unity_gym._envs.vector_env import UnityVectorEnv
 from unity_gym._options import Build, EnvKeywords

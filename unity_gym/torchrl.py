@@ -11,8 +11,7 @@ from gymnasium.vector.utils import create_empty_array
 from pettingzoo import ParallelEnv
 
 from unity_gym._envs.aec_env import UnityAECEnv
-from unity_gym._envs.base_env import row_of, step_info
-from unity_gym._envs.interface import EnvInterface
+from unity_gym._envs.interface import EnvInterface, row_of, step_info
 from unity_gym._envs.parallel_env import UnityParallelEnv
 from unity_gym._envs.single_env import UnityEnv
 from unity_gym._envs.vector_env import UnityVectorEnv

@@ -128,12 +128,12 @@ def test_episodes_hold_every_step_and_survive_a_round_trip(folder, expectations,
 
 def test_unitys_conversion_for_its_trainer_has_the_pairs_of_the_original(folder):
     original = demos.read(folder / "v0_10_gridworld.demo")
-    converted = demos.read(folder / "v0_12_gridworld_converted.demo", "trainer")
+    converted = demos.read(folder / "v0_12_gridworld_converted.demo")
     assert [e.actions.tolist() for e in original.episodes] == [
         e.actions.tolist() for e in converted.episodes
     ]
     with pytest.warns(UnityWarning, match="aligned for Unity's trainer"):
-        demos.read(folder / "v0_12_gridworld_converted.demo")
+        demos.read(folder / "v0_12_gridworld_converted.demo", "recorder")
 
 
 def test_a_user_reads_a_recording_writes_it_back_and_hears_of_a_cut(folder, tmp_path):

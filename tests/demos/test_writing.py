@@ -41,6 +41,7 @@ def test_a_written_file_reads_back_equal(tmp_path, kind, order, alignment):
     demo, path = sample_demo(*kind), tmp_path / "new folder" / "démo with a very long name.demo"
     demos.write(path, demo, alignment, float_image_order=order)
     assert_equal(demos.read(path, alignment), demo)
+    assert_equal(demos.read(path), demo)
 
 
 def test_a_file_that_the_first_release_wrote_still_opens():
@@ -56,8 +57,15 @@ def test_a_pickle_names_no_private_module():
 
 def test_reading_a_trainers_file_as_a_recorders_warns(tmp_path):
     demos.write(tmp_path / "a.demo", sample_demo(), "trainer")
-    with pytest.warns(UnityWarning, match='Pass alignment="trainer"'):
-        demos.read(tmp_path / "a.demo")
+    with pytest.warns(UnityWarning, match="one step late"):
+        demos.read(tmp_path / "a.demo", "recorder")
+
+
+def test_each_file_of_a_folder_is_read_with_its_own_alignment(tmp_path):
+    demo = sample_demo()
+    for alignment in ("recorder", "trainer"):
+        demos.write(tmp_path / f"{alignment}.demo", demo, alignment)
+    assert_equal(demos.read(tmp_path), replace(demo, episodes=demo.episodes * 2))
 
 
 def test_episodes_can_be_trimmed_and_merged(tmp_path):

@@ -13,6 +13,10 @@ from tests.scripted import asks, ends, floats
 from tests.train.other_device import DEVICE, OtherDevice
 from tests.train.runs import SMALL, state
 from unity_gym import UnityVectorEnv, demos
+from unity_gym._learning.networks import NetworkSpec
+from unity_gym._specs import ActionSpec, SensorSpec
+from unity_gym._train.config.config_file import validated
+from unity_gym._train.learners import device_for
 
 THERE = {"torch_settings": {"device": str(DEVICE)}}
 NETWORKS = {"hidden_units": 8, "normalize": True, "vis_encode_type": "match3"}
@@ -101,3 +105,20 @@ def test_a_run_moves_there_and_back(scripted, trainer):
         run = unity_gym.train("scene", settings | THERE, steps=144, resume=True)
     assert run.complete
     assert not torch.equal(state()["weights"]["actor.head.linear.weight"], before)
+
+
+@pytest.mark.parametrize(
+    ("trainer", "shape", "kind"),
+    [
+        ("ppo", (4,), "cpu"),
+        ("sac", (4,), "cpu"),
+        ("poca", (4,), "cuda"),
+        ("ppo", (20, 20, 3), "cuda"),
+    ],
+)
+def test_a_gpu_is_chosen_where_it_gains(monkeypatch, trainer, shape, kind):
+    monkeypatch.setattr("torch.cuda.is_available", lambda: True)
+    settings = validated({"default_settings": {"trainer_type": trainer}}, "test").default_settings
+    sensor = SensorSpec("sensor", "sensor", 0, shape, np.dtype(np.float32))
+    spec = NetworkSpec.for_sensors([sensor], ActionSpec(continuous=1))
+    assert device_for(None, settings, spec, None).type == kind

@@ -71,11 +71,12 @@ def test_a_word_that_is_no_build_and_no_config_is_refused(scripted):
     assert not script.players
 
 
-def test_a_package_that_cannot_load_the_model_is_named_first(scripted, monkeypatch):
+@pytest.mark.parametrize("package", ["1.0.8", "0.16.0", ""])
+def test_a_package_that_cannot_load_the_model_is_named_first(scripted, monkeypatch, package):
     from tests import scripted as module
 
     hello = module.hello
-    monkeypatch.setattr(module, "hello", lambda: hello("1.0.0", "1.0.8"))
+    monkeypatch.setattr(module, "hello", lambda: hello("1.0.0", package))
     scripted(episodes())
     assert "upgrade the package to 2.0" in said(*small("--steps", 64)).split("Training")[0]
 

@@ -16,7 +16,7 @@ from unity_gym._cli.decision_pattern import DecisionPattern
 from unity_gym._cli.target import Target, option
 from unity_gym._cli.terminal import err, out, plain
 from unity_gym._connection.process import is_builtin, read_contents
-from unity_gym._envs.base_env import random_chooser
+from unity_gym._envs.interface import random_chooser
 from unity_gym._reporting import counted
 from unity_gym._results.audit import BehaviorAudit
 from unity_gym._results.findings import Finding

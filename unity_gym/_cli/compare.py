@@ -13,7 +13,7 @@ from unity_gym._cli.paths import run_at
 from unity_gym._cli.score_tables import interval_text
 from unity_gym._cli.target import Target, option
 from unity_gym._cli.terminal import empty_table, json_number, plain, plain_line, progress_bar
-from unity_gym._envs.base_env import random_chooser
+from unity_gym._envs.interface import random_chooser
 from unity_gym._results.comparison import Ranked, ranked_by_elo, ranked_by_return
 from unity_gym._results.counted_episodes import EpisodeScore
 from unity_gym._results.evaluation import played_episodes

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from unity_gym._cli.paths import output_file
-from unity_gym._envs.base_env import Chooser, PendingDecisions
+from unity_gym._envs.interface import Chooser, PendingDecisions
 from unity_gym._runner.episodes import TickEvents
 from unity_gym._ticks import Actions
 from unity_gym.demos._episode_log import EpisodeLog, Outcome
@@ -26,7 +26,7 @@ class DemoRecorder:
             outcome = Outcome(end.observation, end.reward, end.group_reward)
             self._log.add_end(end.slot, outcome, end.truncated)
         for batch in events.decisions:
-            self._log.add_decisions(batch.slots, batch)
+            self._log.add_decisions(batch)
 
     def choose(self, pending: PendingDecisions) -> Actions:
         """Return the actions, and record them."""

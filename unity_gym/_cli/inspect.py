@@ -8,7 +8,7 @@ from unity_gym._cli.inspect_files import inspect_demo, inspect_model
 from unity_gym._cli.lines_to_copy import python_line, train_line
 from unity_gym._cli.target import Target, option
 from unity_gym._cli.terminal import err, out, plain
-from unity_gym._envs.base_env import random_chooser
+from unity_gym._envs.interface import random_chooser
 from unity_gym._files import expanded_path
 from unity_gym._reporting import counted, one_line
 from unity_gym._results.run_folder import is_run

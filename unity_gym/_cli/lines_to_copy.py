@@ -6,6 +6,7 @@ import sys
 from typing import Any
 
 from unity_gym._cli.target import FLAGS, Target
+from unity_gym._options import EDITOR
 
 
 def python_line(build: str | None, target: Target, kind: type[Any], needs: dict[str, Any]) -> str:
@@ -16,7 +17,7 @@ def python_line(build: str | None, target: Target, kind: type[Any], needs: dict[
 
 def train_line(build: str | None, target: Target) -> str:
     """Return the command that trains on the build, with the target's options."""
-    words = ["unity-gym", "train", build or "editor"]
+    words = ["unity-gym", "train", build or EDITOR]
     for name, given in vars(target).items():
         if isinstance(given, bool):
             words.append(FLAGS[name] if given else f"--no-{name}")

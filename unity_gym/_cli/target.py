@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
+from unity_gym._options import EDITOR
 from unity_gym._results.game import Game, launched
 
 PLAYER_ARGS = "--env-args"
@@ -117,7 +118,7 @@ class Target:
 
     def env_build(self) -> str | None:
         """Return the build as an env takes it."""
-        return None if self.build == "editor" else self.build
+        return None if self.build == EDITOR else self.build
 
     def launched(self) -> AbstractContextManager[Game]:
         """Start a player with these options, for the time of a `with` block."""

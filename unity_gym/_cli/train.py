@@ -11,6 +11,7 @@ from unity_gym._cli.score_tables import ScoreTables
 from unity_gym._cli.target import Target, option
 from unity_gym._cli.terminal import err, plain_line
 from unity_gym._cli.unitys_flags import UnitysFlags
+from unity_gym._options import EDITOR
 from unity_gym._train.api import read_settings, require_train_extra, run_with, say
 
 if TYPE_CHECKING:
@@ -146,7 +147,7 @@ def train(
     build, config = _build_and_config([target.build, config_word], env, config)
     keys = unitys.overrides() | dict(map(parsed_override, overrides or ()))
     if env:  # in the form of mlagents-learn, the build does not name the run
-        build, keys["env_settings.env_path"] = None, None if env == "editor" else env
+        build, keys["env_settings.env_path"] = None, None if env == EDITOR else env
     if target.seed == -1:
         target, keys["env_settings.seed"] = replace(target, seed=None), -1
     flags = Flags(

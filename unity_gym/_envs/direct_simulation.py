@@ -2,7 +2,7 @@
 
 from typing_extensions import Unpack
 
-from unity_gym._connection.protocol.generations import is_before_package_3
+from unity_gym._connection.protocol.generations import is_before_package
 from unity_gym._connection.protocol.sensors import declares_channels_first
 from unity_gym._envs.simulation import Simulation
 from unity_gym._options import Build, SimulationKeywords
@@ -38,6 +38,6 @@ class DirectSimulation(Simulation):
 
     def declares_channels_first(self, sensor: SensorSpec) -> bool:
         """Return whether the build declares this sensor as channel, height, width."""
-        by_default = not is_before_package_3(self.package_version)
+        by_default = not is_before_package(self.package_version, 3)
         is_image = len(sensor.shape) == 3
         return is_image and declares_channels_first(sensor.dimension_properties, by_default)

@@ -5,7 +5,7 @@ They take the runner's and the connection's names from here too, so this is a li
 
 from typing import Any
 
-from unity_gym._connection.protocol.generations import NEWEST, is_before_package_3
+from unity_gym._connection.protocol.generations import NEWEST, is_before_package
 from unity_gym._connection.session import player_seed
 from unity_gym._envs.async_env import USE_POLICIES, UnityAsyncEnv
 from unity_gym._envs.base_env import (
@@ -15,6 +15,8 @@ from unity_gym._envs.base_env import (
     Chooser,
     PendingDecisions,
     random_chooser,
+    row_of,
+    step_info,
 )
 from unity_gym._envs.named_env import NamedEnv
 from unity_gym._options import EnvOptions
@@ -44,9 +46,11 @@ __all__ = [
     "Episodes",
     "PendingDecisions",
     "Step",
-    "is_before_package_3",
+    "is_before_package",
     "player_seed",
     "random_chooser",
+    "row_of",
+    "step_info",
 ]
 
 AGENT_INFO_METHOD = "_agent_info"  # for an env in another process, whose methods are called by name

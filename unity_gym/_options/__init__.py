@@ -21,6 +21,7 @@ from unity_gym._options.env import (
 from unity_gym._options.player import PlayerKeywords, PlayerOptions
 
 __all__ = [
+    "EDITOR",
     "Build",
     "DecodingKeywords",
     "DecodingOptions",
@@ -35,6 +36,7 @@ __all__ = [
 ]
 
 Build: TypeAlias = str | os.PathLike[str] | None
+EDITOR = "editor"  # how a command or a config names the Editor, where Python has None
 
 
 class Options:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any, TypeAlias
 
 from unity_gym._checks import checked_integer
-from unity_gym._envs.base_env import Chooser
+from unity_gym._envs.interface import Chooser
 from unity_gym._options import Build
 from unity_gym._reporting import in_python
 from unity_gym._results.counted_episodes import EpisodeScore, Shares

@@ -5,7 +5,7 @@ from contextlib import closing, contextmanager
 from functools import partial
 from typing import Any, cast
 
-from unity_gym._envs.base_env import Chooser, PendingDecisions
+from unity_gym._envs.interface import Chooser, PendingDecisions
 from unity_gym._envs.player_owner import summary_of
 from unity_gym._envs.summary import Summary
 from unity_gym._options import Build, EnvKeywords

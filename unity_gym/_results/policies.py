@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from unity_gym._envs.base_env import Chooser, PendingDecisions, random_chooser
+from unity_gym._envs.interface import Chooser, PendingDecisions, random_chooser
 from unity_gym._reporting import did_you_mean, option_name
 from unity_gym._runner.episodes import TickEvents
 from unity_gym._specs import for_behavior, split_key

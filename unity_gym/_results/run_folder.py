@@ -7,12 +7,11 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from unity_gym._files import DRAFT_PATTERN, safe_file_name, write_atomic
+from unity_gym._files import DRAFT_PATTERN, RUN_STATUS_FILE, safe_file_name, write_atomic
 from unity_gym._specs import split_key
 
 CONFIG_FILE, LOCK_FILE = "configuration.yaml", ".lock"
 _FORMAT = 2
-_STATUS = "unity_gym_run.json"
 _UNITYS_FILES = ("run_logs/training_status.json", "run_logs/timers.json", "*/checkpoint.pt")
 _LONGEST_NAME = 60  # in characters, of which each can take four bytes
 _WINDOWS_DEVICE = re.compile(r"(?i)(con|prn|aux|nul|com\d|lpt\d) *(\.|$)")
@@ -45,7 +44,7 @@ class RunFolder:
                 "To go on from it in a new one, pass --resume. Or choose another --run-id."
             )
         self._as_found = self._fingerprint()
-        if (path / _STATUS).exists():
+        if (path / RUN_STATUS_FILE).exists():
             self._read_status()
         elif path.exists() and any(not file.name.startswith(".") for file in path.iterdir()):
             raise ValueError(
@@ -56,11 +55,11 @@ class RunFolder:
     @classmethod
     def existing(cls, path: Path) -> "RunFolder":
         """Return a run to be read, or raise `ValueError` if there is none."""
-        if not (path / _STATUS).is_file():
+        if not (path / RUN_STATUS_FILE).is_file():
             runs = sorted(
                 str(file.parent)
                 for near in (path, path.parent)
-                for file in near.glob(f"*/{_STATUS}")
+                for file in near.glob(f"*/{RUN_STATUS_FILE}")
             )
             hint = f" Runs nearby: {', '.join(runs[:5])}." if runs else ""
             raise ValueError(f"{str(path)!r} is not the folder of a run of unity-gym.{hint}")
@@ -93,7 +92,7 @@ class RunFolder:
             for folder in (self.path, *map(self.folder, self.behaviors)):
                 for draft in folder.glob(DRAFT_PATTERN):  # of a save that was killed
                     draft.unlink()
-            if not (self.path / _STATUS).exists():
+            if not (self.path / RUN_STATUS_FILE).exists():
                 self._write_status()
             yield
 
@@ -132,7 +131,7 @@ class RunFolder:
     def add_behaviors(self, names: Iterable[str]) -> None:
         """Give each new behavior a folder whose name is free, on every system."""
         own = self.checkpoint, self.config, self.logs, self.progress, self.report
-        fixed = (*(each.name for each in own), _STATUS)
+        fixed = (*(each.name for each in own), RUN_STATUS_FILE)
         for behavior in [name for name in names if name not in self.behaviors]:
             folders = [each["folder"] for each in self.behaviors.values()]
             taken = {n.casefold() for n in (*fixed, *folders, *(f"{n}.onnx" for n in folders))}
@@ -198,19 +197,19 @@ class RunFolder:
 
     def _is_others(self, name: str) -> bool:
         place, model = self.path / name, self.path / f"{name}.onnx"
-        return place.is_file() or (place / _STATUS).exists() or model.exists()
+        return place.is_file() or (place / RUN_STATUS_FILE).exists() or model.exists()
 
     def _fingerprint(self) -> list[int]:
-        files = (self.path / _STATUS, self.checkpoint)
+        files = (self.path / RUN_STATUS_FILE, self.checkpoint)
         return [file.stat().st_mtime_ns for file in files if file.exists()]
 
     def _write_status(self) -> None:
         status = {"format": _FORMAT, "behaviors": self.behaviors, "options": self.options}
         status |= {"outcome": self.outcome, "files": sorted(self._files)}
-        write_atomic(self.path / _STATUS, [json.dumps(status, indent=2).encode()])
+        write_atomic(self.path / RUN_STATUS_FILE, [json.dumps(status, indent=2).encode()])
 
     def _read_status(self) -> None:
-        path = self.path / _STATUS
+        path = self.path / RUN_STATUS_FILE
         try:
             status = json.loads(path.read_bytes())
             if status["format"] <= _FORMAT:
@@ -250,7 +249,7 @@ def folder_lock(folder: Path, refusal: str) -> AbstractContextManager[object]:
 
 def is_run(path: Path) -> bool:
     """Tell whether unity-gym or `mlagents-learn` wrote the folder."""
-    return (path / _STATUS).is_file() or is_unitys_run(path)
+    return (path / RUN_STATUS_FILE).is_file() or is_unitys_run(path)
 
 
 def is_unitys_run(path: Path) -> bool:

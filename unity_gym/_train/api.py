@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from unity_gym._checks import checked_integer, optional_integer
-from unity_gym._options import Build
+from unity_gym._options import EDITOR, Build
 from unity_gym._reporting import printable
 from unity_gym._results.history import Summary
 from unity_gym._results.run import Run
@@ -91,7 +91,7 @@ def train(
     require_train_extra()
     from rich.console import Console
 
-    from unity_gym._train.config.flags import EDITOR, Flags
+    from unity_gym._train.config.flags import Flags
 
     own = {name: options.pop(name) for name in _OWN_OPTIONS if name in options}
     players = None if num_processes is _ONE else checked_integer("num_processes", num_processes, 1)

@@ -101,10 +101,13 @@ def read_demonstrations(learner: TorchLearner, behavior: BehaviorSpec) -> None:
         learner.cloner.demonstration = read_demonstration(str(cloning.demo_path), behavior)
 
 
-def device_for(wanted: str | None, spec: NetworkSpec, support: Support) -> torch.device:
+def device_for(
+    wanted: str | None, settings: BehaviorSettings, spec: NetworkSpec, support: Support
+) -> torch.device:
     """Return a device of torch that this machine has. Plain vectors are faster on the CPU."""
     if wanted is None:
-        return torch.device("cuda" if is_heavy(spec) and torch.cuda.is_available() else "cpu")
+        gains = is_heavy(spec) or settings.trainer_type == "poca"  # its critic has attention
+        return torch.device("cuda" if gains and torch.cuda.is_available() else "cpu")
     if torch.get_device_module(torch.device(wanted)).is_available():
         return torch.device(wanted)
     support.note(f"This machine has no device {wanted!r}, so the CPU is used.")

@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 
 from unity_gym._connection.process import is_builtin
-from unity_gym._envs.interface import AgentInfo, EnvInterface
+from unity_gym._envs.interface import AgentInfo, EnvInterface, is_before_package
 from unity_gym._learning.algorithms.torch_learner import TorchLearner
 from unity_gym._learning.loop import TrainingLoop
 from unity_gym._learning.networks import NetworkSpec
 from unity_gym._learning.networks.growth import scene_changes
 from unity_gym._learning.self_play import SelfPlay
-from unity_gym._reporting import Warnings
+from unity_gym._reporting import Warnings, one_line
 from unity_gym._specs import BehaviorSpec, observes_nothing
 from unity_gym._train.checkpoints import changed_settings, converted
 from unity_gym._train.chosen_settings import Scene, chosen_settings
@@ -90,10 +90,11 @@ class RunLearners:
             read_demonstrations(learner, behavior)
         except DemoError as error:  # a mistake in the config, and no failure of the game
             raise ValueError(str(error)) from None
-        if info.package_version.startswith("1."):
+        if is_before_package(info.package_version, 2):
+            version = one_line(info.package_version) or "from before 1.0"
             self._support.note(
-                f"The game has ML-Agents {info.package_version}, which cannot load the models that "
-                "this run writes. To use them in Unity, upgrade the package to 2.0 or later."
+                f"The game has ML-Agents {version}, which cannot load the models that this run "
+                "writes. To use them in Unity, upgrade the package to 2.0 or later."
             )
         if name not in self.progress:
             self._add(name, learner, settings)
@@ -147,7 +148,7 @@ class RunLearners:
         spec: NetworkSpec,
         signal_specs: Mapping[str, NetworkSpec] | None = None,
     ) -> TorchLearner:
-        device = device_for(self._config.torch_settings.device, spec, self._support)
+        device = device_for(self._config.torch_settings.device, settings, spec, self._support)
         return new_learner(settings, spec, self._seed_of(name), device, signal_specs or {})
 
     def _add(

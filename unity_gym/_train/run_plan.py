@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from unity_gym._files import expanded_path
+from unity_gym._options import EDITOR
 from unity_gym._results.run_folder import CONFIG_FILE, RunFolder, is_unitys_run
 from unity_gym._train.config.config_file import Config, config_of_overrides, read_config
 from unity_gym._train.config.demo_paths import resolve_demo_paths
-from unity_gym._train.config.flags import EDITOR, Flags, results_path, run_path, with_flags
+from unity_gym._train.config.flags import Flags, results_path, run_path, with_flags
 from unity_gym._train.config.keys import BehaviorSettings
 from unity_gym._train.config.parameter_keys import ParameterSettings
 from unity_gym._train.config.unsupported_keys import Support

@@ -228,6 +228,6 @@ def _take_stock(study: optuna.Study, tuned: Tuned, given: Config) -> None:
 def _described(trial: Any, study: optuna.Study) -> str:
     if trial.state is TrialState.COMPLETE:
         best = study.best_value
-        return f"Trial {trial.number}: a return of {trial.value:.4g}. The best is {best:.4g}."
+        return f"Trial {trial.number}: a return of {trial.value:.4g}. The highest is {best:.4g}."
     fate = "it was behind the others" if trial.state is TrialState.PRUNED else "it could not go on"
     return f"Trial {trial.number}: stopped early, because {fate}."

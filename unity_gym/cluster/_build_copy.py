@@ -12,6 +12,7 @@ from typing import NamedTuple
 from filelock import FileLock
 
 from unity_gym._connection.process.executable import bundle_of, find_any_executable
+from unity_gym._files import RUN_STATUS_FILE
 from unity_gym.errors import LaunchError
 
 _MOST_BYTES, _MOST_FILES = 8 * 2**30, 100_000
@@ -109,7 +110,7 @@ class BuildFiles(NamedTuple):
 
 def _files_in(folder: Path) -> Iterator[Path]:
     for place, folders, names in os.walk(folder, followlinks=True):
-        if "unity_gym_run.json" in names:
+        if RUN_STATUS_FILE in names:
             folders[:], names[:] = [], []
         folders[:] = sorted(name for name in folders if not _LEFT_OUT.search(name))
         files = (Path(place, name) for name in sorted(names) if not _LEFT_OUT.search(name))

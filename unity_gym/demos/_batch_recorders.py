@@ -9,8 +9,7 @@ from gymnasium.vector import AutoresetMode, VectorWrapper
 from typing_extensions import Self
 
 from unity_gym._envs.async_env import UnityAsyncEnv
-from unity_gym._envs.base_env import row_of
-from unity_gym._envs.interface import USE_POLICIES, EnvInterface
+from unity_gym._envs.interface import USE_POLICIES, EnvInterface, row_of
 from unity_gym._envs.vector_env import UnityVectorEnv
 from unity_gym._spaces import BehaviorSpaces
 from unity_gym._spaces.batches import AgentBatch, EpisodeEnds

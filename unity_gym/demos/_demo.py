@@ -9,7 +9,7 @@ from gymnasium.envs.registration import EnvSpec
 from numpy.typing import NDArray
 
 from unity_gym._checks import checked_choice
-from unity_gym._envs.base_env import row_of
+from unity_gym._envs.interface import row_of
 
 Alignment: TypeAlias = Literal["recorder", "trainer"]
 ImageOrder: TypeAlias = Literal["hwc", "chw"]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from unity_gym._envs.interface import DecisionBatch, is_before_package_3
+from unity_gym._envs.interface import DecisionBatch, is_before_package
 from unity_gym._spaces import ActionFormat, ObservationFormat
 from unity_gym._specs import BehaviorSpec
 from unity_gym._ticks import Actions, Observations
@@ -91,11 +91,11 @@ class EpisodeLog:
                 behavior, [_copied(outcome.observation)], mask.copy()
             )
 
-    def add_decisions(self, slots: Sequence[int], batch: DecisionBatch) -> None:
+    def add_decisions(self, batch: DecisionBatch) -> None:
         """Call `add_decision` for each row of a batch."""
         for row in batch.starts:
-            self.cut(slots[row])
-        for row, slot in enumerate(slots):
+            self.cut(batch.slots[row])
+        for row, slot in enumerate(batch.slots):
             seen = tuple(sensor[row] for sensor in batch.observations)
             outcome = Outcome(seen, batch.rewards[row], batch.group_rewards[row])
             self.add_decision(slot, batch.behavior, outcome, batch.masks[row])
@@ -154,7 +154,7 @@ class EpisodeLog:
 
 def demo_of(behavior: BehaviorSpec, episodes: list[Episode], package_version: str) -> Demo:
     """Return a demo of the behavior's episodes, from a build with that ML-Agents package."""
-    order: ImageOrder = "hwc" if is_before_package_3(package_version) else "chw"
+    order: ImageOrder = "hwc" if is_before_package(package_version, 3) else "chw"
     observations, actions = ObservationFormat(behavior.sensors), ActionFormat(behavior.actions)
     return Demo(behavior.key, observations.space, actions.space, episodes, order)
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from unity_gym._envs.base_env import BaseEnv
+from unity_gym._envs.interface import BaseEnv
 from unity_gym._envs.single_env import UnityEnv
 from unity_gym._options import EnvOptions
 from unity_gym._spaces import ObservationFormat, default_spaces

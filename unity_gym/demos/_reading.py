@@ -29,7 +29,7 @@ _MAX_BYTES = 2 * 2**30  # as in `read`, whose signature shows the number
 
 def read(
     path: str | os.PathLike[str],
-    alignment: Alignment = "recorder",
+    alignment: Alignment | None = None,
     *,
     action_space: spaces.Space[Any] | None = None,
     float_image_order: Literal["hwc", "chw"] | None = None,
@@ -43,7 +43,8 @@ def read(
             in the order of their names.
         alignment: Where the file stores the action that was chosen for an observation.
             `"recorder"` means in the next record, where Unity's Demonstration Recorder puts it.
-            `"trainer"` means in the same record, where Unity's trainer expects it.
+            `"trainer"` means in the same record, where Unity's trainer expects it. By default it is
+            inferred: only a file for that trainer has no action in its last record.
         action_space: The behavior's action space. Pass it if the agent has actuator components,
             because a file does not declare their branches.
         float_image_order: The order of the values in uncompressed images. For a file from Unity,
@@ -61,7 +62,7 @@ def read(
         DemoError: A file is incomplete, damaged, too large or not a demonstration. Or a folder
             has no `.demo` file, or files with different spaces.
     """
-    lag = action_lag(alignment)
+    checked_choice("alignment", alignment, None, "recorder", "trainer")
     checked_choice("reset_on_done", reset_on_done, None, True, False)
     budget = Budget(max_bytes := checked_integer("max_bytes", max_bytes, 1))
     decoding = DecodingOptions(
@@ -84,6 +85,7 @@ def read(
             raise DemoError(f"Cannot read {file}. {error}") from None
         except ProtocolError as error:
             raise DemoError(f"Cannot read {file}. It is damaged: {error}") from None
+        lag = action_lag(alignment or _alignment_of(recording))
         for warning in _warnings(container, recording, lag):
             warnings.warn(f"{file} {warning}", UnityWarning, stacklevel=2)
         behavior = recording.behavior
@@ -114,7 +116,9 @@ def read(
     return Demo(behavior.key, observations.space, actions, episodes, shape_order)
 
 
-def read_for_scene(path: str | os.PathLike[str], alignment: Alignment, scene: ActionSpec) -> Demo:
+def read_for_scene(
+    path: str | os.PathLike[str], alignment: Alignment | None, scene: ActionSpec
+) -> Demo:
     """Like `read`, but use the scene's sizes for the branches that the files do not declare."""
     # A file that declares all its branches keeps them, so that a difference shows.
     try:
@@ -141,6 +145,11 @@ def _container_in(file: Path, max_bytes: int) -> Container:
     return Container(file.read_bytes())
 
 
+def _alignment_of(recording: Recording) -> Alignment:
+    present = recording.actions.present
+    return "trainer" if len(present) > 1 and present[:-1].all() and not present[-1] else "recorder"
+
+
 def _warnings(container: Container, recording: Recording, lag: int) -> Iterator[str]:
     actions = recording.actions
     count = len(actions.present)
@@ -148,10 +157,10 @@ def _warnings(container: Container, recording: Recording, lag: int) -> Iterator[
         yield f"was never closed, as after a crash. Its {count:,} complete records are read."
     elif container.has_extra_bytes:
         yield f"has {container.unread:,} bytes after its last record, which are not read."
-    if lag and count > 1 and actions.present[:-1].all() and not actions.present[-1]:
+    if lag and _alignment_of(recording) == "trainer":
         yield (
-            "seems to be aligned for Unity's trainer, so each action read is one step late."
-            + in_python(' Pass alignment="trainer".')
+            "seems to be aligned for Unity's trainer, so each action read is one step late. Leave "
+            "alignment out."
         )
     if actions.is_guessed:
         yield (

@@ -57,7 +57,7 @@ def transitions(
     env: Any,
     agent: int | str | None = None,
     *,
-    alignment: Alignment = "recorder",
+    alignment: Alignment | None = None,
 ) -> Transitions:
     """Convert a demonstration to the observations and actions that an env would have given.
 

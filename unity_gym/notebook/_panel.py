@@ -11,7 +11,7 @@ import ipywidgets as widgets
 import numpy as np
 from gymnasium.error import ResetNeeded
 
-from unity_gym._envs.base_env import Agent
+from unity_gym._envs.interface import Agent
 from unity_gym._reporting import printable
 from unity_gym._runner.group_rewards import game_result
 from unity_gym._specs import split_key

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from unity_gym._checks import optional_integer
-from unity_gym._envs.base_env import Agent
+from unity_gym._envs.interface import Agent
 from unity_gym.notebook._adapters.adapter import EnvAdapter, Results
 from unity_gym.notebook._controls import Controls
 from unity_gym.notebook._normalizers import frozen_normalizers

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from unity_gym._envs.base_env import row_of
+from unity_gym._envs.interface import row_of
 from unity_gym._spaces.numbers import as_numbers
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from unity_gym._envs.base_env import Agent
+from unity_gym._envs.interface import Agent
 from unity_gym._envs.rendering import RENDER_FPS
 from unity_gym._files import write_atomic
 from unity_gym.notebook._adapters import adapter_for

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from unity_gym._envs.base_env import Agent
+from unity_gym._envs.interface import Agent
 from unity_gym._spaces import BehaviorSpaces
 from unity_gym._spaces.batches import PolicyBatch, SensorPolicy
 from unity_gym._spaces.memories import AgentMemories

@@ -15,7 +15,7 @@ from stable_baselines3.common.type_aliases import MaybeCallback
 from torch.distributions import Distribution
 
 import unity_gym
-from unity_gym._checks import checked_integer, optional_integer
+from unity_gym._checks import checked_finite, checked_integer, optional_integer
 from unity_gym._envs.async_env import UnityAsyncEnv
 from unity_gym._envs.interface import EnvInterface
 from unity_gym._learning.curriculum import Lesson
@@ -33,7 +33,6 @@ from unity_gym.sb3._backend.signals import Signals
 from unity_gym.sb3._checkpoint_file import read_checkpoint, write_checkpoint
 from unity_gym.sb3._log import TrainingLog
 from unity_gym.sb3._model_policy import ModelPolicy
-from unity_gym.side_channels._messages import checked_finite
 
 _Model = TypeVar("_Model", bound=BaseAlgorithm)
 

@@ -8,8 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from typing_extensions import Unpack
 
-from unity_gym._envs.base_env import step_info
-from unity_gym._envs.interface import AgentIdentity, AgentInfo, BaseEnv, Chooser, Step
+from unity_gym._envs.interface import AgentIdentity, AgentInfo, BaseEnv, Chooser, Step, step_info
 from unity_gym._envs.option_help import shows_options
 from unity_gym._envs.player_owner import check_options
 from unity_gym._envs.rows import AgentRows, row_collector

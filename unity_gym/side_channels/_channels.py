@@ -3,13 +3,8 @@
 import uuid
 from abc import ABC, abstractmethod
 
-from unity_gym.side_channels._messages import (
-    IncomingMessage,
-    OutgoingMessage,
-    checked_ascii,
-    checked_finite,
-    require_more,
-)
+from unity_gym._checks import checked_ascii, checked_finite
+from unity_gym.side_channels._messages import IncomingMessage, OutgoingMessage, require_more
 
 
 class SideChannel(ABC):

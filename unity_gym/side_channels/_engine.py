@@ -5,14 +5,10 @@ import uuid
 from enum import IntEnum
 from typing import Any, NamedTuple
 
+from unity_gym._checks import checked_finite, checked_int32
 from unity_gym.errors import ProtocolError
 from unity_gym.side_channels._channels import SideChannel
-from unity_gym.side_channels._messages import (
-    IncomingMessage,
-    Message,
-    checked_finite,
-    checked_int32,
-)
+from unity_gym.side_channels._messages import IncomingMessage, Message
 
 ENGINE_ID = uuid.UUID("e951342c-4f7e-11ea-b238-784f4387d1f7")
 

@@ -1,18 +1,15 @@
-"""Messages, and the checks that a value fits one.
+"""Messages, and the values in them.
 
 The values inside a payload carry no type, so both sides must agree on their order.
 """
 
-import math
-import operator
 import struct
 import uuid
 import warnings
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import numpy as np
-
+from unity_gym._checks import checked_ascii, checked_float32, checked_int32
 from unity_gym.errors import ProtocolError
 
 
@@ -144,43 +141,3 @@ def require_more(message: IncomingMessage, what: str) -> None:
     """Raise `ProtocolError` at the end of the payload, for a field that has no default."""
     if message._exhausted():
         raise ProtocolError(f"A side-channel message ends before {what}.")
-
-
-def checked_int32(value: Any, name: str) -> int:
-    try:
-        number = operator.index(value)
-    except TypeError:
-        raise TypeError(f"{name} must be an integer, not {value!r}.") from None
-    if not -(2**31) <= number < 2**31:
-        raise ValueError(f"{name} must fit a signed 32-bit integer, and {number} does not.")
-    return number
-
-
-def checked_float32(value: Any, name: str) -> float:
-    if isinstance(value, np.ndarray | np.generic) and value.size == 1:
-        value = value.item()
-    try:
-        if isinstance(value, str | bytes | bytearray):  # `float` would parse these.
-            raise TypeError
-        number = float(value)
-        struct.pack("<f", number)
-    except TypeError:
-        raise TypeError(f"{name} must be a number, not {value!r}.") from None
-    except OverflowError:
-        raise ValueError(f"{name} must fit a 32-bit float, and {value!r} does not.") from None
-    return number
-
-
-def checked_finite(value: object, name: str) -> float:
-    number = checked_float32(value, name)
-    if not math.isfinite(number):
-        raise ValueError(f"{name} must be finite, not {number}.")
-    return number
-
-
-def checked_ascii(value: object, name: str) -> str:
-    if not isinstance(value, str):
-        raise TypeError(f"{name} must be a string, not {value!r}.")
-    if not value.isascii():
-        raise ValueError(f"{name} must be ASCII, not {value!r}. Unity reads only ASCII strings.")
-    return value

@@ -6,15 +6,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 
+from unity_gym._checks import checked_ascii, checked_finite, checked_int32
 from unity_gym.errors import ProtocolError
 from unity_gym.side_channels._channels import SideChannel
 from unity_gym.side_channels._messages import (
     IncomingMessage,
     Message,
     OutgoingMessage,
-    checked_ascii,
-    checked_finite,
-    checked_int32,
     require_more,
 )
 

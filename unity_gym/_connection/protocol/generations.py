@@ -44,9 +44,9 @@ def identify(protocol_version: str, package_version: str) -> Generation:
     )
 
 
-def is_before_package_3(package_version: str) -> bool:
-    """Return whether the package is older than 3.0.0. The oldest builds report no version."""
-    return _numbers(package_version) < (3,)
+def is_before_package(package_version: str, major: int) -> bool:
+    """Return whether the package is older than that. The oldest builds report no version."""
+    return _numbers(package_version) < (major,)
 
 
 def _numbers(version: str) -> tuple[int, ...]:

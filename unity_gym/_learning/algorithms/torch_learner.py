@@ -17,7 +17,7 @@ from unity_gym._learning.learner import Choice, Decisions, Learner, Policy, Tran
 from unity_gym._learning.networks import Actor, NetworkSpec
 from unity_gym._learning.rewards.cloner import ActorCloner
 from unity_gym._learning.rewards.cloning import BehavioralCloning
-from unity_gym._learning.rewards.signals import RewardSignals, StepBatch
+from unity_gym._learning.rewards.signals import LearnedSignal, RewardSignals, StepBatch
 from unity_gym._learning.row_table import join_rows, take_rows, with_room
 from unity_gym._learning.summary_values import MeanValues
 from unity_gym._ticks import Observations
@@ -73,7 +73,7 @@ class TorchLearner(Learner):
         self._random = np.random.default_rng(setup.seed)
         self._policy = ActorPolicy(self.actor, self._generator, setup.deterministic)
         self._steps = 0
-        owners = self.actor, *self.signals.learned.values()
+        owners: list[Actor | LearnedSignal] = [self.actor, *self.signals.learned.values()]
         self._normalizes = any(each.normalizer.moments for each in owners)
         self._unseen, self._unseen_rows = list[Observations](), 0  # by the normalizers
         self._signal_returns = np.zeros((0, len(self.signals.names)))  # by episode

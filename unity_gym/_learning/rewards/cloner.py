@@ -9,12 +9,10 @@ from unity_gym._learning.actor_policy import as_tensors
 from unity_gym._learning.adam import Adam
 from unity_gym._learning.networks import Actor
 from unity_gym._learning.networks.actions import GAUSSIAN_SCALE
-from unity_gym._learning.rewards.cloning import BehavioralCloning
+from unity_gym._learning.rewards.cloning import USUAL_EPOCHS, BehavioralCloning, cloning_rate
 from unity_gym._learning.rewards.demonstration import Demonstration
 from unity_gym._learning.row_table import cut_into_sequences, take_rows
 from unity_gym._learning.summary_values import MeanValues
-
-_USUAL_EPOCHS = 3
 
 
 class ActorCloner:
@@ -33,8 +31,7 @@ class ActorCloner:
     def update(self, steps: int, learning_rate: float, batch_size: int, values: MeanValues) -> None:
         """Make the passes of one update. The numbers are the learner's, and its first rate."""
         settings, length = self._settings, self._length
-        left = 1 - steps / settings.steps if settings.steps else 1
-        if (rate := learning_rate * settings.strength * left) <= 0:
+        if not (rate := cloning_rate(settings, learning_rate, steps)):
             values.add("Losses/Pretraining Loss", 0.0)
             return
         positions, real = cut_into_sequences(self.demonstration.places, length)
@@ -42,7 +39,7 @@ class ActorCloner:
         count = len(positions) // size
         if settings.samples_per_update:
             count = min(count, max(1, settings.samples_per_update // (size * length)))
-        for _ in range(settings.num_epoch or _USUAL_EPOCHS):
+        for _ in range(settings.num_epoch or USUAL_EPOCHS):
             for chosen in torch.randperm(len(positions)).numpy()[: count * size].reshape(-1, size):
                 shown = take_rows(self.demonstration, positions[chosen].ravel())
                 loss = self._loss(shown, real[chosen].ravel())

@@ -4,11 +4,11 @@ import os
 from dataclasses import KW_ONLY, dataclass
 from typing import TypeAlias
 
-from unity_gym._checks import checked_integer, optional_integer
+from unity_gym._checks import checked_finite, checked_integer, optional_integer
 from unity_gym.demos import Demo
-from unity_gym.side_channels._messages import checked_finite
 
 DemoSource: TypeAlias = Demo | str | os.PathLike[str]
+USUAL_EPOCHS = 3
 
 
 @dataclass(frozen=True)
@@ -40,3 +40,9 @@ class BehavioralCloning:
         checked_integer("samples_per_update", self.samples_per_update, 0)
         optional_integer("batch_size", self.batch_size, 1)
         optional_integer("num_epoch", self.num_epoch, 1)
+
+
+def cloning_rate(settings: BehavioralCloning, first_rate: float, steps: int) -> float:
+    """Return the learning rate of cloning after so many steps of a model. At 0, it is over."""
+    left = max(0, 1 - steps / settings.steps) if settings.steps else 1
+    return first_rate * settings.strength * left

@@ -5,13 +5,12 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from unity_gym._learning.networks.layers import glorot_linear
+from unity_gym._learning.networks.layers import dense_layers, glorot_linear
 from unity_gym._learning.rewards.reward_signal import (
     NewEncoder,
     RewardSignal,
     SignalNetwork,
     Steps,
-    swish_layers,
 )
 from unity_gym._specs import ActionSpec, flat_size
 
@@ -73,4 +72,4 @@ class CuriosityNetwork(SignalNetwork):
 
 
 def _head(inputs: int, outputs: int) -> nn.Sequential:
-    return swish_layers(inputs, _HEAD_UNITS).append(glorot_linear(_HEAD_UNITS, outputs))
+    return dense_layers(inputs, _HEAD_UNITS, 1).append(glorot_linear(_HEAD_UNITS, outputs))

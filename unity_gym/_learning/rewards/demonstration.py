@@ -26,7 +26,7 @@ class Demonstration(NamedTuple):
 
 def read_demonstration(path: str | os.PathLike[str], behavior: BehaviorSpec) -> Demonstration:
     """Raise `DemoError` if the file or folder cannot be read, or does not fit the behavior."""
-    demo, parts = read_for_scene(path, "recorder", behavior.actions), []
+    demo, parts = read_for_scene(path, None, behavior.actions), []
     starts = np.array([branch.start for branch in behavior.actions.branch_slices], np.int64)
     for episode in matched(demo, behavior, os.fspath(path)):
         places, masks = np.arange(len(episode.rewards)), episode.masks.copy()

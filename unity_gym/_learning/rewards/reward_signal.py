@@ -3,13 +3,11 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import ClassVar, NamedTuple, TypeAlias
 
 from torch import Tensor, nn
 
-from unity_gym._checks import checked_integer
-from unity_gym.side_channels._messages import checked_finite
+from unity_gym._checks import checked_finite, checked_integer
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,14 +63,3 @@ class SignalNetwork(nn.Module, ABC):
     @abstractmethod
     def loss(self, steps: Steps) -> tuple[Tensor, dict[str, Tensor]]:
         """Return what to minimize, and values for the log."""
-
-
-def swish_layers(*widths: int) -> nn.Sequential:
-    """Return layers with He's initialization, which gives rewards the scale that Unity's have."""
-    layers = nn.Sequential()
-    for inputs, outputs in pairwise(widths):
-        linear = nn.Linear(inputs, outputs)
-        nn.init.kaiming_normal_(linear.weight, nonlinearity="linear")
-        nn.init.zeros_(linear.bias)
-        layers.extend([linear, nn.SiLU()])
-    return layers

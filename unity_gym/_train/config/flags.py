@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from unity_gym._files import expanded_path
+from unity_gym._options import EDITOR
 from unity_gym._train.config.config_file import Config
 from unity_gym._train.config.keys import EngineSettings, EnvSettings
 from unity_gym._train.config.parameter_keys import ParameterSettings, as_curriculum
 from unity_gym.side_channels import EngineConfig, EngineConfigurationChannel, SideChannel
 
-EDITOR = "editor"
 _NO_LIMIT = 10**9
 _MOST_PLAYERS_PER_CORE = 32
 

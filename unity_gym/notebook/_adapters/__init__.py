@@ -7,8 +7,8 @@ from gymnasium.vector import VectorEnv
 from pettingzoo import AECEnv, ParallelEnv
 
 from unity_gym._envs.async_env import UnityAsyncEnv
-from unity_gym._envs.base_env import BaseEnv
 from unity_gym._envs.group_env import UnityGroupEnv
+from unity_gym._envs.interface import BaseEnv
 from unity_gym.notebook._adapters.adapter import EnvAdapter
 from unity_gym.notebook._adapters.async_adapter import AsyncAdapter
 from unity_gym.notebook._adapters.group_adapter import GroupAdapter

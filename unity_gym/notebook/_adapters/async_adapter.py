@@ -5,7 +5,7 @@ from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
-from unity_gym._envs.base_env import Agent, AgentInfo, BaseEnv, row_of
+from unity_gym._envs.interface import Agent, AgentInfo, BaseEnv, row_of
 from unity_gym._spaces.batches import AgentBatch
 from unity_gym.notebook._adapters.adapter import AgentResult, EnvAdapter, Results, end_of
 from unity_gym.notebook._shapes import stacked

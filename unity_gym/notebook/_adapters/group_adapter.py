@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from unity_gym._envs.base_env import Agent, AgentInfo, row_of
 from unity_gym._envs.group_env import UnityGroupEnv
+from unity_gym._envs.interface import Agent, AgentInfo, row_of
 from unity_gym.notebook._adapters.adapter import AgentResult, EnvAdapter, Results, end_of
 from unity_gym.notebook._shapes import stacked
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from unity_gym._envs.base_env import Agent
+from unity_gym._envs.interface import Agent
 from unity_gym.notebook._adapters.adapter import EnvAdapter, Results, result_of
 
 

@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from unity_gym._envs.base_env import row_of
-from unity_gym._envs.interface import Agent, AgentInfo, BaseEnv, DecisionBatch, EnvInterface
+from unity_gym._envs.interface import Agent, AgentInfo, BaseEnv, DecisionBatch, EnvInterface, row_of
 from unity_gym._spaces.batches import unique_groups
 from unity_gym.notebook._adapters.adapter import AgentResult, EnvAdapter, Results, end_of, result_of
 from unity_gym.notebook._shapes import fits, stacked

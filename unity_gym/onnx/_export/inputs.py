@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 import onnx
 
-from unity_gym._connection.protocol.generations import is_before_package_3
+from unity_gym._connection.protocol.generations import is_before_package
 from unity_gym._spaces import BehaviorSpaces
 from unity_gym._specs import BehaviorSpec, SensorSpec, all_sensors
 from unity_gym.onnx._export.graph import Graph
@@ -34,7 +34,7 @@ def check_sensors(behavior: BehaviorSpec) -> None:
 
 def declare_inputs(graph: Graph, behavior: BehaviorSpec, package: str) -> list[str]:
     """Declare the sensors and masks. Return the decoded sensors' values, images channel-first."""
-    for_barracuda = is_before_package_3(package)
+    for_barracuda = is_before_package(package, 3)
     for sensor in all_sensors(behavior):
         graph.input(input_name(sensor), input_shape(sensor))
     if behavior.actions.branches:
@@ -77,7 +77,7 @@ def as_row(graph: Graph, sensor: SensorSpec, value: str) -> str:
 
 def model_file(graph: Graph, behavior: BehaviorSpec, package: str) -> bytes:
     """Return the finished graph as a file for that package."""
-    if is_before_package_3(package):
+    if is_before_package(package, 3):
         _check_for_barracuda(graph.needed_nodes(), package)
     unread = " ".join(map(input_name, behavior.skipped_sensors))
     return graph.serialized({UNREAD_INPUTS: unread, PACKAGE: package})

@@ -11,11 +11,9 @@ from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
 from stable_baselines3.common.utils import obs_as_tensor, update_learning_rate
 from torch import Tensor
 
-from unity_gym._learning.rewards.cloning import BehavioralCloning
+from unity_gym._learning.rewards.cloning import USUAL_EPOCHS, BehavioralCloning, cloning_rate
 from unity_gym.sb3._backend.actor import Actor
 from unity_gym.sb3._backend.demonstrations import Demonstrations
-
-_USUAL_EPOCHS = 3
 
 
 class Cloner:
@@ -36,12 +34,11 @@ class Cloner:
     def update(self) -> None:
         """Make the passes of one update, unless its `steps` are over."""
         settings, model = self._settings, self._model
-        left = 1 - model.num_timesteps / settings.steps if settings.steps else 1
-        if (rate := model.lr_schedule(1) * settings.strength * left) <= 0:
+        if not (rate := cloning_rate(settings, model.lr_schedule(1), model.num_timesteps)):
             return
         update_learning_rate(self.optimizer, rate)
         model.policy.set_training_mode(True)
-        for _ in range(settings.num_epoch or getattr(model, "n_epochs", _USUAL_EPOCHS)):
+        for _ in range(settings.num_epoch or getattr(model, "n_epochs", USUAL_EPOCHS)):
             for loss in self._losses():
                 self.optimizer.zero_grad()
                 torch.autograd.backward(loss)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from unity_gym._envs.base_env import row_of
+from unity_gym._envs.interface import row_of
 from unity_gym._learning.rewards.cloning import DemoSource
 from unity_gym.demos import transitions
 from unity_gym.sb3._backend.actor import Actor

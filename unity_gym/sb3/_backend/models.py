@@ -13,7 +13,7 @@ from stable_baselines3.common.torch_layers import CombinedExtractor
 from stable_baselines3.common.utils import check_for_correct_spaces
 from stable_baselines3.common.vec_env import VecEnv, VecNormalize
 
-from unity_gym._envs.base_env import AgentInfo
+from unity_gym._envs.interface import AgentInfo
 from unity_gym._options import EnvOptions
 from unity_gym._reporting import Warnings
 from unity_gym.sb3._backend.model_env import keep_normalizer_in_archive, model_env, normalizer_of
