@@ -4,21 +4,15 @@ import time
 from pathlib import Path
 
 import pytest
+import torch
 
 import unity_gym
+from tests.train import everything
 from tests.train.games import cue_game
 from tests.train.runs import RETURN, RUN, SMALL, episodes, state, weights
-from unity_gym._learning.algorithms.on_policy import OnPolicyLearner
+from unity_gym._learning.adam import Adam
+from unity_gym._learning.networks.attention import SelfAttention
 from unity_gym._train.config.config_file import read_config
-
-EVERYTHING = {
-    "network_settings": {
-        "hidden_units": 8,
-        "normalize": True,
-        "memory": {"memory_size": 4, "sequence_length": 4},
-    },
-    "reward_signals": {"extrinsic": {}, "curiosity": {"network_settings": {"normalize": True}}},
-}
 
 
 def test_the_lag_is_one_update(scripted):
@@ -33,21 +27,38 @@ def test_the_lag_is_one_update(scripted):
     assert minibatches == {3 * 3 * 2}  # all three rollouts, in three epochs of two
 
 
-@pytest.mark.parametrize("trainer", ["ppo", "poca"])
-def test_a_seed_repeats_however_long_an_update_takes(scripted, monkeypatch, trainer):
-    def slowly(learner, trajectories):
-        time.sleep(0.1)
-        update(learner, trajectories)
+@pytest.mark.slow
+@pytest.mark.parametrize("trainer", ["ppo", "poca", "sac"])
+def test_a_seed_repeats_whatever_else_happens_during_an_update(scripted, monkeypatch, trainer):
+    def slowly(optimizer, *arguments):
+        time.sleep(0.01)
+        torch.rand(1)  # as a callback does, or another behavior's update
+        minimize(optimizer, *arguments)
 
-    config = {"default_settings": SMALL | EVERYTHING | {"threaded": True, "trainer_type": trainer}}
-    cue_game(scripted, agents=4)
-    unity_gym.train("scene", config, steps=256, seed=0, run_id="a")
-    update = OnPolicyLearner._update
-    monkeypatch.setattr(OnPolicyLearner, "_update", slowly)
-    unity_gym.train("scene", config, steps=256, seed=0, run_id="b")
+    scripted(everything.game, continuous=1, branches=(3, 2))
+    config = {"default_settings": everything.config(trainer) | {"threaded": True}}
+    unity_gym.train("scene", config, steps=128, seed=0, run_id="a")
+    minimize = Adam.minimize
+    monkeypatch.setattr(Adam, "minimize", slowly)
+    unity_gym.train("scene", config, steps=128, seed=0, run_id="b")
     first, second = (Path("results", name, "trainer.ckpt").read_bytes() for name in "ab")
     assert first == second
-    assert state("results/a/trainer.ckpt")["weights"]["actor.normalizer.moments.0.count"][0] == 257
+    counts = state("results/a/trainer.ckpt")["weights"].items()
+    assert {int(count[0]) for name, count in counts if name.endswith(".count")} == {129}
+
+
+@pytest.mark.slow
+def test_an_update_leaves_torchs_choice_of_attention_to_other_threads(scripted, monkeypatch):
+    def noting(attention, *arguments):
+        is_fused.add(torch.backends.cuda.flash_sdp_enabled())  # the CPU's switch too
+        return forward(attention, *arguments)
+
+    is_fused, forward = set(), SelfAttention.forward
+    monkeypatch.setattr(SelfAttention, "forward", noting)
+    scripted(everything.game, continuous=1, branches=(3, 2))
+    unity_gym.train("scene", {"default_settings": everything.config("ppo")}, steps=48, seed=0)
+    assert state()["signals"]["gail"]["weights"]["updates"] > 0
+    assert is_fused == {True}
 
 
 @pytest.mark.slow

@@ -18,7 +18,8 @@ def test_the_actor_and_entropy_terms_are_unitys(case, monkeypatch):
     networks = recorded.networks()
     actor, floats = networks.actor, networks.actor.normalizer(sensors)
 
-    policy = soft_policy(actor, actor(sensors, batch["masks"], batch["memories"], length)[0])
+    distribution, _ = actor(sensors, batch["masks"], batch["memories"], length)
+    policy = soft_policy(actor, distribution, torch.Generator())
     twins = [q(q.encoder(floats, cases.ROWS), policy.actions, length) for q in networks.critics]
     assert_close(policy.actions, recorded.arrays["output/env_actions"], "actions")
     assert_close(torch.stack(twins), recorded.arrays["output/q_values"], "Q values")

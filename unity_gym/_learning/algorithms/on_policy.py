@@ -113,8 +113,8 @@ class OnPolicyLearner(TorchLearner):
         self._drop_closed()
 
     def _update_from_rollout(self) -> None:
-        with self._updating():
-            self._update(self._rollout.closed())
+        self._begin_update()
+        self._update(self._rollout.closed())
 
     def _drop_closed(self) -> None:
         self._rollout.drop_closed()

@@ -93,12 +93,12 @@ class SacLearner(TorchLearner):
         self._updated_until = self.steps
         if not (updates or signal_updates):
             return
-        with self._updating():
-            for _ in range(updates):
-                self._update()
-            for _ in range(signal_updates):
-                rows, _ = self._buffer.sample(settings.batch_size, 1, self._random)
-                self.signals.update(self._step_batch(self._buffer.steps[rows[:, 0]]), self.values)
+        self._begin_update()
+        for _ in range(updates):
+            self._update()
+        for _ in range(signal_updates):
+            rows, _ = self._buffer.sample(settings.batch_size, 1, self._random)
+            self.signals.update(self._step_batch(self._buffer.steps[rows[:, 0]]), self.values)
 
     def _due(self, steps_per_update: float) -> int:
         before, now = (
@@ -129,7 +129,7 @@ class SacLearner(TorchLearner):
         q_losses = [mean_of_steps((each - targets).square(), real) / 2 for each in taken]
 
         distribution, _ = actor(state.sensors, state.masks, step.memories[::length], length)
-        policy = soft_policy(actor, distribution)
+        policy = soft_policy(actor, distribution, self._update_generator)
         of_policy = (
             networks.critics[0](features[0], policy.actions, length)
             if distribution.gaussian
@@ -170,7 +170,8 @@ class SacLearner(TorchLearner):
             states = np.column_stack([arrays.state[::length], states])
         state, width = self._tensors(self._buffer.states[states.ravel()]), states.shape[1]
         distribution, _ = self.actor(state.sensors, state.masks, step.memories[::length], width)
-        policy, floats = soft_policy(self.actor, distribution), self.actor.normalizer(state.sensors)
+        policy = soft_policy(self.actor, distribution, self._update_generator)
+        floats = self.actor.normalizer(state.sensors)
         twins = [
             target(target.encoder(floats, states.size), policy.actions, width)
             for target in self.networks.targets

@@ -25,10 +25,10 @@ class SoftPolicy(NamedTuple):
     probs: Tensor | None  # (n, branches, widest branch)
 
 
-def soft_policy(actor: Actor, policy: ActionDistribution) -> SoftPolicy:
+def soft_policy(actor: Actor, policy: ActionDistribution, generator: torch.Generator) -> SoftPolicy:
     """Draw the continuous actions, so that gradients pass through them."""
     gaussian, branches = policy.gaussian, policy.branches
-    drawn = gaussian.sample(None) if gaussian else policy.mode()[0]
+    drawn = gaussian.sample(generator) if gaussian else policy.mode()[0]
     entropies = -(gaussian.log_probs(drawn) if gaussian else drawn).sum(1, keepdim=True)
     if branches:
         entropies = torch.cat([entropies, branches.entropies()], 1)

@@ -1,8 +1,7 @@
 """What PPO, MA-POCA and SAC have in common: acting, counting, and their state."""
 
 from abc import abstractmethod
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
@@ -34,7 +33,7 @@ class LearnerSetup:
     Attributes:
         sequence_length: 1 if there is no memory.
         threaded: Whether the players go on during an update. They then lag one update behind.
-        seed: For actions and minibatches. The first weights come from torch's own generator.
+        seed: For actions and updates. The first weights come from torch's own generator.
     """
 
     spec: NetworkSpec
@@ -66,8 +65,12 @@ class TorchLearner(Learner):
         self.actor, self.memory_size = networks.actor, setup.spec.memory_size
         self.values, self.has_updated = MeanValues(), False
         self._optimizer = Adam(networks.named_parameters())
+        # Not torch's own generator, which other threads draw from while an update is made.
+        self._update_generator = torch.Generator(setup.device)
+        for signal in self.signals.learned.values():
+            signal.network.generator = self._update_generator
         self.cloner = setup.cloning and ActorCloner(
-            setup.cloning, self.actor, setup.sequence_length
+            setup.cloning, self.actor, setup.sequence_length, self._update_generator
         )
         self._generator = torch.Generator(setup.device).manual_seed(setup.seed)
         self._random = np.random.default_rng(setup.seed)
@@ -159,17 +162,8 @@ class TorchLearner(Learner):
     def _learn(self, transitions: Transitions) -> None:
         """Store transitions that `steps` has counted, and update if that is due."""
 
-    @contextmanager
-    def _updating(self) -> Iterator[None]:
-        """Seed torch's own generator for the block, and leave it to the caller as it was."""
-        device = self.setup.device
-        devices = [] if device.type == "cpu" else [device]
-        with torch.random.fork_rng(devices, device_type=device.type):
-            seed = int(self._random.integers(2**63))
-            torch.default_generator.manual_seed(seed)
-            if devices:
-                torch.get_device_module(device).manual_seed(seed)
-            yield
+    def _begin_update(self) -> None:
+        self._update_generator.manual_seed(int(self._random.integers(2**63)))
         self.has_updated = True
 
     def _update_normalizers(self) -> None:

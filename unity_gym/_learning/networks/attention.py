@@ -15,7 +15,13 @@ ABSENT_SCORE = -1e6  # finite, so that a set with no entity gives no NaN
 
 
 class SelfAttention(nn.Module):
-    """One residual block of multi-head attention, and then the mean over the entities."""
+    """One residual block of multi-head attention, and then the mean over the entities.
+
+    Attributes:
+        is_fused: Whether it uses torch's fused function, which has no second derivative.
+    """
+
+    is_fused: bool = True
 
     def __init__(self, size: int) -> None:
         super().__init__()
@@ -46,9 +52,12 @@ class SelfAttention(nn.Module):
             ]
         queries, keys, values = (part.view(sets, most, HEADS, -1).transpose(1, 2) for part in parts)
         penalties = torch.where(present, 0.0, ABSENT_SCORE)[:, None, None]
-        attended = functional.scaled_dot_product_attention(
-            queries, keys, values, penalties, scale=self.scale
-        )
+        if self.is_fused:
+            attended = functional.scaled_dot_product_attention(
+                queries, keys, values, penalties, scale=self.scale
+            )
+        else:
+            attended = (queries @ keys.mT * self.scale + penalties).softmax(3) @ values
         attended = attended.transpose(1, 2).reshape(-1, size)
         attended = attended.index_select(0, places) if has_gaps else attended
         outputs = self.norm(inputs + self.output(attended))

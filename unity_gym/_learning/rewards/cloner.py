@@ -5,7 +5,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from unity_gym._learning.actor_policy import as_tensors
+from unity_gym._learning.actor_policy import as_array, as_tensors
 from unity_gym._learning.adam import Adam
 from unity_gym._learning.networks import Actor
 from unity_gym._learning.networks.actions import GAUSSIAN_SCALE
@@ -24,13 +24,20 @@ class ActorCloner:
 
     demonstration: Demonstration
 
-    def __init__(self, settings: BehavioralCloning, actor: Actor, sequence_length: int) -> None:
+    def __init__(
+        self,
+        settings: BehavioralCloning,
+        actor: Actor,
+        sequence_length: int,
+        generator: torch.Generator,
+    ) -> None:
         self._settings, self._actor, self._length = settings, actor, sequence_length
+        self._generator = generator
         self.optimizer = Adam(actor.named_parameters())
 
     def update(self, steps: int, learning_rate: float, batch_size: int, values: MeanValues) -> None:
         """Make the passes of one update. The numbers are the learner's, and its first rate."""
-        settings, length = self._settings, self._length
+        settings, length, generator = self._settings, self._length, self._generator
         if not (rate := cloning_rate(settings, learning_rate, steps)):
             values.add("Losses/Pretraining Loss", 0.0)
             return
@@ -40,7 +47,8 @@ class ActorCloner:
         if settings.samples_per_update:
             count = min(count, max(1, settings.samples_per_update // (size * length)))
         for _ in range(settings.num_epoch or USUAL_EPOCHS):
-            for chosen in torch.randperm(len(positions)).numpy()[: count * size].reshape(-1, size):
+            order = torch.randperm(len(positions), generator=generator, device=generator.device)
+            for chosen in as_array(order)[: count * size].reshape(-1, size):
                 shown = take_rows(self.demonstration, positions[chosen].ravel())
                 loss = self._loss(shown, real[chosen].ravel())
                 self.optimizer.minimize(loss, rate)
@@ -53,7 +61,7 @@ class ActorCloner:
         policy, _ = actor(shown.sensors, shown.masks, memories, self._length)
         errors = shown.continuous.new_zeros(len(real))
         if policy.gaussian:
-            drawn = policy.gaussian.sample(None)
+            drawn = policy.gaussian.sample(self._generator)
             gaps = drawn - GAUSSIAN_SCALE * shown.continuous  # it has what the game got
             if actor.spec.squashed:
                 gaps = drawn.tanh() - shown.continuous

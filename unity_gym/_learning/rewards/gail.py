@@ -10,9 +10,9 @@ from dataclasses import dataclass, field
 
 import torch
 from torch import Tensor, nn
-from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.functional import softplus
 
+from unity_gym._learning.networks.attention import SelfAttention
 from unity_gym._learning.networks.layers import glorot_linear, scaled_linear
 from unity_gym._learning.rewards.cloning import DemoSource
 from unity_gym._learning.rewards.reward_signal import (
@@ -93,6 +93,9 @@ class GailNetwork(SignalNetwork):
         super().__init__(settings)
         self._shown, self._uses_actions = shown, settings.use_actions
         self.encoder = new_encoder(flat_size(actions) + 1 if settings.use_actions else 0)
+        for module in self.encoder.modules():
+            if isinstance(module, SelfAttention):
+                module.is_fused = False  # the gradient penalty needs a second derivative
         self.bottleneck = Bottleneck(settings.hidden_units) if settings.use_vail else None
         code_size = _CODE_SIZE if settings.use_vail else settings.hidden_units
         self.output = glorot_linear(code_size, 1, _OUTPUT_GAIN)
@@ -125,21 +128,19 @@ class GailNetwork(SignalNetwork):
 
     def _noisy_logits(self, codes: Tensor) -> Tensor:
         if self.bottleneck:
-            codes = codes + torch.randn_like(codes) * self.bottleneck.std
+            noise = torch.empty_like(codes).normal_(generator=self.generator)
+            codes = codes + noise * self.bottleneck.std
         logits: Tensor = self.output(codes)
         return logits.flatten()
 
     def _gradient_penalty(self, policy: list[Tensor], expert: list[Tensor]) -> Tensor:
         """Limit the slope between the two kinds of steps, so that the reward shows the way."""
-        shares = torch.rand(len(policy[0]), device=policy[0].device)
+        shares = torch.rand(len(policy[0]), generator=self.generator, device=policy[0].device)
         between = [
             own.lerp(other, shares.view(-1, *[1] * (own.ndim - 1))).requires_grad_()
             for own, other in zip(policy, expert, strict=True)
         ]
-        with sdpa_kernel(
-            SDPBackend.MATH
-        ):  # the faster kinds of attention have no second derivative
-            estimates = self._noisy_logits(self._codes(between)).sigmoid().sum()
+        estimates = self._noisy_logits(self._codes(between)).sigmoid().sum()
         slopes = torch.autograd.grad(estimates, between, create_graph=True, materialize_grads=True)
         norms = torch.cat([slope.flatten(1) for slope in slopes], 1).norm(dim=1)
         penalty: Tensor = (norms - 1).relu().square().mean()

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple, TypeAlias
 
-from torch import Tensor, nn
+from torch import Generator, Tensor, nn
 
 from unity_gym._checks import checked_finite, checked_integer
 
@@ -47,10 +47,12 @@ class SignalNetwork(nn.Module, ABC):
     Attributes:
         name: Its key in a config file, in the log and in a checkpoint.
         ignores_episode_ends: Whether its rewards go on after an episode's end, as novelty does.
+        generator: For what `loss` draws. With None, that is torch's own.
     """
 
     name: ClassVar[str]
     ignores_episode_ends: ClassVar[bool]
+    generator: Generator | None = None
 
     def __init__(self, settings: RewardSignal) -> None:
         super().__init__()

@@ -103,8 +103,9 @@ class LearnedSignal(nn.Module):
         )
 
     def _shown(self, count: int) -> Steps:
-        rows = torch.randint(len(self.demonstration.places), [count]).numpy()
-        shown = as_tensors(take_rows(self.demonstration, rows), self.updates.device)
+        size, device = len(self.demonstration.places), self.updates.device
+        rows = torch.randint(size, [count], generator=self.network.generator, device=device)
+        shown = as_tensors(take_rows(self.demonstration, as_array(rows)), device)
         actions = shown.continuous, shown.discrete
         return self.steps(StepBatch(shown.sensors, *actions, shown.terminated, None))
 
