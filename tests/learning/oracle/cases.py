@@ -98,7 +98,11 @@ def seeded(*words):
 
 def weights(name, shape):
     """Values for a parameter. They are larger than its first ones, so that each layer matters."""
-    inputs = np.prod(shape[1:]) if len(shape) > 1 else 10
+    # Two kinds need less, or some actions lie 20 deviations from their mean. There, the rounding of
+    # a float32 is as large as the tolerance, and it differs between CPUs.
+    inputs = np.prod(shape[1:]) if len(shape) > 1 and not name.endswith("log_sigma") else 10
+    if "hypernet.5" in name:  # its outputs are the weights of another layer
+        inputs *= shape[0] / HIDDEN_UNITS
     return (seeded(name).standard_normal(shape) / np.sqrt(inputs)).astype(np.float32)
 
 
