@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import yaml
 
 import unity_gym
 from tests.cli.commands import reported
@@ -151,3 +152,15 @@ def test_a_table_that_a_spreadsheet_holds_open_stops_nothing_and_catches_up(scri
     scripted(episodes())
     steps, _ = unity_gym.train("scene", CONFIG, steps=256).history(RETURN)
     assert (len(refused), steps.tolist()) == (1, [64, 128, 192, 256])
+
+
+@pytest.mark.filterwarnings("error")
+def test_options_are_stored_as_an_env_reads_them():
+    options = {"seed": np.int64(3), "num_areas": np.int64(2), "time_scale": np.float32(4)}
+    options |= {"args": ("--level", 2, Path("maps")), "graphics": None, "sensors": [np.int64(0)]}
+    unity_gym.train("builtin:balance", CONFIG, steps=8, **options)
+    stored = yaml.safe_load(Path("results/balance/configuration.yaml").read_text())
+    env, engine = stored["env_settings"], stored["engine_settings"]
+    assert (env["seed"], env["num_areas"], env["env_args"]) == (3, 2, ["--level", "2", "maps"])
+    assert (engine["time_scale"], engine["no_graphics"]) == (4, False)
+    assert unity_gym.train("builtin:balance", steps=16, resume=True).complete

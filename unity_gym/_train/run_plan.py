@@ -2,8 +2,10 @@
 
 import shlex
 from dataclasses import dataclass, replace
+from numbers import Integral
 from pathlib import Path
 
+from unity_gym._checks import listed
 from unity_gym._files import expanded_path
 from unity_gym._options import EDITOR
 from unity_gym._results.run_folder import CONFIG_FILE, RunFolder, is_unitys_run
@@ -15,7 +17,6 @@ from unity_gym._train.config.parameter_keys import ParameterSettings
 from unity_gym._train.config.unsupported_keys import Support
 
 _CONTINUED = "-unity-gym"  # ends the name of the run that goes on from one of Unity's trainer
-STORED_OPTIONS = ("behavior", "sensors")  # which the config has no key for
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,16 @@ class RunPlan:
                 f"The run has a model of {behavior!r}. Give it settings in the config."
             )
         return settings
+
+    @property
+    def stored_options(self) -> dict[str, list[str | int]]:
+        """The env's options that the config has no key for, as JSON can hold them."""
+        given = self.flags.player_options
+        return {
+            name: [each if isinstance(each, str) else int(each) for each in items]
+            for name in ("behavior", "sensors")
+            if (items := listed(name, given.get(name), str | Integral))
+        }
 
     @property
     def is_complete(self) -> bool:

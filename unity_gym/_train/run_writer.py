@@ -17,7 +17,7 @@ from unity_gym._results.run_record import RunRecord
 from unity_gym._train.checkpoints import weights_entry, write_checkpoint
 from unity_gym._train.config.config_file import Config, write_config
 from unity_gym._train.progress import BehaviorProgress
-from unity_gym._train.run_plan import STORED_OPTIONS, RunPlan
+from unity_gym._train.run_plan import RunPlan
 from unity_gym._train.tensorboard_events import EventWriter
 from unity_gym.onnx._export.actor_model import actor_bytes
 
@@ -52,10 +52,7 @@ class RunWriter:
         self._folder, self._config, self._loop = plan.folder, config, loop
         self._progress, self._seen, self._stack = progress, seen, stack
         self._has_to_clear, self._paused = not plan.resumed, plan.paused
-        given = plan.flags.player_options
-        self._options = {
-            name: given[name] for name in STORED_OPTIONS if given.get(name) is not None
-        }
+        self._options = plan.stored_options
         self._table: ProgressTable | None = None
         self.findings = list(plan.folder.outcome.get("findings", ()) if plan.resumed else ())
         self.keeps_old_run = self._has_to_clear and plan.folder.has_models

@@ -4,12 +4,11 @@ import dataclasses
 import os
 from collections.abc import Mapping
 from functools import partial
-from numbers import Real
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from unity_gym._files import expanded_path
-from unity_gym._options import EDITOR
+from unity_gym._options import EDITOR, PlayerKeywords, PlayerOptions
 from unity_gym._train.config.config_file import Config
 from unity_gym._train.config.keys import EngineSettings, EnvSettings
 from unity_gym._train.config.parameter_keys import ParameterSettings, as_curriculum
@@ -66,29 +65,30 @@ def with_flags(config: Config, flags: Flags) -> Config:
     config, path = config.model_copy(deep=True), run_path(config, flags)
     env, engine, options = config.env_settings, config.engine_settings, flags.player_options
     env.env_path = None if flags.build == EDITOR else flags.build or env.env_path
-    env.env_args = options.get("args", env.env_args)
+    given = PlayerOptions(cast(PlayerKeywords, options), None)  # plain values, which YAML can hold
+    env.env_args = given.args if "args" in options else env.env_args
     env.num_envs = flags.num_processes or (env.num_envs if env.env_path else 1)
     if not flags.ray and env.num_envs > (most := _MOST_PLAYERS_PER_CORE * (os.cpu_count() or 1)):
         raise ValueError(
             f"num_envs would start {env.num_envs:,} players, and this machine takes {most:,} at "
             f"most ({_MOST_PLAYERS_PER_CORE} for each core). For more agents, raise num_areas."
         )
-    env.num_areas = options.get("num_areas", env.num_areas)
-    env.seed = options.get("seed", env.seed)
-    engine.time_scale = options.get("time_scale", engine.time_scale)
-    engine.no_graphics = not options.get("graphics", not engine.no_graphics)
+    env.num_areas = given.num_areas if "num_areas" in options else env.num_areas
+    env.seed = env.seed if given.seed is None else given.seed
+    engine.time_scale = given.time_scale or engine.time_scale
+    engine.no_graphics = given.graphics is False if "graphics" in options else engine.no_graphics
     checkpoints = config.checkpoint_settings
     checkpoints.run_id, checkpoints.results_dir = path.name, str(path.parent)
     checkpoints.initialize_from = flags.initialize_from or checkpoints.initialize_from
     checkpoints.force = checkpoints.resume = False
     checkpoints.load_model = checkpoints.train_model = False
-    for name, value in options.get("parameters", {}).items():
-        if not isinstance(value, Real):
+    for name, value in given.parameters.items():
+        if not isinstance(value, float):
             raise ValueError(
                 f"The parameter {name!r} is no number. Write a sampler in the config, under "
                 "environment_parameters, so that the run stores it."
             )
-        config.environment_parameters[name] = ParameterSettings(**as_curriculum(name, float(value)))
+        config.environment_parameters[name] = ParameterSettings(**as_curriculum(name, value))
     for settings in config.behavior_sections().values():
         settings.max_steps = settings.max_steps if flags.steps is None else flags.steps
     return config
