@@ -3,6 +3,7 @@
 import time
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 
@@ -11,6 +12,7 @@ from tests.train import everything
 from tests.train.games import cue_game
 from tests.train.runs import RETURN, RUN, SMALL, episodes, state, weights
 from unity_gym._learning.adam import Adam
+from unity_gym._learning.algorithms.ppo_loss import ppo_loss
 from unity_gym._learning.networks.attention import SelfAttention
 from unity_gym._train.config.config_file import read_config
 
@@ -25,6 +27,44 @@ def test_the_lag_is_one_update(scripted):
     assert weights("results/first/trainer.ckpt") == played_with[0] != played_with[1]
     minibatches = {int(steps) for _, _, steps in state()["optimizer"].values()}
     assert minibatches == {3 * 3 * 2}  # all three rollouts, in three epochs of two
+
+
+def test_the_clip_is_around_the_policy_that_an_update_starts_from():
+    played, proximal = torch.full((4, 1), 0.2), torch.full((4, 1), 0.4)
+    now = torch.tensor([[0.47], [0.49], [0.33], [0.31]], requires_grad=True)
+    loss = ppo_loss(
+        log_probs=now.log(),
+        old_log_probs=played.log(),
+        proximal_log_probs=proximal.log(),
+        advantages=torch.tensor([1.0, 1, -1, -1]),
+        epsilon=0.2,
+        beta=0,
+        **dict.fromkeys(["values", "returns", "entropy"], torch.zeros(4)),
+    )
+    (slopes,) = torch.autograd.grad(loss.total, now)
+    assert slopes.flatten().tolist() == pytest.approx([-1 / 0.2 / 4, 0, 1 / 0.2 / 4, 0])
+
+
+@pytest.mark.parametrize("trainer", ["ppo", "poca"])
+def test_only_later_updates_start_from_another_policy_than_played(scripted, monkeypatch, trainer):
+    def noting(**terms):
+        real, proximal = terms["real"], terms["proximal_log_probs"]
+        now, played = (terms[name] - proximal for name in ("log_probs", "old_log_probs"))
+        gaps.append([gap[real].abs().max().item() for gap in (now, played)])
+        return ppo_loss(**terms)
+
+    gaps = []
+    monkeypatch.setattr(f"unity_gym._learning.algorithms.{trainer}.ppo_loss", noting)
+    scripted(everything.game, continuous=1, branches=(3, 2))
+    memory = {"memory_size": 4, "sequence_length": 3}
+    settings = {
+        "trainer_type": trainer,
+        "threaded": True,
+        "hyperparameters": {"buffer_size": 48, "batch_size": 48, "num_epoch": 1},
+        "network_settings": {"hidden_units": 8, "vis_encode_type": "match3", "memory": memory},
+    }
+    unity_gym.train("scene", {"default_settings": settings}, steps=100, seed=0)
+    assert (np.array(gaps) > 1e-5).tolist() == [[False, False], [False, True]]
 
 
 @pytest.mark.slow

@@ -87,7 +87,13 @@ class OnPolicyLearner(TorchLearner):
 
     @abstractmethod
     def _loss(
-        self, batch: Trajectories, targets: Any, real: Tensor | None, epsilon: float, beta: float
+        self,
+        batch: Trajectories,
+        targets: Any,
+        proximal: Tensor | None,
+        real: Tensor | None,
+        epsilon: float,
+        beta: float,
     ) -> PpoLoss:
         """Return the loss of a minibatch, of which the `real` rows are not padding."""
 
@@ -137,9 +143,12 @@ class OnPolicyLearner(TorchLearner):
         )
         epsilon = self._scheduled(settings.epsilon_schedule, settings.epsilon, _LAST_EPSILON)
         beta = self._scheduled(settings.beta_schedule, settings.beta, _LAST_BETA)
+        # The players' policy is an update old. To stay near that one would undo the last update.
+        log_probs = self._present_log_probs(trajectories) if self.setup.threaded else None
         for positions, real in self._minibatches(trajectories):
             batch, own_targets = take_rows((trajectories, targets), positions)
-            loss = self._loss(batch, self._tensors(own_targets), real, epsilon, beta)
+            proximal = None if log_probs is None else self._tensors(log_probs[positions])
+            loss = self._loss(batch, self._tensors(own_targets), proximal, real, epsilon, beta)
             self._optimizer.minimize(loss.total, rate)
             self.values.add("Losses/Policy Loss", loss.policy.detach().abs())  # as Unity shows it
             self.values.add("Losses/Value Loss", loss.value.detach())
@@ -151,6 +160,20 @@ class OnPolicyLearner(TorchLearner):
             self.cloner.update(self.steps, settings.learning_rate, settings.batch_size, self.values)
         for tag, value in {"Learning Rate": rate, "Epsilon": epsilon, "Beta": beta}.items():
             self.values.add(f"Policy/{tag}", value)
+
+    def _present_log_probs(self, trajectories: Trajectories) -> NDArray[Any]:
+        """Return each step's log-probabilities under the weights that the actor has now."""
+
+        def of_sequences(positions: Indices) -> Tensor:
+            batch = take_rows(trajectories, positions.ravel())
+            step = self._rollout.steps[batch.rows]._replace(for_critic=())
+            sensors, own = self._tensors((self._sensors_around(batch)[0], step))
+            policy, _ = self.actor(sensors, own.masks, own.memories[::length], length)
+            return policy.log_probs(own.drawn, own.discrete)  # type: ignore[no-any-return]
+
+        length = self.setup.sequence_length
+        positions, real = cut_into_sequences(trajectories.links.place, length)
+        return self._in_parts(of_sequences, positions)[real.ravel()]
 
     def _minibatches(self, trajectories: Trajectories) -> Iterator[tuple[Indices, Tensor | None]]:
         """Yield the positions of whole sequences, and which of them are not padding."""
@@ -193,7 +216,7 @@ class OnPolicyLearner(TorchLearner):
     @torch.inference_mode()
     def _in_parts(self, function: Callable[[Indices], Tensor], rows: Indices) -> NDArray[Any]:
         """Return a network's outputs, computed in no more memory than a minibatch takes."""
-        count = -(-len(rows) // max(_LEAST_ROWS_AT_ONCE, self._settings.batch_size))
+        count = min(len(rows), -(-rows.size // max(_LEAST_ROWS_AT_ONCE, self._settings.batch_size)))
         return np.concatenate([as_array(function(part)) for part in np.array_split(rows, count)])
 
     def _step_batch(self, batch: Trajectories) -> StepBatch:

@@ -96,7 +96,13 @@ class PocaLearner(OnPolicyLearner):
         return standardized((returns - baselines).mean(1)), returns, baselines
 
     def _loss(
-        self, batch: Trajectories, targets: Any, real: Tensor | None, epsilon: float, beta: float
+        self,
+        batch: Trajectories,
+        targets: Any,
+        proximal: Tensor | None,
+        real: Tensor | None,
+        epsilon: float,
+        beta: float,
     ) -> PpoLoss:
         length, arrays = self.setup.sequence_length, self._rollout.steps[batch.rows]
         outcomes, memories, _ = arrays.for_critic
@@ -111,6 +117,7 @@ class PocaLearner(OnPolicyLearner):
         loss = ppo_loss(
             log_probs=policy.log_probs(step.drawn, step.discrete),
             old_log_probs=step.log_probs,
+            proximal_log_probs=proximal,
             advantages=advantages,
             values=values,
             returns=returns,

@@ -73,7 +73,13 @@ class PpoLearner(OnPolicyLearner):
         return self.networks.values(*self._tensors(self._rollout.states[states]))[0]
 
     def _loss(
-        self, batch: Trajectories, targets: Any, real: Tensor | None, epsilon: float, beta: float
+        self,
+        batch: Trajectories,
+        targets: Any,
+        proximal: Tensor | None,
+        real: Tensor | None,
+        epsilon: float,
+        beta: float,
     ) -> PpoLoss:
         rollout, length = self._rollout, self.setup.sequence_length
         state, step = self._tensors((rollout.states[batch.links.state], rollout.steps[batch.rows]))
@@ -83,6 +89,7 @@ class PpoLearner(OnPolicyLearner):
         return ppo_loss(
             log_probs=policy.log_probs(step.drawn, step.discrete),
             old_log_probs=step.log_probs,
+            proximal_log_probs=proximal,
             advantages=advantages,
             values=values,
             returns=returns,

@@ -32,9 +32,20 @@ def ppo_loss(
     epsilon: float,
     beta: float,
     real: Tensor | None = None,  # (n,)
+    proximal_log_probs: Tensor | None = None,  # (n, actions)
 ) -> PpoLoss:
-    """Return the loss of one minibatch."""
-    policy = clipped_policy_loss(log_probs, old_log_probs, advantages, epsilon, real)
+    """Return the loss of one minibatch.
+
+    Args:
+        old_log_probs: Of the policy that played.
+        proximal_log_probs: Of the policy to stay near, if that is a newer one (Hilton and others,
+            2021, "Batch size-invariance for policy optimization").
+    """
+    ratios = (log_probs - old_log_probs).exp()  # one for each continuous action and each branch
+    middle = 1.0 if proximal_log_probs is None else (proximal_log_probs - old_log_probs).exp()
+    clipped = ratios.clamp(middle * (1 - epsilon), middle * (1 + epsilon))  # type: ignore[arg-type]
+    advantages = advantages[:, None]
+    policy = -mean_of_steps(torch.minimum(ratios * advantages, clipped * advantages), real)
     # Unity's trainer has code to clip this too. But it stores the returns over the old values, so
     # that code changes nothing, and configs are tuned for a critic that is free to move.
     value = mean_of_steps((returns - values).square(), real)
@@ -45,19 +56,6 @@ def ppo_loss(
 def with_baseline(loss: PpoLoss, baseline_loss: Tensor) -> PpoLoss:
     """Return MA-POCA's loss, in which the baseline weighs half as much as the value."""
     return loss._replace(total=loss.total + _VALUE_WEIGHT / 2 * baseline_loss)
-
-
-def clipped_policy_loss(
-    log_probs: Tensor,
-    old_log_probs: Tensor,
-    advantages: Tensor,
-    epsilon: float,
-    real: Tensor | None = None,
-) -> Tensor:
-    """Return the negated surrogate, with a ratio for each continuous action and each branch."""
-    ratios, advantages = (log_probs - old_log_probs).exp(), advantages[:, None]
-    clipped = ratios.clamp(1 - epsilon, 1 + epsilon)
-    return -mean_of_steps(torch.minimum(ratios * advantages, clipped * advantages), real)
 
 
 def clipped_value_loss(
