@@ -39,7 +39,7 @@ def ppo_loss(
     Args:
         old_log_probs: Of the policy that played.
         proximal_log_probs: Of the policy to stay near, if that is a newer one (Hilton and others,
-            2021, "Batch size-invariance for policy optimization").
+            2022, "Batch size-invariance for policy optimization").
     """
     ratios = (log_probs - old_log_probs).exp()  # one for each continuous action and each branch
     middle = 1.0 if proximal_log_probs is None else (proximal_log_probs - old_log_probs).exp()
