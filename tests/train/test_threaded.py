@@ -11,6 +11,7 @@ import unity_gym
 from tests.train import everything
 from tests.train.games import cue_game
 from tests.train.runs import RETURN, RUN, SMALL, episodes, state, weights
+from unity_gym._learning.actor_policy import ActorPolicy
 from unity_gym._learning.adam import Adam
 from unity_gym._learning.algorithms.ppo_loss import ppo_loss
 from unity_gym._learning.networks.attention import SelfAttention
@@ -27,6 +28,19 @@ def test_the_lag_is_one_update(scripted):
     assert weights("results/first/trainer.ckpt") == played_with[0] != played_with[1]
     minibatches = {int(steps) for _, _, steps in state()["optimizer"].values()}
     assert minibatches == {3 * 3 * 2}  # all three rollouts, in three epochs of two
+
+
+def test_the_players_get_weights_with_the_normalizer_that_those_learnt_with(scripted, monkeypatch):
+    def noting(policy, decisions):
+        counts.append(int(policy.state()["normalizer.moments.0.count"][0]) - 1)
+        return act(policy, decisions)
+
+    counts, act = [], ActorPolicy.act
+    monkeypatch.setattr(ActorPolicy, "act", noting)
+    cue_game(scripted, agents=32)
+    settings = SMALL | {"threaded": True, "network_settings": {"normalize": True}}
+    unity_gym.train("scene", {"default_settings": settings}, steps=320, seed=0)
+    assert counts == [0, 32, 64, 96, 64, 64, 128, 128, 192, 192]  # two ticks fill a buffer
 
 
 def test_the_clip_is_around_the_policy_that_an_update_starts_from():

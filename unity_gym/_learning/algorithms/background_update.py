@@ -26,8 +26,8 @@ class BackgroundUpdate(Generic[_Learner]):
         self._result = Future[None]()
         threading.Thread(target=self._run, args=[update], daemon=True).start()
 
-    def finish(self) -> None:
-        """Wait for the update, and give the learner what has come of it."""
+    def finish(self) -> _Learner:
+        """Wait for the update, give the learner what has come of it, and return the copy."""
         self._result.result()
         own, new = self._learner.state(), self._copy.state()
         new["steps"], new["weights"] = own["steps"], _merged(own["weights"], new["weights"])
@@ -37,6 +37,7 @@ class BackgroundUpdate(Generic[_Learner]):
         for tag, value in self._copy.values.take().items():
             self._learner.values.add(tag, value)
         self._learner.has_updated = True
+        return self._copy
 
     def _run(self, update: Callable[[_Learner], None]) -> None:
         try:

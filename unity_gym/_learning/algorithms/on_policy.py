@@ -75,7 +75,8 @@ class OnPolicyLearner(TorchLearner):
     def catch_up(self) -> None:
         background, self._background = self._background, None
         if background:
-            background.finish()
+            # Ours has the same weights, but its normalizer has moved away from what they learnt.
+            self._play_with(background.finish().actor)
 
     @abstractmethod
     def _store(self, transitions: Transitions) -> None:
@@ -108,6 +109,8 @@ class OnPolicyLearner(TorchLearner):
         is_full = self._rollout.size >= self._settings.buffer_size
         if is_full or self.is_done:
             self.catch_up()
+        if self.is_done:
+            self._play_with(self.actor)
         if not is_full:
             return
         if self.setup.threaded and not self.is_done:

@@ -74,7 +74,7 @@ class TorchLearner(Learner):
         )
         self._generator = torch.Generator(setup.device).manual_seed(setup.seed)
         self._random = np.random.default_rng(setup.seed)
-        self._policy = ActorPolicy(self.actor, self._generator, setup.deterministic)
+        self._play_with(self.actor)
         self._steps = 0
         owners: list[Actor | LearnedSignal] = [self.actor, *self.signals.learned.values()]
         self._normalizes = any(each.normalizer.moments for each in owners)
@@ -161,6 +161,9 @@ class TorchLearner(Learner):
     @abstractmethod
     def _learn(self, transitions: Transitions) -> None:
         """Store transitions that `steps` has counted, and update if that is due."""
+
+    def _play_with(self, actor: Actor) -> None:
+        self._policy = ActorPolicy(actor, self._generator, self.setup.deterministic)
 
     def _begin_update(self) -> None:
         self._update_generator.manual_seed(int(self._random.integers(2**63)))
