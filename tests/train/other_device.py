@@ -37,6 +37,8 @@ class OtherDevice(TorchFunctionMode):
         is_any_there = any(map(is_there, tensors))
         if function == torch.Tensor.device.__get__ and is_any_there:
             return DEVICE
+        if function == torch.Tensor.is_cpu.__get__:
+            return not is_any_there
         if (
             function in (torch.Tensor.numpy, torch.Tensor.__array__)
             and is_any_there

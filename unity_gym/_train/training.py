@@ -7,6 +7,7 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from typing import Any, TypeAlias
 
+import numpy as np
 import torch
 
 from unity_gym._envs.async_env import UnityAsyncEnv
@@ -75,7 +76,16 @@ def run_training(
             keywords.setdefault("max_restarts", 0)  # the config's, and not the cluster's default
         env = stack.enter_context(kind(config.env_settings.env_path, players, **keywords))
         stack.callback(torch.set_num_threads, torch.get_num_threads())
+        _keep_freed_memory()
         return _Training(plan, config, env, lessons, seed, stack, say, bars, callback).run(saved)
+
+
+def _keep_freed_memory() -> None:
+    """Let a minibatch use the last one's memory, where it would otherwise wait for new pages.
+
+    glibc keeps twice the largest block that was freed, if that had at most 32 MiB: see mallopt(3).
+    """
+    np.empty(31 * 2**20, np.uint8)
 
 
 class _Training:

@@ -1,5 +1,7 @@
 """With the same weights and batch, our networks and PPO's loss give what Unity's trainer gave."""
 
+from typing import get_args
+
 import numpy as np
 import pytest
 
@@ -9,6 +11,8 @@ from tests.learning.oracle import cases
 from tests.learning.oracle.recordings import Recorded, assert_close, inputs_of, recording, tensors
 from unity_gym._learning.algorithms.advantages import generalized_advantages
 from unity_gym._learning.algorithms.ppo_loss import clipped_value_loss, ppo_loss
+from unity_gym._learning.networks import grids, window_layer
+from unity_gym._learning.networks.spec import ImageEncoder
 
 
 @pytest.fixture(params=cases.CASES, ids=lambda case: case.name)
@@ -65,6 +69,16 @@ def test_the_gradients_are_unitys(recorded):
     loss_of(networks, recorded).total.backward()
     assert recorded.under("gradient/").keys() == recorded.shapes.keys()
     recorded.assert_gradients(networks)
+
+
+@pytest.mark.parametrize("kind", get_args(ImageEncoder))
+def test_the_gradients_are_unitys_by_the_ways_of_a_large_batch(monkeypatch, kind):
+    monkeypatch.setattr(grids, "_LEAST_CELLS", 0)
+    monkeypatch.setattr(grids, "_MOST_DISTINCT", 1)
+    monkeypatch.setattr(window_layer, "_LEAST_MULTIPLICATIONS", 0)
+    monkeypatch.setattr(window_layer, "_HAS_AVX_512", torch.backends.mkldnn.is_available())
+    (case,) = [case for case in cases.CASES if case.name == kind]
+    test_the_gradients_are_unitys(Recorded(case))
 
 
 def test_the_clipped_value_loss_is_unitys():

@@ -6,8 +6,10 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
+from unity_gym._learning.networks.grids import convolve_grids
 from unity_gym._learning.networks.layers import scaled_linear
 from unity_gym._learning.networks.spec import ImageEncoder
+from unity_gym._learning.networks.window_layer import apply_to_windows
 
 
 class _Convolution(NamedTuple):
@@ -40,7 +42,7 @@ class ImageNetwork(nn.Module):
     ) -> None:
         super().__init__()
         height, width, channels = shape
-        is_resnet = kind == "resnet"
+        is_resnet, self._is_for_grids = kind == "resnet", kind == "match3"
         self.convolutions = _resnet(channels) if is_resnet else _plain(kind, channels, keeps_scale)
         with torch.no_grad():
             values = self.convolutions(torch.zeros(1, channels, height, width)).numel()
@@ -52,11 +54,13 @@ class ImageNetwork(nn.Module):
 
     def forward(self, images: Tensor) -> Tensor:
         """Return (n, size) features."""
-        # Only the strides change, so torch runs its faster channels-last convolutions.
-        maps = self.convolutions(images.permute(0, 3, 1, 2))
-        if maps.requires_grad:  # a gradient in another layout than theirs is many times slower
-            maps.register_hook(lambda slopes: slopes.contiguous(memory_format=torch.channels_last))
-        features: Tensor = self.dense(maps)
+        maps = convolve_grids(self.convolutions, images) if self._is_for_grids else None
+        if maps is None:
+            # Only the strides change, so torch runs its faster channels-last convolutions.
+            maps = self.convolutions(images.permute(0, 3, 1, 2))
+        _, layer, activation = self.dense
+        assert isinstance(layer, nn.Linear)
+        features: Tensor = activation(apply_to_windows(layer, maps))
         return features
 
 
